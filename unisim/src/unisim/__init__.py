@@ -1,0 +1,149 @@
+"""One contract for batched physics engines. Importing this package loads no engine."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from unisim.backend.base import SimBackend
+from unisim.backend.capabilities import (
+    ANY_TIME,
+    DataPlane,
+    DomainRandomizationCapabilities,
+    PlayCapabilities,
+    SceneCapabilities,
+    TensorLifecycleCapabilities,
+    When,
+)
+from unisim.backend.derived import FRAME_FIELDS
+from unisim.backend.device import DeviceBackend
+from unisim.backend.factory import available_cores, create_backend, resolve_device
+from unisim.backend.fields import (
+    FORCE_FIELDS,
+    INPUT_FIELDS,
+    MODEL_FIELDS,
+    REQUIRED_FIELDS,
+    SENSOR_PREFIX,
+)
+from unisim.backend.host import HostBridge
+from unisim.backend.profiles import TensorPlatformProfile, get_profile, list_backends
+from unisim.backend.reset import Columns, PackedReset
+from unisim.backend.rows import Rows, resolve_rows, row_mask
+from unisim.backend.scene_reset import EntityState, SceneResetRequest, stage_entity_state
+from unisim.backend.views import HeightScan, HeightScanner, SensorView
+from unisim.errors import (
+    CapacityError,
+    InvalidRequestError,
+    UnavailableError,
+    UnisimError,
+    UnsupportedError,
+    suggest,
+)
+from unisim.scene.declarations import (
+    CONTACT_FIELDS,
+    CONTACT_REDUCTIONS,
+    ContactSensorSpec,
+    EntitySpec,
+    EntityVariant,
+    InitialState,
+    ObjectRef,
+    SceneSpec,
+    SensorSpec,
+    SimOptions,
+    TerrainSpec,
+)
+from unisim.scene.info import (
+    ActuatorInfo,
+    BodyInfo,
+    EntityInfo,
+    FrameInfo,
+    JointInfo,
+    SceneInfo,
+    SensorInfo,
+)
+
+if TYPE_CHECKING:
+    from unisim.playback import Playback, find_gl_backend
+    from unisim.scene.compose import ComposedScene
+    from unisim.scene.entities import load_model
+
+__version__ = "0.1.0+core"
+
+# These import MuJoCo, so they load on first use.
+_LAZY = {
+    "ComposedScene": "unisim.scene.compose",
+    "Playback": "unisim.playback",
+    "find_gl_backend": "unisim.playback",
+    "load_model": "unisim.scene.entities",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'unisim' has no attribute '{name}'")
+    return getattr(importlib.import_module(_LAZY[name]), name)
+
+
+__all__ = [
+    "ANY_TIME",
+    "CONTACT_FIELDS",
+    "CONTACT_REDUCTIONS",
+    "FORCE_FIELDS",
+    "FRAME_FIELDS",
+    "INPUT_FIELDS",
+    "MODEL_FIELDS",
+    "REQUIRED_FIELDS",
+    "SENSOR_PREFIX",
+    "ActuatorInfo",
+    "BodyInfo",
+    "CapacityError",
+    "Columns",
+    "ComposedScene",
+    "ContactSensorSpec",
+    "DataPlane",
+    "DeviceBackend",
+    "DomainRandomizationCapabilities",
+    "EntityInfo",
+    "EntitySpec",
+    "EntityState",
+    "EntityVariant",
+    "FrameInfo",
+    "HeightScan",
+    "HeightScanner",
+    "HostBridge",
+    "InitialState",
+    "InvalidRequestError",
+    "JointInfo",
+    "ObjectRef",
+    "PackedReset",
+    "PlayCapabilities",
+    "Playback",
+    "Rows",
+    "SceneCapabilities",
+    "SceneInfo",
+    "SceneResetRequest",
+    "SceneSpec",
+    "SensorInfo",
+    "SensorSpec",
+    "SensorView",
+    "SimBackend",
+    "SimOptions",
+    "TensorLifecycleCapabilities",
+    "TensorPlatformProfile",
+    "TerrainSpec",
+    "UnavailableError",
+    "UnisimError",
+    "UnsupportedError",
+    "When",
+    "available_cores",
+    "create_backend",
+    "find_gl_backend",
+    "get_profile",
+    "list_backends",
+    "load_model",
+    "resolve_device",
+    "resolve_rows",
+    "row_mask",
+    "stage_entity_state",
+    "suggest",
+]

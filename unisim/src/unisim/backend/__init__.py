@@ -1,0 +1,1 @@
+"""The backend contract, and the adapters that implement it."""

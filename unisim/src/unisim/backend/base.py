@@ -1,0 +1,434 @@
+"""`SimBackend`, the only door to an engine."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import torch
+from torch import Tensor
+
+from unisim.backend.capabilities import (
+    DomainRandomizationCapabilities,
+    PlayCapabilities,
+    SceneCapabilities,
+    TensorLifecycleCapabilities,
+    When,
+)
+from unisim.backend.defaults import Defaults
+from unisim.backend.derived import body_state_recipe
+from unisim.backend.fields import INPUT_FIELDS, MODEL_FIELDS, SENSOR_PREFIX
+from unisim.backend.hooks import Array, EngineHooks
+from unisim.backend.publication import Publication, find_recipe, reads_forces
+from unisim.backend.reset import PackedReset, Write
+from unisim.backend.rows import Rows, resolve_rows
+from unisim.backend.scene_reset import EntityState, SceneResetRequest, stage_entity_state
+from unisim.backend.views import HeightScanner, SensorView
+from unisim.errors import InvalidRequestError, UnsupportedError, suggest
+from unisim.scene.declarations import ObjectRef
+from unisim.scene.info import SceneInfo, SensorInfo
+
+if TYPE_CHECKING:
+    from unisim.backend.profiles import TensorPlatformProfile
+    from unisim.scene.compose import ComposedScene
+
+
+class SimBackend(EngineHooks[Array]):
+    """`num_envs` rows of one scene. Make one with `create_backend`.
+
+    Views are float32 tensors on `device`, with rows first. The backend owns them: each keeps its
+    storage for the backend's life, is refilled by every step and commit, and must not be edited.
+    They may be bound at any time, and show the default state until `materialize`.
+
+    Adapters subclass `HostBridge` or `DeviceBackend`, not this class.
+    """
+
+    def __init__(
+        self,
+        scene: ComposedScene,
+        profile: TensorPlatformProfile,
+        device: torch.device,
+        num_threads: int,
+    ) -> None:
+        self.scene, self.profile, self.name = scene, profile, profile.name
+        self.info: SceneInfo = scene.info
+        self.num_envs, self.device, self.num_threads = scene.num_envs, device, num_threads
+        self.is_materialized = self.has_stepped = False
+        self.declared_fields: set[str] = set()
+        """The model fields that callers said they will write."""
+        self._defaults = Defaults(scene, device)
+        self._bound = Publication()
+        self._reset = PackedReset(self, self._commit)
+        self._scanners: dict[tuple[Any, ...], HeightScanner] = {}
+        # Published as 0 or 1, so that it crosses from the host with the other fields.
+        self._diverged_flags = self._allocate("diverged", torch.zeros(self.num_envs))
+        self.diverged = torch.zeros(self.num_envs, dtype=torch.bool, device=device)
+        """Rows that have blown up. They read as the default state until their next episode."""
+
+    # Capabilities and metadata.
+
+    def get_tensor_capabilities(self) -> TensorLifecycleCapabilities:
+        return TensorLifecycleCapabilities(
+            data_plane=self.profile.data_plane,
+            torch_devices=self.profile.torch_devices,
+            selected_reset=True,
+            packed_reset=True,
+            packed_reset_mocap=False,
+        )
+
+    def get_dr_capabilities(self) -> DomainRandomizationCapabilities:
+        return DomainRandomizationCapabilities(fields={"push": frozenset({"reset", "interval"})})
+
+    def get_scene_capabilities(self) -> SceneCapabilities:
+        return SceneCapabilities(fields=frozenset(), sensor_kinds=frozenset())
+
+    def get_play_capabilities(self) -> PlayCapabilities:
+        return PlayCapabilities()
+
+    def get_sensor_names(self) -> tuple[str, ...]:
+        return tuple(self.info.sensors)
+
+    def get_sensor_inventory(self) -> Mapping[str, SensorInfo]:
+        return self.info.sensors
+
+    def get_default(self, field: str) -> Tensor:
+        """Each row's default of an engine, input or model field. It never changes."""
+        return self._defaults.tensor(field)
+
+    def get_model_constant(self, name: str) -> Tensor:
+        """Each row's value of a numeric `mjModel` array, such as `jnt_range`, as compiled."""
+        return self._defaults.to_tensor(self.scene.per_row(lambda model: getattr(model, name)))
+
+    def get_entity_default_state(self, entity: str) -> EntityState:
+        """A copy of each row's default state of `entity`."""
+        info = self.info.entity(entity)
+        pos, quat, lin_vel, ang_vel = (
+            self.get_default(f"body_{part}")[:, info.bodies[0]]
+            for part in ("pos", "quat", "lin_vel", "ang_vel")
+        )
+        return EntityState(
+            root_pose=torch.cat([pos, quat], dim=-1),
+            root_velocity=torch.cat([lin_vel, ang_vel], dim=-1),
+            joint_pos=self.get_default("qpos")[:, info.joint_qpos].clone(),
+            joint_vel=self.get_default("qvel")[:, info.joint_qvel].clone(),
+        )
+
+    def unsupported(self, what: str) -> UnsupportedError:
+        """The error for something that this backend does not declare."""
+        return UnsupportedError(f"Backend '{self.name}' does not support {what}.")
+
+    # Views.
+
+    def get_view(self, field: str) -> Tensor:
+        """The view of a field, such as `qpos`, `body_lin_vel`, `site_pos` or `body_mass`."""
+        view = self._bound.views.get(field)
+        return self._bind(field) if view is None else view
+
+    def get_joint_state(self, entity: str) -> tuple[Tensor, Tensor]:
+        """Views of the positions and velocities of an entity's hinges and slides."""
+        info = self.info.entity(entity)
+        return self.get_view("qpos")[:, info.joint_qpos], self.get_view("qvel")[:, info.joint_qvel]
+
+    def get_body_state(self, entity: str, frame: Literal["world", "base"] = "world") -> Tensor:
+        """A view `(num_envs, bodies, 13)` of position, quaternion, linear and angular velocity.
+
+        In the `base` frame, poses are relative to the entity's root, and velocities are the
+        world's, written in the root's axes.
+        """
+        if frame not in ("world", "base"):
+            raise InvalidRequestError(f"The frame must be 'world' or 'base', not '{frame}'.")
+        key, bodies = f"{frame}:{entity}", self.info.entity(entity).bodies
+        if key not in self._bound.views:
+            with torch.inference_mode(False):
+                self._bound.add_derived(key, body_state_recipe(self, bodies, frame == "base"))
+        return self._bound.views[key]
+
+    def get_root_state(self, entity: str) -> Tensor:
+        """A view `(num_envs, 13)` of the root body, in the world frame."""
+        return self.get_body_state(entity)[:, 0]
+
+    @torch.inference_mode(False)
+    def bind_sensor_data(self, names: Sequence[str], substeps: int | None = None) -> SensorView:
+        """A view of the named sensors.
+
+        With `substeps`, it holds the reading of each substep of the last step, oldest first,
+        and zeros from a new episode until its first step. That needs sensors of forces or
+        contacts, and every later step must take that many substeps.
+        """
+        if isinstance(names, str) or not names:
+            raise InvalidRequestError(f"Give a list of one or more sensor names, not {names!r}.")
+        widths = tuple(self.info.sensor(name).width for name in names)
+        fields = tuple(SENSOR_PREFIX + name for name in names)
+        parts, bound = [self.get_view(field) for field in fields], self._bound
+        if substeps is None:
+            key = "+".join(fields)
+            if key not in bound.views:
+                bound.add_derived(key, lambda: torch.cat(parts, dim=-1))
+            return SensorView(tuple(names), widths, bound.views[key])
+        for name, field in zip(names, fields, strict=True):
+            if field not in bound.forces:
+                raise self.unsupported(f"a reading of sensor '{name}' for each substep")
+        if (fields, substeps) not in bound.records:
+            zeros = torch.zeros(self.num_envs, substeps, sum(widths))
+            bound.records[fields, substeps] = self._allocate((fields, substeps), zeros)
+        return SensorView(tuple(names), widths, bound.records[fields, substeps])
+
+    def bind_height_scanner(
+        self, frame: ObjectRef, offsets: Tensor, alignment: Literal["yaw", "world", "base"] = "yaw"
+    ) -> HeightScanner:
+        """A scanner of the terrain under `offsets` `(P, 2)`, carried by a body, site or geom."""
+        terrain, kind = self.scene.spec.terrain, frame.type
+        if terrain is None:
+            raise InvalidRequestError("A height scanner needs a terrain, and the scene has none.")
+        if kind != "body" and kind != "site" and kind != "geom":
+            raise InvalidRequestError(f"A scanner follows a body, site or geom, not a {kind}.")
+        if alignment not in ("yaw", "world", "base"):
+            hint = suggest(alignment, ("yaw", "world", "base"))
+            raise InvalidRequestError(f"Unknown scanner alignment '{alignment}'. {hint}")
+        if offsets.ndim != 2 or offsets.shape[1] != 2 or not offsets.isfinite().all():
+            raise InvalidRequestError("Scanner offsets must be finite, with shape (points, 2).")
+        key = (frame, alignment, *offsets.flatten().tolist())
+        if key not in self._scanners:
+            index = self.info.index(kind, frame.name)  # type: ignore[arg-type]
+            pos, quat = (self.get_view(f"{kind}_{part}")[:, index] for part in ("pos", "quat"))
+            self._scanners[key] = HeightScanner(terrain, pos, quat, offsets.clone(), alignment)
+        return self._scanners[key]
+
+    # Life cycle.
+
+    def declare_model_fields(self, fields: Iterable[str], when: When) -> None:
+        """Says that `fields` will be written at `when`, to be refused now and not mid-run."""
+        for field in fields:
+            known = (*MODEL_FIELDS, "push", "body_wrench")
+            if field not in known:
+                raise InvalidRequestError(f"No model field is '{field}'. {suggest(field, known)}")
+            if not self.get_dr_capabilities().allows(field, when):
+                raise self.unsupported(f"a change of '{field}' at {when}")
+            self.declared_fields.add(field)
+
+    def materialize(self) -> None:
+        """Loads the engine and puts every row in its default state. Call it exactly once."""
+        if self.is_materialized:
+            raise InvalidRequestError("materialize() was already called on this backend.")
+        for field in ("qpos", "qvel", "ctrl"):
+            self.get_view(field)
+        self._load()
+        for field in self._bound.native:
+            self._enable(field)
+        self.is_materialized = True
+        self._reset.begin_episode(None)
+        self._reset.commit()
+
+    def step(self, ctrl: Tensor, substeps: int = 1) -> None:
+        """Takes `substeps` physics steps, then publishes once.
+
+        Args:
+            ctrl: `(num_envs, nu)`, or `(num_envs, substeps, nu)` for a control at each substep.
+            substeps: One or more.
+        """
+        self._require_materialized("step")
+        if self._reset.pending:
+            raise InvalidRequestError("A reset is staged: commit or discard it before stepping.")
+        nu = len(self.info.actuators)
+        if substeps < 1 or ctrl.shape not in ((self.num_envs, nu), (self.num_envs, substeps, nu)):
+            raise InvalidRequestError(
+                f"Controls for {substeps} substeps must have shape {(self.num_envs, nu)} or"
+                f" {(self.num_envs, substeps, nu)}, not {tuple(ctrl.shape)}."
+            )
+        for _, recorded in self._bound.records:
+            if recorded != substeps:
+                raise InvalidRequestError(
+                    f"Sensors are bound for steps of {recorded} substeps, not {substeps}."
+                )
+        held = self.get_view("ctrl")
+        controls = self._accept_controls(ctrl.detach().to(held), held)
+        self.has_stepped = True
+        if ctrl.ndim == 2:
+            self._write("ctrl", self._all_rows, controls)
+        if ctrl.ndim == 2 and not self._bound.records:
+            self._advance(substeps, True)
+        else:
+            for substep in range(substeps):
+                if ctrl.ndim == 3:
+                    self._write("ctrl", self._all_rows, controls[:, substep])
+                self._advance(1, substep == substeps - 1)
+                self._record(substep)
+        self._publish_step()
+        self._finish_publication()
+
+    def check_health(self) -> None:
+        """Raises any error that was put off to avoid waiting for the device. Call it regularly."""
+        self._reset.raise_deferred()
+        if self.is_materialized:
+            self._check_capacity()
+
+    def close(self) -> None:
+        """Frees the engine. The backend cannot be used afterwards."""
+        self.is_materialized = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    # Resets.
+
+    def bind_packed_reset(self) -> PackedReset:
+        """The backend's one composer of reset transactions."""
+        if not self.get_tensor_capabilities().packed_reset:
+            raise self.unsupported("packed_reset")
+        return self._reset
+
+    def set_state_tensor(self, rows: Rows, qpos: Tensor, qvel: Tensor) -> None:
+        """Starts a new episode on `rows`, from the given state."""
+        if not self.get_tensor_capabilities().selected_reset:
+            raise self.unsupported("selected_reset")
+        self._reset.begin_episode(rows)
+        self._reset.stage("qpos", rows, qpos)
+        self._reset.stage("qvel", rows, qvel)
+        self._reset.commit()
+
+    def reset_scene(self, request: SceneResetRequest) -> None:
+        """Commits `request`. It teleports: wrenches and the solver's warm start carry on."""
+        reset = self.bind_packed_reset()
+        entities = {name: self.info.entity(name) for name in request.entities}
+        mask, _ = resolve_rows(request.rows, self.num_envs, self.device)
+        for name, entity in entities.items():
+            stage_entity_state(reset, entity, request.rows, request.entities[name])
+            if request.restore_default_controls:
+                columns = slice(entity.actuators.start, entity.actuators.stop)
+                reset.stage("ctrl", mask, self.get_default("ctrl")[:, columns], columns)
+        reset.commit()
+
+    # Checkpoints.
+
+    def state_dict(self) -> dict[str, Any]:
+        """Copies of all that the backend's views and future depend on."""
+        self._require_materialized("state_dict")
+        bound = self._bound
+        stored = (*bound.native, *(f for f in bound.views if f in INPUT_FIELDS + MODEL_FIELDS))
+        return {
+            "engine": self._save(),
+            "fields": {field: bound.views[field].clone() for field in stored},
+            "diverged": self._diverged_flags.clone(),
+            "records": [record.clone() for record in bound.records.values()],
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Continues from a `state_dict` of the same scene, rows and backend."""
+        self._require_materialized("load_state_dict")
+        fields, reset, bound = state["fields"], self._reset, self._bound
+        for field, values in fields.items():
+            if values.shape != self.get_view(field).shape:
+                raise InvalidRequestError(
+                    f"The saved '{field}' has shape {tuple(values.shape)}, but this scene's has"
+                    f" {tuple(self.get_view(field).shape)}."
+                )
+        reset.discard()
+        reset.begin_episode(None)
+        for field in ("qpos", "qvel", *INPUT_FIELDS, *MODEL_FIELDS):
+            if field in bound.views:
+                reset.restore(field, fields.get(field, self.get_default(field)))
+        reset.commit()
+        self._restore(state["engine"])
+        self._overwrite("diverged", state["diverged"])
+        for field in bound.native.keys() & fields.keys():
+            self._overwrite(field, fields[field])
+        for key, record in zip(bound.records, state["records"], strict=False):
+            self._overwrite(key, record)
+        self._finish_publication()
+
+    # Optional playback.
+
+    def get_playback_state(self, row: int) -> dict[str, Tensor]:
+        """Copies of one row's `qpos`, `mocap_pos` and `mocap_quat`, on the CPU."""
+        if not self.get_play_capabilities().state_playback:
+            raise self.unsupported("state_playback")
+        resolve_rows([row], self.num_envs, self.device)
+        fields = ("qpos", "mocap_pos", "mocap_quat")
+        return {field: self.get_view(field)[row].to("cpu", copy=True) for field in fields}
+
+    def render(self, row: int, width: int, height: int) -> Tensor:
+        """One row as the engine draws it: `(height, width, 3)`, uint8."""
+        raise self.unsupported("native_video")
+
+    def open_viewer(self) -> None:
+        """Opens the engine's own window."""
+        raise self.unsupported("native_viewer")
+
+    # Shared machinery.
+
+    def _require_materialized(self, what: str) -> None:
+        if not self.is_materialized:
+            raise InvalidRequestError(f"Call materialize() before {what}(), and close() after it.")
+
+    @torch.inference_mode(False)
+    def _bind(self, field: str) -> Tensor:
+        bound = self._bound
+        if field in INPUT_FIELDS or field in MODEL_FIELDS:
+            bound.views[field] = self.get_default(field).clone(
+                memory_format=torch.contiguous_format
+            )
+            return bound.views[field]
+        recipe = find_recipe(self, field)
+        if recipe is not None:
+            return bound.add_derived(field, recipe)
+        view = bound.views[field] = bound.native[field] = self._allocate(
+            field, self.get_default(field)
+        )
+        if reads_forces(self, field):
+            bound.forces.add(field)
+        if self.is_materialized:
+            self._enable(field)
+            self._publish_late(field)
+        return view
+
+    def _commit(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
+        self._require_materialized("commit")
+        self._commit_writes(writes, fresh)
+        for field, write in writes.items():
+            if field not in self._bound.native:
+                self._bound.views[field].copy_(write.values)
+        self._finish_publication()
+
+    def _finish_publication(self) -> None:
+        torch.ne(self._diverged_flags, 0, out=self.diverged)
+        self._bound.derive()
+
+    def _stale_forces(self) -> set[str]:
+        """The bound fields that a commit cannot refresh."""
+        return set() if self.get_tensor_capabilities().forces_after_reset else self._bound.forces
+
+    # What differs between the two data planes.
+
+    _all_rows: Any
+
+    @abc.abstractmethod
+    def _allocate(self, key: Any, initial: Tensor) -> Tensor:
+        """A new view that the data plane will fill."""
+
+    @abc.abstractmethod
+    def _overwrite(self, key: Any, values: Tensor) -> None:
+        """Replaces the contents of a view from `_allocate`."""
+
+    @abc.abstractmethod
+    def _accept_controls(self, ctrl: Tensor, held: Tensor) -> Any:
+        """Flags rows with unsound controls, and returns sound ones for the engine."""
+
+    @abc.abstractmethod
+    def _record(self, substep: int) -> None:
+        """Reads the recorded sensors after one substep."""
+
+    @abc.abstractmethod
+    def _publish_step(self) -> None:
+        """Flags the rows that diverged, and fills every native view."""
+
+    @abc.abstractmethod
+    def _publish_late(self, field: str) -> None:
+        """Fills one newly bound view, and no other."""
+
+    @abc.abstractmethod
+    def _commit_writes(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
+        """Hands a checked transaction to the engine, and refills its rows' native views."""

@@ -1,0 +1,68 @@
+"""What a backend can do, as data. Callers branch on these, never on a backend's name."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+When: TypeAlias = Literal["init", "reset", "interval"]
+"""Before the first step; with the start of an episode; or in the middle of one."""
+
+ANY_TIME: frozenset[When] = frozenset({"init", "reset", "interval"})
+
+
+class DataPlane(enum.Enum):
+    """Where an engine keeps its state."""
+
+    HOST_BRIDGE = "host_bridge"
+    """On the CPU. State crosses to Torch in packed transfers."""
+    DEVICE_RESIDENT = "device_resident"
+    """In memory that the engine shares with Torch."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensorLifecycleCapabilities:
+    data_plane: DataPlane
+    torch_devices: tuple[str, ...]
+    """Device types on which it hands out tensors for training."""
+    selected_reset: bool
+    """`set_state_tensor` works."""
+    packed_reset: bool
+    """`bind_packed_reset` works."""
+    packed_reset_mocap: bool
+    """A transaction may move kinematic entities."""
+    forces_after_reset: bool = True
+    """If false, forces and accelerations read zero from a reset until the next step."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DomainRandomizationCapabilities:
+    fields: Mapping[str, frozenset[When]]
+    """When each model field, and `push` and `body_wrench`, may change for a row."""
+
+    def allows(self, field: str, when: When) -> bool:
+        return when in self.fields.get(field, ())
+
+
+@dataclass(frozen=True, kw_only=True)
+class SceneCapabilities:
+    fields: frozenset[str]
+    """The optional state fields that the adapter reads from its engine."""
+    sensor_kinds: frozenset[str]
+    """The sensor kinds that the adapter reads from its engine."""
+    contact_fields: frozenset[str] = frozenset()
+    contact_reductions: frozenset[str] = frozenset()
+    variants: bool = False
+    height_field: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlayCapabilities:
+    native_viewer: bool = False
+    """`open_viewer` works."""
+    state_playback: bool = True
+    """`get_playback_state` works, so `Playback` can draw any row."""
+    native_video: bool = False
+    """`render` works."""

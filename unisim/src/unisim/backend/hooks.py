@@ -1,0 +1,68 @@
+"""What an adapter supplies: only what its engine alone can do."""
+
+from __future__ import annotations
+
+import abc
+from typing import Any, Generic, TypeVar
+
+from torch import Tensor
+
+Array = TypeVar("Array")
+"""`numpy.ndarray` in a `HostBridge`, and `torch.Tensor` in a `DeviceBackend`."""
+
+
+class EngineHooks(abc.ABC, Generic[Array]):
+    """The methods that an adapter implements. Only `SimBackend` calls them.
+
+    Everything is in the scene's order and conventions, and has been validated. In a `HostBridge`,
+    `rows` is sorted indices or `slice(None)`, and arrays hold those rows alone. In a
+    `DeviceBackend`, `rows` is a mask (which may be empty) or `None` for all, arrays have full
+    width and hold the committed values in the other rows, and no hook may wait for the device.
+
+    A commit calls `_restart`, `_write`, `_write_state` and `_refresh`, in that order.
+    """
+
+    @abc.abstractmethod
+    def _load(self) -> None:
+        """Builds the engine's scene from `self.scene`. A commit of the default state follows."""
+
+    @abc.abstractmethod
+    def _advance(self, substeps: int, last: bool) -> None:
+        """Steps every row. After the `last` call, positions and velocities must read current."""
+
+    @abc.abstractmethod
+    def _read(self, field: str, rows: Any) -> Array:
+        """A required field, or a declared field or sensor. The result is copied at once."""
+
+    @abc.abstractmethod
+    def _write(self, field: str, rows: Any, values: Array) -> None:
+        """Sets an input field or a declared model field."""
+
+    @abc.abstractmethod
+    def _write_state(self, rows: Any, qpos: Array, qvel: Array) -> None:
+        """Sets positions and velocities."""
+
+    @abc.abstractmethod
+    def _restart(self, rows: Any) -> None:
+        """Forgets what the engine remembers of the rows: warm start, activations and errors."""
+
+    @abc.abstractmethod
+    def _refresh(self, rows: Any, model_changed: bool) -> None:
+        """Makes `_read` current for the rows, and changes the future of no row."""
+
+    def _enable(self, field: str) -> None:
+        """Prepares to read `field`, after `_load`. A `_refresh` follows."""
+
+    def _failed(self) -> Array | None:
+        """A mask of the rows in which the engine met an error in the last step, if it can tell."""
+        return None
+
+    def _check_capacity(self) -> None:
+        """Raises `CapacityError` if contacts or constraints were dropped. It may wait."""
+
+    def _save(self) -> dict[str, Tensor]:
+        """Copies of whatever the future depends on beyond the published state and the inputs."""
+        return {}
+
+    def _restore(self, state: dict[str, Tensor]) -> None:
+        """Undoes `_save`, after the published state and the inputs have been written."""

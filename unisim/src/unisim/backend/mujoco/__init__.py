@@ -1,0 +1,1 @@
+"""MuJoCo on a CPU thread pool."""

@@ -1,0 +1,92 @@
+"""Stable tensors that a backend refills after each step and commit."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from unisim.math import quat_apply, yaw_from_quat
+from unisim.scene.declarations import TerrainSpec
+from unisim.scene.terrain import height_at
+
+
+class Arena:
+    """Hands out contiguous slices of a few large blocks, so that one copy moves many fields.
+
+    A slice that does not fit opens a new block: nothing already handed out ever moves.
+    """
+
+    def __init__(self, block_size: int, device: torch.device, pinned: bool = False) -> None:
+        self._block_size, self._device, self._pinned = block_size, device, pinned
+        self._blocks: list[Tensor] = []
+        self.used: list[Tensor] = []
+        """The part of each block that has been handed out."""
+
+    def take(self, shape: Sequence[int]) -> Tensor:
+        size = math.prod(shape)
+        if not self._blocks or len(self.used[-1]) + size > len(self._blocks[-1]):
+            room = max(size, self._block_size)
+            self._blocks.append(torch.empty(room, device=self._device, pin_memory=self._pinned))
+            self.used.append(self._blocks[-1][:0])
+        start = len(self.used[-1])
+        self.used[-1] = self._blocks[-1][: start + size]
+        return self.used[-1][start:].view(*shape)
+
+
+@dataclass(frozen=True, eq=False)
+class SensorView:
+    """Sensors side by side, in the order in which they were bound."""
+
+    names: tuple[str, ...]
+    widths: tuple[int, ...]
+    _data: Tensor
+
+    def read(self) -> Tensor:
+        """The finite batch `(num_envs, sum(widths))`, or `(num_envs, substeps, sum(widths))`.
+
+        It is the same tensor each time, and the backend overwrites it: copy what you keep.
+        """
+        return self._data
+
+
+@dataclass(frozen=True)
+class HeightScan:
+    points: Tensor
+    """`(num_envs, P, 3)`: the ground under each sample point, in the world frame."""
+    hit: Tensor
+    """`(num_envs, P)`: false beyond the terrain's edge, where `points` has the edge's height."""
+    frame_pos: Tensor
+    """`(num_envs, 3)`: the origin of the frame that carries the pattern."""
+
+
+class HeightScanner:
+    """Looks straight down at the terrain, from a pattern of points that follows a frame."""
+
+    def __init__(
+        self, terrain: TerrainSpec, pos: Tensor, quat: Tensor, offsets: Tensor, alignment: str
+    ) -> None:
+        self._size, self._pos, self._quat, self._alignment = terrain.size, pos, quat, alignment
+        self._heights = None if terrain.heights is None else terrain.heights.to(pos).contiguous()
+        self._offsets = offsets.to(pos)
+        self._turned = torch.stack([-self._offsets[:, 1], self._offsets[:, 0]], dim=-1)
+
+    def scan(self) -> HeightScan:
+        """New tensors for the state that is published now."""
+        offsets = self._offsets
+        if self._alignment == "yaw":
+            yaw = yaw_from_quat(self._quat).view(-1, 1, 1)
+            offsets = yaw.cos() * offsets + yaw.sin() * self._turned
+        elif self._alignment == "base":
+            flat = torch.nn.functional.pad(offsets, (0, 1))
+            offsets = quat_apply(self._quat.unsqueeze(1), flat)[..., :2]
+        xy = self._pos[:, None, :2] + offsets
+        if self._heights is None:
+            height = xy.new_zeros(xy.shape[:-1])
+            hit = torch.ones_like(height, dtype=torch.bool)
+        else:
+            height, hit = height_at(self._heights, self._size, xy)
+        return HeightScan(torch.cat([xy, height.unsqueeze(-1)], dim=-1), hit, self._pos.clone())

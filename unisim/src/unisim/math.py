@@ -1,0 +1,100 @@
+"""Rotations on batches of `wxyz` quaternions. Leading dimensions broadcast."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+@functools.lru_cache(maxsize=4096)
+def constant(values: Any, device: torch.device, dtype: torch.dtype = torch.float32) -> Tensor:
+    """A shared tensor of a number or nested tuples. Never edit it.
+
+    Making a tensor from Python values is slow on a CPU and waits for the device on a GPU.
+    """
+    with torch.inference_mode(False):
+        return torch.tensor(values, device=device, dtype=dtype)
+
+
+def cross(a: Tensor, b: Tensor) -> Tensor:
+    """Cross product over the last dimension."""
+    return torch.linalg.cross(*torch.broadcast_tensors(a, b))
+
+
+def _hamilton_table() -> tuple[tuple[float, ...], ...]:
+    """Row 4 i + j is the product of basis quaternions i and j."""
+    units = ((1, 2, 3, 4), (2, -1, 4, -3), (3, -4, -1, 2), (4, 3, -2, -1))
+    return tuple(
+        tuple(math.copysign(1, unit) * (abs(unit) == k + 1) for k in range(4))
+        for row in units
+        for unit in row
+    )
+
+
+_HAMILTON = _hamilton_table()
+
+
+def _outer(a: Tensor, b: Tensor) -> Tensor:
+    return (a.unsqueeze(-1) * b.unsqueeze(-2)).flatten(-2)
+
+
+@functools.cache
+def _rotation_table(device: torch.device, dtype: torch.dtype) -> Tensor:
+    """Maps a quaternion's 16 pairwise products to the 9 entries of its rotation matrix."""
+    with torch.inference_mode(False):
+        product = torch.tensor(_HAMILTON, dtype=dtype).view(4, 4, 4)
+        conjugate = torch.tensor([1, -1, -1, -1], dtype=dtype)
+        # Component r of (basis i) (axis c) (basis j conjugated).
+        table = torch.einsum("icm,mjr,j->ijrc", product[:, 1:], product[..., 1:], conjugate)
+        return table.reshape(16, 9).to(device)
+
+
+# Products go through a table and one matmul: two operations, where the formulas take thirty.
+def quat_mul(a: Tensor, b: Tensor) -> Tensor:
+    """The rotation `b` followed by `a`."""
+    return _outer(a, b) @ constant(_HAMILTON, a.device, a.dtype)
+
+
+def matrix_from_quat(quat: Tensor) -> Tensor:
+    """Rotation matrices `(..., 3, 3)` of unit quaternions."""
+    return (_outer(quat, quat) @ _rotation_table(quat.device, quat.dtype)).unflatten(-1, (3, 3))
+
+
+def quat_conjugate(quat: Tensor) -> Tensor:
+    """The inverse of a unit quaternion."""
+    return quat * constant((1.0, -1.0, -1.0, -1.0), quat.device, quat.dtype)
+
+
+def quat_apply(quat: Tensor, vector: Tensor) -> Tensor:
+    """Takes a vector from the frame that `quat` orients to that frame's parent."""
+    return (matrix_from_quat(quat) * vector.unsqueeze(-2)).sum(-1)
+
+
+def quat_apply_inverse(quat: Tensor, vector: Tensor) -> Tensor:
+    """Takes a vector from the parent frame to the frame that `quat` orients."""
+    return (matrix_from_quat(quat) * vector.unsqueeze(-1)).sum(-2)
+
+
+def quat_from_euler_xyz(roll: Tensor, pitch: Tensor, yaw: Tensor) -> Tensor:
+    """Roll, then pitch, then yaw, each about a fixed axis, in radians."""
+    half = torch.stack([roll, pitch, yaw]) * 0.5
+    (cr, cp, cy), (sr, sp, sy) = half.cos(), half.sin()
+    cc, ss, sc, cs = cr * cp, sr * sp, sr * cp, cr * sp
+    return torch.stack(
+        [cc * cy + ss * sy, sc * cy - cs * sy, cs * cy + sc * sy, cc * sy - ss * cy], dim=-1
+    )
+
+
+def yaw_from_quat(quat: Tensor) -> Tensor:
+    """The angle about z from the world's x axis to the frame's, in radians."""
+    matrix = matrix_from_quat(quat)
+    return torch.atan2(matrix[..., 1, 0], matrix[..., 0, 0])
+
+
+def wrap_to_pi(angle: Tensor) -> Tensor:
+    """The same angle within [-pi, pi)."""
+    return (angle + math.pi) % math.tau - math.pi

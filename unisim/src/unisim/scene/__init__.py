@@ -1,0 +1,1 @@
+"""Scene declarations, and their composition into one MuJoCo model."""
