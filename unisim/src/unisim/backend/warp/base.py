@@ -28,7 +28,7 @@ _BAD_ACCELERATION = int(mjw.OverflowType.BADQACC)
 
 @wp.func
 def _is_sound(values: wp.array[float]) -> bool:
-    for i in range(values.shape[0]):
+    for i in range(values.shape[0]):  # noqa: SIM110  (Warp compiles no generators.)
         if not wp.abs(values[i]) < STATE_LIMIT:
             return False
     return True

@@ -1,0 +1,1 @@
+"""Newton, with its MuJoCo solver."""

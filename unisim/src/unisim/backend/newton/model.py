@@ -1,0 +1,108 @@
+"""Builds a Newton model and solver from a composed scene, and finds where everything went."""
+
+from __future__ import annotations
+
+import itertools
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import newton
+import numpy as np
+
+from unisim.backend.newton.mjcf import label, write_mjcf
+from unisim.backend.warp.capacity import Capacity
+from unisim.errors import UnsupportedError
+from unisim.scene.compose import ComposedScene
+
+
+def build_solver(scene: ComposedScene, room: Capacity) -> Any:
+    """A solver whose `model` has a world for each row, on Warp's current device."""
+    options = scene.spec.options
+    try:
+        variants = [_import(write_mjcf(scene, i)) for i in range(len(scene.models))]
+        worlds = newton.ModelBuilder()
+        for variant, run in itertools.groupby(scene.row_model.tolist()):
+            worlds.replicate(variants[variant], len(list(run)))
+        # Validation would give mass to the bodies that have none.
+        model = worlds.finalize(skip_validation_inertia=True)
+        model.set_gravity(options.gravity)
+        with warnings.catch_warnings():
+            # Newton makes room for the contacts at the start, whatever is asked, and says so.
+            warnings.filterwarnings("ignore", ".*Value for (nconmax|njmax) is changed")
+            return newton.solvers.SolverMuJoCo(
+                model,
+                nconmax=room.nconmax,
+                njmax=room.njmax,
+                integrator=options.integrator,
+                iterations=options.iterations,
+                ls_iterations=options.ls_iterations,
+                cone=options.cone,
+                impratio=options.impratio,
+                # MuJoCo's defaults, which Newton's are not.
+                enable_multiccd=True,
+                run_qacc_smooth=True,
+                skip_visual_only_geoms=False,
+                kinematic_switchable_roots=False,
+            )
+    except UnsupportedError:
+        raise
+    except (NotImplementedError, ValueError) as error:
+        raise UnsupportedError(f"Backend 'newton' cannot load this scene: {error}") from error
+
+
+def _import(text: str) -> Any:
+    builder = newton.ModelBuilder()
+    builder.add_mjcf(
+        text, ctrl_direct=True, parse_mujoco_options=False, convert_mjc_equality_constraints=False
+    )
+    return builder
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where each element of the scene lies in one world.
+
+    In Newton's own arrays, bodies (less the world), coordinates and actuators keep the scene's
+    order. Its solver numbers everything again.
+    """
+
+    shapes: np.ndarray
+    """Newton's shape for each geom."""
+    solver: dict[str, np.ndarray]
+    """The solver's index of each `body`, `jnt`, `dof`, `geom`, `site` and `actuator`."""
+
+    @classmethod
+    def of(cls, scene: ComposedScene, solver: Any) -> Layout:
+        model, theirs = scene.model, solver.mj_model
+        labels = solver.model.shape_label[: solver.model.shape_count // scene.num_envs]
+        found = {path.rsplit("/", 1)[-1]: i for i, path in enumerate(labels)}
+        for kind, count in (("geom", model.ngeom), ("site", model.nsite)):
+            for i in range(count):
+                if label(kind, i) not in found:
+                    raise UnsupportedError(
+                        f"Backend 'newton' cannot import {kind} '{getattr(model, kind)(i).name}'."
+                        " Give it a primitive or mesh shape."
+                    )
+        shapes = np.array([found[label("geom", i)] for i in range(model.ngeom)], int)
+        sites = [found[label("site", i)] for i in range(model.nsite)]
+
+        def invert(to_newton: Any, wanted: Any, what: str) -> np.ndarray:
+            row = [] if to_newton is None else np.atleast_2d(to_newton.numpy())[0].tolist()
+            if not set(wanted) <= set(row):
+                raise UnsupportedError(f"Backend 'newton' drops some of this scene's {what}.")
+            return np.array([row.index(i) for i in wanted], int)
+
+        return cls(
+            shapes,
+            {
+                "body": invert(solver.mjc_body_to_newton, range(-1, model.nbody - 1), "bodies"),
+                "jnt": invert(solver.mjc_jnt_to_newton_dof, model.jnt_dofadr, "joints"),
+                "dof": invert(solver.mjc_dof_to_newton_dof, range(model.nv), "joints"),
+                "geom": invert(solver.mjc_geom_to_newton_shape, shapes, "geoms"),
+                "site": np.array([theirs.site(f"{labels[i]}_{i}").id for i in sites], int),
+                "actuator": invert(
+                    solver.mjc_actuator_to_newton_actuator_idx, range(model.nu), "actuators"
+                ),
+            },
+        )
