@@ -1,0 +1,34 @@
+"""Every clause of the contract, in the order in which they run: simple faults show first."""
+
+from __future__ import annotations
+
+from unisim_contracts.clause import Clause
+from unisim_contracts.clauses import (
+    actuation,
+    contacts,
+    dynamics,
+    entities,
+    interface,
+    kinematics,
+    randomization,
+    resets,
+    robustness,
+    sequences,
+    terrain,
+)
+
+GROUPS: dict[str, tuple[Clause, ...]] = {
+    "Interface": interface.CLAUSES,
+    "Kinematics": kinematics.CLAUSES,
+    "Dynamics": dynamics.CLAUSES,
+    "Actuation": actuation.CLAUSES,
+    "Contacts": contacts.CLAUSES,
+    "Resets": resets.CLAUSES,
+    "Entities": entities.CLAUSES,
+    "Randomization": randomization.CLAUSES,
+    "Terrain": terrain.CLAUSES,
+    "Robustness": robustness.CLAUSES,
+    "Sequences": sequences.CLAUSES,
+}
+
+CLAUSES: dict[str, Clause] = {clause.name: clause for group in GROUPS.values() for clause in group}
