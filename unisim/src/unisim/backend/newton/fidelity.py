@@ -6,6 +6,7 @@ import dataclasses
 from typing import Any
 
 import mujoco
+import mujoco_warp as mjw
 import numpy as np
 import warp as wp
 
@@ -69,6 +70,23 @@ def check_import(scene: ComposedScene, solver: Any, layout: Layout) -> None:
                 row = np.argmax(scene.row_model == variant)
                 own = theirs[row % len(theirs)] if field.type.shape[0] == "*" else theirs
                 _compare(model, name, own[layout.solver.get(prefix, slice(None))])
+    _compare_pairs(scene.model, solver, layout)
+
+
+def _compare_pairs(model: mujoco.MjModel, solver: Any, layout: Layout) -> None:
+    """Newton has rules of its own for which geoms may touch."""
+    reference = mjw.put_model(model)
+    ours = reference.nxn_geom_pair_filtered.numpy().reshape(-1, 2)
+    theirs = solver.mjw_model.nxn_geom_pair_filtered.numpy().reshape(-1, 2)
+    theirs = np.argsort(layout.solver["geom"])[theirs]
+    # A distance sensor adds its pair to the list, marked as making no contact.
+    sensed = reference.nxn_pairid_filtered.numpy().reshape(-1, 2)[:, 0] == -2
+    for pair in set(map(frozenset, ours[~sensed].tolist())) ^ set(map(frozenset, theirs.tolist())):
+        a, b = (model.geom(i).name or i for i in sorted(pair))
+        raise UnsupportedError(
+            f"Backend 'newton' disagrees with MuJoCo on whether geoms '{a}' and '{b}' collide."
+            " Declare them as a contact pair, or exclude their bodies."
+        )
 
 
 def _compare(model: mujoco.MjModel, name: str, theirs: np.ndarray) -> None:

@@ -6,6 +6,7 @@ and names asset files. So the tree of bodies is written again from the compiled 
 
 from __future__ import annotations
 
+import itertools
 import xml.etree.ElementTree as ET
 from typing import Any
 
@@ -57,6 +58,7 @@ def write_mjcf(scene: ComposedScene, variant: int) -> str:
             for name in _ACTUATOR_ATTRIBUTES:
                 actuator.set(name, _text(getattr(model, f"actuator_{name}")[i]))
     _add_assets(model, ET.SubElement(root, "asset"))
+    _filter_parents(model, root)
 
     bodies = [ET.SubElement(root, "worldbody")]
     for i in range(1, model.nbody):
@@ -100,11 +102,31 @@ def _add_assets(model: mujoco.MjModel, assets: ET.Element) -> None:
     for i in range(model.nmesh):
         vertex = model.mesh_vert[model.mesh_vertadr[i] :][: model.mesh_vertnum[i]]
         face = model.mesh_face[model.mesh_faceadr[i] :][: model.mesh_facenum[i]]
+        if model.mesh_graphadr[i] >= 0:
+            # What collides is the hull, which the model may have had simplified.
+            graph = model.mesh_graph[model.mesh_graphadr[i] :]
+            corners, faces = graph[:2]
+            used, face = np.unique(
+                graph[2 + 3 * (corners + faces) :][: 3 * faces], return_inverse=True
+            )
+            vertex = vertex[used]
         _add(assets, "mesh", name=label("mesh", i), vertex=vertex, face=face, maxhullvert=-1)
     for i, field in enumerate(map(model.hfield, range(model.nhfield))):
         grid = {"nrow": field.nrow, "ncol": field.ncol, "size": field.size}
         # The text runs from the far edge to the near one.
         _add(assets, "hfield", name=label("hfield", i), elevation=field.data[::-1], **grid)
+
+
+def _filter_parents(model: mujoco.MjModel, root: ET.Element) -> None:
+    """Spells out MuJoCo's rule, by which a link does collide with a base that is fixed."""
+    _add(ET.SubElement(root, "option"), "flag", filterparent="disable")
+    contact = root.find("contact")
+    contact = ET.SubElement(root, "contact") if contact is None else contact
+    weld = model.body_weldid
+    for a, b in itertools.combinations(np.unique(model.geom_bodyid).tolist(), 2):
+        groups = sorted((weld[a], weld[b]))
+        if groups[0] and groups[0] == weld[model.body_parentid[groups[1]]]:
+            _add(contact, "exclude", body1=label("body", a), body2=label("body", b))
 
 
 def _add_body(model: mujoco.MjModel, i: int, parent: ET.Element) -> ET.Element:

@@ -18,20 +18,16 @@ from unisim.scene.compose import ComposedScene
 
 def build_solver(scene: ComposedScene, room: Capacity) -> Any:
     """A solver whose `model` has a world for each row, on Warp's current device."""
+    texts = [write_mjcf(scene, i) for i in range(len(scene.models))]
     options = scene.spec.options
-    try:
-        variants = [_import(write_mjcf(scene, i)) for i in range(len(scene.models))]
-        worlds = newton.ModelBuilder()
-        for variant, run in itertools.groupby(scene.row_model.tolist()):
-            worlds.replicate(variants[variant], len(list(run)))
-        # Validation would give mass to the bodies that have none.
-        model = worlds.finalize(skip_validation_inertia=True)
-        model.set_gravity(options.gravity)
-        with warnings.catch_warnings():
-            # Newton makes room for the contacts at the start, whatever is asked, and says so.
-            warnings.filterwarnings("ignore", ".*Value for (nconmax|njmax) is changed")
+    with warnings.catch_warnings():
+        # Newton makes room for the contacts at the start, whatever is asked.
+        warnings.filterwarnings("ignore", ".*Value for (nconmax|njmax) is changed")
+        # The height fields that it means are in different worlds.
+        warnings.filterwarnings("ignore", "Heightfield-vs-heightfield")
+        try:
             return newton.solvers.SolverMuJoCo(
-                model,
+                _build_model(scene, texts),
                 nconmax=room.nconmax,
                 njmax=room.njmax,
                 integrator=options.integrator,
@@ -45,18 +41,21 @@ def build_solver(scene: ComposedScene, room: Capacity) -> Any:
                 skip_visual_only_geoms=False,
                 kinematic_switchable_roots=False,
             )
-    except UnsupportedError:
-        raise
-    except (NotImplementedError, ValueError) as error:
-        raise UnsupportedError(f"Backend 'newton' cannot load this scene: {error}") from error
+        except (NotImplementedError, ValueError) as error:
+            raise UnsupportedError(f"Backend 'newton' cannot load this scene: {error}") from error
 
 
-def _import(text: str) -> Any:
-    builder = newton.ModelBuilder()
-    builder.add_mjcf(
-        text, ctrl_direct=True, parse_mujoco_options=False, convert_mjc_equality_constraints=False
-    )
-    return builder
+def _build_model(scene: ComposedScene, texts: list[str]) -> Any:
+    variants = [newton.ModelBuilder() for _ in texts]
+    for builder, text in zip(variants, texts, strict=True):
+        builder.add_mjcf(text, ctrl_direct=True, convert_mjc_equality_constraints=False)
+    worlds = newton.ModelBuilder()
+    for variant, run in itertools.groupby(scene.row_model.tolist()):
+        worlds.replicate(variants[variant], len(list(run)))
+    # Validation would give mass to the bodies that have none.
+    model = worlds.finalize(skip_validation_inertia=True)
+    model.set_gravity(scene.spec.options.gravity)
+    return model
 
 
 @dataclass(frozen=True)

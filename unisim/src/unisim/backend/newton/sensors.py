@@ -41,6 +41,8 @@ def attach_force_sensors(scene: ComposedScene, solver: Any, layout: Layout) -> N
     model, donor = scene.model, mjw.put_model(scene.model)
     for name in _FIELDS:
         setattr(solver.mjw_model, name, getattr(donor, name))
+    # A touch sensor's zone may be an ellipsoid, which Newton makes a sphere.
+    solver.mjw_model.site_type.assign(model.site_type[layout.solver["site"].argsort()])
     terrain = mujoco.mj_name2id(model, _Object.mjOBJ_BODY, "terrain")
     for role in ("obj", "ref"):
         types = getattr(model, f"sensor_{role}type").copy()

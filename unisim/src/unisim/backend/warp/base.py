@@ -82,6 +82,8 @@ class WarpBackend(DeviceBackend):
 
     def close(self) -> None:
         super().close()
+        if self.device.type == "cuda":  # Graphs may still be using the memory.
+            torch.cuda.synchronize(self.device)
         for name in self.__dict__.pop("_loaded", ()):
             del self.__dict__[name]
 
@@ -99,6 +101,7 @@ class WarpBackend(DeviceBackend):
             self._failed_rows = wp.zeros(rows, dtype=bool)
             self._overflow_seen = wp.zeros(rows, dtype=int)
             self._failed_view = wp.to_torch(self._failed_rows)
+            self._overflow_view = wp.to_torch(self._overflow_seen)
             self._servos = torch.tensor(
                 [a.kind == "position" for a in self.info.actuators], dtype=torch.bool
             ).to(self.device)
@@ -110,6 +113,8 @@ class WarpBackend(DeviceBackend):
     def _configure(self, model: Any) -> None:
         """Sets the options of a `mujoco_warp.Model` that the contract depends on."""
         model.opt.warn_overflow = False
+        if self.device.type == "cuda":  # Before CUDA 12.4, a graph cannot hold the solver's loop.
+            model.opt.graph_conditional = wp.is_conditional_graph_supported()
         model.opt.contact_sensor_maxmatch = max(64, self._capacity.nconmax)
 
     def _contain(self, safe_positions: Any, positions: Any, velocities: Any) -> None:
@@ -134,9 +139,8 @@ class WarpBackend(DeviceBackend):
         return self._failed_view
 
     def _check_capacity(self) -> None:
-        seen = wp.to_torch(self._overflow_seen)
-        bits = seen.to("cpu", copy=True).numpy()
-        seen.zero_()
+        bits = self._overflow_view.to("cpu", copy=True).numpy()
+        self._overflow_view.zero_()
         self._capacity.check(bits)
 
     def _save(self) -> dict[str, Tensor]:
