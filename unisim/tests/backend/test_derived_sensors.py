@@ -35,7 +35,8 @@ ROBOT = """
   <motor name="reach" joint="reach" gear="-3"/>
   <position name="elbow" joint="elbow" kp="7" kv=".3" gear="2"/>
 </actuator></mujoco>"""
-POST = '<mujoco><worldbody><body><geom size=".1" pos="5 0 0"/><site name="top"/></body></worldbody></mujoco>'
+POST = """<mujoco><worldbody>
+  <body><geom size=".1" pos="5 0 0"/><site name="top"/></body></worldbody></mujoco>"""
 
 FRAMES = [
     ObjectRef(kind, f"robot/{name}")

@@ -1,0 +1,1 @@
+"""The Genesis adapter. Nothing here imports the engine before `materialize()`."""
