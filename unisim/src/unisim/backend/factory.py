@@ -42,7 +42,8 @@ def resolve_device(
     allowed = profile.torch_devices + profile.debug_devices
     if chosen.type not in allowed:
         raise InvalidRequestError(
-            f"Backend '{profile.name}' cannot put tensors on '{chosen}'. Use {' or '.join(allowed)}."
+            f"Backend '{profile.name}' cannot put tensors on '{chosen}'."
+            f" Use {' or '.join(allowed)}."
         )
     if chosen.type != "cuda":
         return torch.device(chosen.type)

@@ -44,6 +44,8 @@ class ComposedScene:
         self.row_model: np.ndarray = row_model.reshape(-1)
         self.models = tuple(self.build(i)[1] for i in range(len(mixes)))
         self.info: SceneInfo = describe(self.model, names)
+        if not self.model.nv:
+            raise InvalidRequestError("Nothing in the scene can move: no entity has a joint.")
         for other in self.models[1:]:
             _check_same_structure(self.model, other)
 

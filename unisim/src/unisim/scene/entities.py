@@ -152,7 +152,8 @@ def _check_structure(
 
 def _embed_assets(entity: str, spec: mujoco.MjSpec) -> None:
     """Reads asset files into the spec, under distinct names, so that it stands alone."""
-    embedded, given = {}, dict(spec.assets)
+    embedded: dict[str, bytes] = {}
+    given = dict(spec.assets)
     for folder, items in (
         (spec.meshdir, [*spec.meshes, *spec.hfields]),
         (spec.texturedir, spec.textures),

@@ -1,0 +1,56 @@
+"""Checks that a run's policy walks on a backend, with the nominal model and no noise.
+
+python benchmarks/walks_on_backend.py RUN_FOLDER backend=genesis sim.device=cpu
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+import torch
+from walk_criteria import COMMANDS, SECONDS, SHOVE, SHOVE_TIME, Trace, judge
+
+import unilab
+from unisim.math import quat_apply
+
+
+def run_commands(policy: unilab.TrainedRun) -> list[Trace]:
+    """One row for each command."""
+    task = policy.cfg.env
+    task.events, task.terminations = {}, {}
+    task.commands["twist"].resampling_time_range = (2 * SECONDS, 2 * SECONDS)
+    for group in task.observations.values():
+        group.enable_corruption = False
+    with policy.make_env(len(COMMANDS)) as env:
+        robot, rows = env.scene.primary_entity, []
+        radius = env.sim.backend.get_model_constant("geom_size")[:, list(robot.info.geoms), 0]
+        env.reset()
+        env.command_manager.get_command("twist").copy_(torch.from_numpy(COMMANDS))
+        obs = env.observation_manager.compute(update_history=True)
+        for step in range(round(SECONDS / env.step_dt)):
+            data = robot.data
+            if step == round(SHOVE_TIME / env.step_dt):
+                velocity = data.root_link_vel_w
+                left = velocity.new_tensor([0, SHOVE, 0])
+                velocity[:, :3] += quat_apply(data.root_link_quat_w, left)
+                robot.write_root_link_velocity_to_sim(velocity)
+            obs, _, diverged, _, _ = env.step(policy(obs))
+            velocity = torch.cat(
+                [data.root_link_lin_vel_b[:, :2], data.root_link_ang_vel_b[:, 2:]], 1
+            )
+            upright = -data.projected_gravity_b[:, 2] * ~diverged
+            clearance = data.geom_pos_w[..., 2] - radius
+            rows.append((velocity, upright, data.root_link_pos_w[:, 2], clearance))
+        env.sim.backend.check_health()
+    series = [torch.stack(part, dim=1).cpu().numpy() for part in zip(*rows, strict=True)]
+    return [Trace(*one) for one in zip(*series, strict=True)]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("run_dir")
+    parser.add_argument("overrides", nargs="*")
+    args = parser.parse_args()
+    torch.set_num_threads(1)
+    sys.exit(not judge(run_commands(unilab.TrainedRun(args.run_dir, args.overrides))))

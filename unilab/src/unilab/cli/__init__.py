@@ -1,0 +1,56 @@
+"""The `unilab` command. Each command's module has `add_arguments` and `run`."""
+
+from __future__ import annotations
+
+import argparse
+import difflib
+import importlib
+import sys
+from collections.abc import Sequence
+
+import unilab
+
+_COMMANDS = {
+    "list": "show the tasks, the backends, and which pairs work here",
+    "doctor": "check engines, devices and versions, and say how to fix each gap",
+    "train": "train a policy, or resume a run",
+    "eval": "score a run's policy on seeded episodes",
+    "play": "watch a run's policy in the browser, or film it",
+    "export": "write a run's policy as ONNX, with its manifest and model",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs one command, and returns its exit status."""
+    listing = "".join(f"\n  {name:8}{summary}" for name, summary in _COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog="unilab",
+        usage="unilab COMMAND ...",
+        description="Write a robot-learning task once, then train and check it on any engine.",
+        epilog=f"commands:{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=unilab.__version__)
+    parser.add_argument("command", help=argparse.SUPPRESS)
+    words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    name = parser.parse_args(words[:1]).command
+    if name not in _COMMANDS:
+        near = difflib.get_close_matches(name, _COMMANDS, n=1, cutoff=0)[0]
+        parser.error(f"There is no command '{name}'. Did you mean '{near}'?")
+    try:
+        return _run(name, words[1:])
+    except KeyboardInterrupt:
+        return 130
+
+
+def _run(name: str, words: list[str]) -> int:
+    from unisim import UnisimError
+
+    command = importlib.import_module(f"unilab.cli.{name}")
+    parser = argparse.ArgumentParser(prog=f"unilab {name}", description=_COMMANDS[name])
+    command.add_arguments(parser)
+    try:
+        return int(command.run(parser.parse_intermixed_args(words)))
+    except UnisimError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1

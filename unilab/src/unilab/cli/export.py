@@ -1,0 +1,19 @@
+"""`unilab export`."""
+
+from __future__ import annotations
+
+import argparse
+
+from unilab.cli.common import add_run_arguments, open_run
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_run_arguments(parser)
+    parser.add_argument("--out", metavar="FOLDER", required=True, help="a new or empty folder")
+
+
+def run(args: argparse.Namespace) -> int:
+    from unilab.training.export import export
+
+    print(f"Wrote policy.onnx, manifest.json and model.xml to {export(open_run(args), args.out)}")
+    return 0

@@ -1,0 +1,26 @@
+"""Config classes that refuse unknown keys, and their conversion from and to plain data."""
+
+from unilab.config.base import (
+    Cfg,
+    Count,
+    Finite,
+    NonNegative,
+    Positive,
+    Probability,
+    Range,
+    refuse_removed_key,
+)
+from unilab.config.structure import structure, unstructure
+
+__all__ = [
+    "Cfg",
+    "Count",
+    "Finite",
+    "NonNegative",
+    "Positive",
+    "Probability",
+    "Range",
+    "refuse_removed_key",
+    "structure",
+    "unstructure",
+]

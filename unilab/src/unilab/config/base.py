@@ -1,0 +1,67 @@
+"""The base of every config, and the constrained types of their fields."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field
+
+from unilab.errors import ConfigError
+from unisim import suggest
+
+_ONE_KNOB = "Use training.collector_tensor_device (auto, cpu or cuda)."
+_REMOVED_KEYS = {
+    "tensor_runtime": "It has no replacement: the runtime always uses Torch tensors.",
+    "tensor_runtime_device": _ONE_KNOB,
+    "manager_torch_device": _ONE_KNOB,
+    "sim_carrier_device": _ONE_KNOB,
+    "inference_transport": _ONE_KNOB,
+}
+
+
+def refuse_removed_key(key: object, where: str) -> None:
+    """Raises if `key` is one that no config accepts any more."""
+    if key in _REMOVED_KEYS:
+        raise ConfigError(f"The key '{where}' was removed. {_REMOVED_KEYS[str(key)]}")
+
+
+def unknown_key(key: object, where: str, known: Iterable[str]) -> ConfigError:
+    refuse_removed_key(key, where)
+    return ConfigError(f"Unknown key '{where}'. {suggest(key, known)}")
+
+
+class Cfg:
+    """A dataclass on which a misspelt key raises, instead of being set and never read."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        fields = getattr(cls, "__dataclass_fields__", {})
+        for key in kwargs:
+            if key not in fields:
+                raise unknown_key(key, f"{cls.__name__}.{key}", fields)
+        return super().__new__(cls)
+
+    def __setattr__(self, key: str, value: Any) -> None:
+        cls = type(self)
+        fields = getattr(cls, "__dataclass_fields__", {})
+        if key not in fields and not key.startswith("_") and not hasattr(cls, key):
+            raise unknown_key(key, f"{cls.__name__}.{key}", fields)
+        super().__setattr__(key, value)
+
+    def validate(self) -> None:
+        """Raises `ConfigError` if fields that are each valid do not fit together."""
+
+
+def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
+    if not bounds[0] <= bounds[1]:
+        raise ValueError(f"the range is empty: write it as [{bounds[1]}, {bounds[0]}]")
+    return bounds
+
+
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Probability = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=1)]
+Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
+"""Low and high, which may be equal."""

@@ -1,0 +1,110 @@
+"""Contains rows that blow up, so that one row in thousands does not end a run."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from unilab.config.state import capture, restore
+from unilab.scene import Simulation
+
+LIMIT = 1e6
+"""A reward or observation beyond this magnitude is as bad as NaN: its square wrecks a learner."""
+
+
+class DivergenceMonitor:
+    """`env.divergence`: finds the rows, counts them, and keeps what is needed to replay them.
+
+    A row whose physics or reward is unsound ends in that step, with zero reward. One whose
+    observation is unsound shows zeros, and ends in the next step.
+    """
+
+    def __init__(self, sim: Simulation) -> None:
+        self._sim, backend = sim, sim.backend
+        self.pending = torch.zeros(backend.num_envs, dtype=torch.bool, device=backend.device)
+        """The rows to end."""
+        self.counts = torch.zeros_like(self.pending, dtype=torch.long)
+        """How often each row has been ended for it."""
+        self.replay: dict[str, Tensor] = {}
+        """For each row: `qpos`, `qvel` and `action` at the start of the last step that ended it."""
+        self._found = False
+        self._before: dict[str, Tensor] = {}
+        self._causes: dict[tuple[tuple[str, ...], tuple[int, ...] | None], Tensor] = {}
+
+    @property
+    def suspected(self) -> bool:
+        """False only if `pending` is known to be empty."""
+        return self._found or not self._sim.may_wait
+
+    def begin_step(self, action: Tensor) -> None:
+        read = self._sim.transaction.read
+        self._before = {
+            "qpos": read("qpos").clone(),
+            "qvel": read("qvel").clone(),
+            "action": action,
+        }
+
+    def check_physics(self) -> None:
+        diverged = self._sim.backend.diverged
+        if self._sim.may_have(diverged):
+            self._note(diverged.unsqueeze(1), ("The physics, or the action that drove it",), None)
+
+    def screen(
+        self,
+        values: Tensor,
+        labels: tuple[str, ...],
+        widths: tuple[int, ...] | None = None,
+        among: Tensor | None = None,
+    ) -> Tensor | None:
+        """Marks and returns the rows with an unsound value, or `None` if it is known that none has.
+
+        Args:
+            values: `(num_envs, columns)`.
+            labels: The terms that the columns came from.
+            widths: The columns of each term, if not one.
+            among: The rows to mark. Others are only returned.
+        """
+        magnitude = values.abs()
+        if not values.numel() or (self._sim.may_wait and magnitude.amax() < LIMIT):
+            return None
+        unsound = ~(magnitude < LIMIT)
+        self._note(unsound if among is None else unsound & among.unsqueeze(1), labels, widths)
+        return unsound.any(1)
+
+    def take(self) -> Tensor:
+        """The rows to end in this step, which are counted now."""
+        rows = self.pending.clone()
+        if self.suspected:
+            self.counts += rows
+            for name, value in self._before.items():
+                kept = self.replay.get(name, 0.0)
+                self.replay[name] = torch.where(rows.unsqueeze(1), value, kept)
+            self.pending.zero_()
+            self._found = False
+        return rows
+
+    def describe_causes(self) -> str:
+        """Everything that has given an unsound value. It waits for the device."""
+        names = [
+            label
+            for (labels, widths), columns in self._causes.items()
+            for label, part in zip(labels, columns.split(widths or 1), strict=True)
+            if part.any()
+        ]
+        return "; ".join(dict.fromkeys(names))
+
+    def state_dict(self) -> dict[str, Any]:
+        return dict(capture({k: vars(self)[k] for k in ("pending", "counts", "replay", "_found")}))
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        restore(vars(self), state, self.pending.device)
+
+    def _note(
+        self, unsound: Tensor, labels: tuple[str, ...], widths: tuple[int, ...] | None
+    ) -> None:
+        columns = unsound.any(0)
+        self._causes[labels, widths] = self._causes.get((labels, widths), columns) | columns
+        self.pending |= unsound.any(1)
+        self._found = True

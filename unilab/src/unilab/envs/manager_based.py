@@ -1,0 +1,283 @@
+"""`ManagerBasedRlEnv`: the order of a step and of a reset."""
+
+from __future__ import annotations
+
+import math
+import secrets
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from unilab import managers as m
+from unilab.config.state import capture, restore
+from unilab.envs.cfg import ManagerBasedRlEnvCfg
+from unilab.envs.divergence import DivergenceMonitor
+from unilab.envs.rng import ManagerRng, derive_seed
+from unilab.envs.torch_env import TorchEnv, TorchEnvState
+from unilab.errors import ConfigError
+from unilab.managers.base import ManagerBase
+from unilab.scene import EntityScene, Simulation
+from unilab.scene.authoring import declare_scene
+from unisim import Rows, resolve_rows
+
+M = TypeVar("M", bound=ManagerBase[Any])
+
+_TERM_SECTIONS = (
+    "observations",
+    "actions",
+    "events",
+    "rewards",
+    "terminations",
+    "commands",
+    "metrics",
+)
+_OWN_STATE = (
+    "common_step_counter",
+    "_episode_length",
+    "obs_buf",
+    "reward_buf",
+    "reset_buf",
+    "_awaiting_reset",
+    "_may_await_reset",
+)
+
+
+class ManagerBasedRlEnv(TorchEnv):
+    """A task made of terms. Make one with `make_manager_based_rl_env`."""
+
+    def __init__(self, cfg: ManagerBasedRlEnvCfg, rank: int = 0) -> None:
+        self.cfg = cfg
+        seed = secrets.randbelow(2**31) if cfg.seed is None else cfg.seed
+        if cfg.seed is not None:
+            torch.manual_seed(derive_seed(seed, rank))
+        terrain_rng = torch.Generator().manual_seed(derive_seed(seed, "terrain"))
+        declared = declare_scene(cfg.scene, cfg.sim.options(), terrain_rng)
+        self.sim = Simulation(cfg.sim, declared, cfg.scene.num_envs)
+        self.num_envs, self.device = cfg.scene.num_envs, self.sim.backend.device
+        self.scene = EntityScene(cfg.scene, self.sim)
+        self.rng = ManagerRng(seed, self.num_envs, self.device, rank)
+        self.divergence = DivergenceMonitor(self.sim)
+
+        self.physics_dt, self.step_dt = cfg.sim.timestep, cfg.sim.timestep * cfg.decimation
+        self.common_step_counter = 0
+        self._episode_length = torch.zeros(self.num_envs, dtype=torch.long, device=self.device)
+        self.obs_buf: dict[str, Any] = {}
+        self.reward_buf = torch.zeros(self.num_envs, device=self.device)
+        self.reset_buf = torch.zeros(self.num_envs, dtype=torch.bool, device=self.device)
+        self.extras: dict[str, Any] = {"log": {}}
+        self._awaiting_reset = torch.ones_like(self.reset_buf)
+        self._may_await_reset = True
+
+        self._managers: list[ManagerBase[Any]] = []
+        add = self._add_manager
+        self.event_manager = add(cfg.events, m.EventManager, m.NullEventManager)
+        self.command_manager = add(cfg.commands, m.CommandManager, m.NullCommandManager)
+        self.action_manager = add(cfg.actions, m.ActionManager, m.NullActionManager)
+        self.observation_manager = add(
+            cfg.observations, m.ObservationManager, m.NullObservationManager
+        )
+        self.termination_manager = add(
+            cfg.terminations, m.TerminationManager, m.NullTerminationManager
+        )
+        self.reward_manager = add(cfg.rewards, m.RewardManager, m.NullRewardManager)
+        self.curriculum_manager = add(cfg.curriculum, m.CurriculumManager, m.NullCurriculumManager)
+        self.metrics_manager = add(cfg.metrics, m.MetricsManager, m.NullMetricsManager)
+        self.recorder_manager = add(cfg.recorders, m.RecorderManager, m.NullRecorderManager)
+        self.observation_manager.check_groups(cfg.final_observation_groups)
+
+        users = (self.action_manager, self.scene, self.metrics_manager)
+        self._engine_calls = cfg.decimation if any(u.needs_substeps for u in users) else 1
+        self.scene.bind_substeps(cfg.decimation // self._engine_calls)
+        self.sim.materialize()
+        self.event_manager.apply("startup")
+        self.sim.forward()
+
+    @property
+    def max_episode_length_s(self) -> float:
+        return self.cfg.episode_length_s
+
+    @property
+    def max_episode_length(self) -> int:
+        """In control steps, rounded up."""
+        return math.ceil(round(self.cfg.episode_length_s / self.step_dt, 6))
+
+    @property
+    def episode_length_buf(self) -> Tensor:
+        """Control steps so far in each row's episode. Assigning to it copies."""
+        return self._episode_length
+
+    @episode_length_buf.setter
+    def episode_length_buf(self, lengths: Tensor) -> None:
+        self._episode_length.copy_(lengths)
+
+    @property
+    def reset_terminated(self) -> Tensor:
+        return self.termination_manager.terminated
+
+    @property
+    def reset_time_outs(self) -> Tensor:
+        return self.termination_manager.time_outs
+
+    def mask(self, env_ids: Rows) -> Tensor:
+        """Rows in any form, as a bool mask."""
+        return resolve_rows(env_ids, self.num_envs, self.device)[0]
+
+    # Tensors made in a caller's inference mode could not be edited by a later call outside it.
+    @torch.inference_mode(False)
+    @torch.no_grad()
+    def step(self, action: Tensor) -> TorchEnvState:
+        """Advances every row by one control step, and resets those that end."""
+        self._begin_step(action)
+        self._simulate()
+        self._episode_length += 1
+        self.common_step_counter += 1
+
+        self.termination_manager.compute()
+        self.reward_buf = self.reward_manager.compute(self.step_dt)
+        self.metrics_manager.compute()
+        self._keep_final_observations()
+        self._end_diverged_rows()
+        self.reset_buf = ended = self.termination_manager.dones
+
+        self.event_manager.apply("step")
+        self.event_manager.apply("interval")
+        resetting = self.cfg.auto_reset and self.sim.may_have(ended)
+        if resetting:
+            self.recorder_manager.record_pre_reset(ended)
+            self._reset_rows(ended)
+        elif not self.cfg.auto_reset:
+            self._awaiting_reset, self._may_await_reset = ended.clone(), True
+        self.sim.forward()
+
+        self.command_manager.compute(self.step_dt * ~ended if resetting else self.step_dt)
+        self.sim.forward()
+        self.obs_buf = self.observation_manager.compute(update_history=True)
+        if resetting:
+            self.recorder_manager.record_post_reset(ended)
+        self.recorder_manager.record_post_step()
+        return TorchEnvState(
+            self.obs_buf, self.reward_buf, self.reset_terminated, self.reset_time_outs, self.extras
+        )
+
+    @torch.inference_mode(False)
+    @torch.no_grad()
+    def reset(
+        self, *, seed: int | None = None, env_ids: Rows = None, options: None = None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Starts an episode on the rows. The others keep their state and their observations."""
+        if options:
+            raise ConfigError(f"reset() has no options, but got {options!r}.")
+        mask = self.mask(env_ids)
+        if seed is not None:
+            torch.manual_seed(derive_seed(seed, self.rng.rank))
+        self.rng.begin_reset(mask, seed)
+        self.extras = {"log": {}}
+        self.divergence.pending &= ~mask
+        self._reset_rows(mask)
+        self.sim.forward()
+        self.command_manager.refresh(mask)
+        self.sim.forward()
+        self.obs_buf = self.observation_manager.refresh(mask)
+        self.recorder_manager.record_post_reset(mask)
+        self._awaiting_reset &= ~mask
+        self._may_await_reset = bool(self._awaiting_reset.any())
+        return self.obs_buf, self.extras
+
+    def close(self) -> None:
+        self.recorder_manager.close()
+        self.sim.backend.close()
+
+    def __str__(self) -> str:
+        return "\n".join(str(manager) for manager in self._managers if manager.active_terms)
+
+    # Checkpoints.
+
+    def config_state(self) -> dict[str, Any]:
+        """The numbers in the terms' configs, as curricula have left them."""
+        sections = ("episode_length_s", *_TERM_SECTIONS)
+        return dict(capture({name: getattr(self.cfg, name) for name in sections}, configs=True))
+
+    def load_config_state(self, state: Mapping[str, Any]) -> None:
+        restore(self.cfg, dict(state), self.device)
+
+    def state_dict(self) -> dict[str, Any]:
+        """All that the future depends on, but for Torch's global generator."""
+        return {
+            "config": self.config_state(),
+            "own": capture({name: vars(self)[name] for name in _OWN_STATE}),
+            "parts": {name: part.state_dict() for name, part in self._parts().items()},
+        }
+
+    @torch.inference_mode(False)
+    @torch.no_grad()
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Continues from the `state_dict` of an environment with the same config."""
+        self.load_config_state(state["config"])
+        for name, part in self._parts().items():
+            part.load_state_dict(state["parts"][name])
+        # New tensors, since the caller may still hold those that the last step returned.
+        for name, value in state["own"].items():
+            setattr(self, name, restore(None, value, self.device))
+
+    # The parts of a step.
+
+    def _add_manager(self, cfg: Mapping[str, Any], cls: type[M], null: type[M]) -> M:
+        manager = (cls if any(term is not None for term in cfg.values()) else null)(cfg, self)
+        self._managers.append(manager)
+        return manager
+
+    def _parts(self) -> dict[str, Any]:
+        own = {"sim": self.sim, "scene": self.scene, "rng": self.rng, "divergence": self.divergence}
+        return own | {manager.kind: manager for manager in self._managers}
+
+    def _begin_step(self, action: Tensor) -> None:
+        self.action_manager.check(action)
+        if self._may_await_reset and self._awaiting_reset.any():
+            rows = self._awaiting_reset.nonzero().flatten()[:8].tolist()
+            raise ConfigError(f"Rows {rows} have no episode. Call reset() on them before step().")
+        self.extras = {"log": {}}
+        self.rng.begin_step()
+        self.action_manager.process_action(action)
+        self.divergence.begin_step(self.action_manager.action)
+
+    def _simulate(self) -> None:
+        for _ in range(self._engine_calls):
+            self.action_manager.apply_action()
+            self.scene.write_data_to_sim()
+            self.sim.step(self.scene.ctrl, self.cfg.decimation // self._engine_calls)
+            self.scene.update(self.physics_dt)
+            if self.metrics_manager.needs_substeps:
+                self.metrics_manager.compute_substep()
+        self.divergence.check_physics()
+
+    def _keep_final_observations(self) -> None:
+        groups, rows = self.cfg.final_observation_groups, self.reset_time_outs
+        if groups and self.sim.may_have(rows):
+            self.extras["final_obs"] = self.observation_manager.peek(groups, rows)
+
+    def _end_diverged_rows(self) -> None:
+        suspected = self.divergence.suspected
+        self.extras["diverged"] = rows = self.divergence.take()
+        if suspected:
+            self.termination_manager.fail(rows)
+            self.reward_buf.masked_fill_(rows, 0)
+
+    def _reset_rows(self, mask: Tensor) -> None:
+        self.curriculum_manager.compute(mask)
+        self.sim.transaction.begin_episode(mask)
+        self.scene.reset(mask)
+        self.event_manager.apply("reset", mask)
+        for manager in (
+            self.observation_manager,
+            self.action_manager,
+            self.reward_manager,
+            self.metrics_manager,
+            self.curriculum_manager,
+            self.command_manager,
+            self.event_manager,
+            self.termination_manager,
+        ):
+            self.extras["log"].update(manager.reset(mask))
+        self._episode_length.masked_fill_(mask, 0)

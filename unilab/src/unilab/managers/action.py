@@ -1,0 +1,110 @@
+"""The action manager: splits the policy's output among terms, which set targets."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from unilab.config import Cfg, Range
+from unilab.errors import ConfigError
+from unilab.managers.base import Log, ManagerBase, ManagerTermBase
+
+if TYPE_CHECKING:
+    from unilab.envs import ManagerBasedRlEnv
+
+
+@dataclass(kw_only=True)
+class ActionTermCfg(Cfg, abc.ABC):
+    entity_name: str
+    clip: dict[str, Range] | None = None
+    """Bounds on the processed action, by name pattern."""
+
+    @abc.abstractmethod
+    def build(self, env: ManagerBasedRlEnv) -> ActionTerm: ...
+
+
+class ActionTerm(ManagerTermBase, abc.ABC):
+    def __init__(self, cfg: ActionTermCfg, env: ManagerBasedRlEnv) -> None:
+        super().__init__(cfg, env)
+        self._entity = env.scene.entity(cfg.entity_name)
+
+    @property
+    @abc.abstractmethod
+    def action_dim(self) -> int: ...
+
+    @property
+    @abc.abstractmethod
+    def raw_action(self) -> Tensor: ...
+
+    @abc.abstractmethod
+    def process_actions(self, actions: Tensor) -> None:
+        """Takes this term's `(num_envs, action_dim)` part, once for each control step."""
+
+    @abc.abstractmethod
+    def apply_actions(self) -> None:
+        """Sets targets, before each substep. See `once_per_step`."""
+
+
+def once_per_step(apply_actions: Any) -> Any:
+    """Marks an `apply_actions` that would set the same targets at every substep.
+
+    If all are marked, the substeps of a control step run in one call to the engine.
+    """
+    apply_actions.once_per_step = True
+    return apply_actions
+
+
+class ActionManager(ManagerBase[ActionTermCfg]):
+    """`action`, `prev_action` and `prev_prev_action` are raw, and `(num_envs, total width)`."""
+
+    kind = "Action"
+    _columns = ("entity_name",)
+
+    def __init__(self, cfg: Mapping[str, ActionTermCfg | None], env: ManagerBasedRlEnv) -> None:
+        super().__init__(cfg, env)
+        self.action_term_dim = [term.action_dim for term in self._objects.values()]
+        self.total_action_dim = sum(self.action_term_dim)
+        self.needs_substeps = not all(
+            hasattr(term.apply_actions, "once_per_step") for term in self._objects.values()
+        )
+        self._history = torch.zeros(3, self.num_envs, self.total_action_dim, device=self.device)
+        self.action, self.prev_action, self.prev_prev_action = self._history
+
+    def get_term(self, name: str) -> ActionTerm:
+        self.get_term_cfg(name)
+        return self._objects[name]
+
+    def check(self, action: Tensor) -> None:
+        """Raises unless `action` can be processed."""
+        if not isinstance(action, Tensor) or action.shape != self.action.shape:
+            got = tuple(action.shape) if isinstance(action, Tensor) else type(action).__name__
+            raise ConfigError(
+                f"An action must be a tensor of shape {tuple(self.action.shape)} (rows, then the"
+                f" terms {', '.join(self._cfgs)}), not {got}."
+            )
+
+    def process_action(self, action: Tensor) -> None:
+        self.prev_prev_action.copy_(self.prev_action)
+        self.prev_action.copy_(self.action)
+        self.action.copy_(action)
+        parts = self.action.clone().split(self.action_term_dim, dim=1)
+        for (name, term), part in zip(self._objects.items(), parts, strict=True):
+            self._env.rng.scope = self._label(name)
+            term.process_actions(part)
+
+    def apply_action(self) -> None:
+        for name, term in self._objects.items():
+            self._env.rng.scope = self._label(name)
+            term.apply_actions()
+
+    def _build(self, name: str, cfg: ActionTermCfg) -> None:
+        self._objects[name] = cfg.build(self._env)
+
+    def _end_episode(self, mask: Tensor) -> Log:
+        self._history.masked_fill_(mask.view(-1, 1), 0)
+        return {}

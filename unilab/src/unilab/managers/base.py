@@ -1,0 +1,149 @@
+"""What all managers share: building, calling, resetting, printing and saving terms."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+
+import torch
+from torch import Tensor
+
+from unilab.config import Cfg
+from unilab.config.state import capture, load_object, restore, save_object
+from unilab.errors import ConfigError, blame, blaming
+from unilab.rows import rows_for
+from unilab.scene import SceneEntityCfg
+from unisim import Rows, UnisimError, suggest
+
+if TYPE_CHECKING:
+    from unilab.envs import ManagerBasedRlEnv
+
+C = TypeVar("C")
+Log = dict[str, Tensor | float]
+
+
+@dataclass(kw_only=True)
+class ManagerTermBaseCfg(Cfg):
+    leading_args: ClassVar[int | None] = 1
+    """How many arguments the manager passes before `params`."""
+
+    func: Callable[..., Any]
+    """A function, called as `func(env, **params)`, or a class.
+
+    A class is built once as `cls(cfg=, env=)`, takes this field's place, and is then called in
+    the same way. If it has `reset(env_ids=)`, that is called when rows start an episode.
+    """
+    params: dict[str, Any] = field(default_factory=dict)
+    """Each `SceneEntityCfg` among the values is resolved before the term is built."""
+
+
+class ManagerTermBase:
+    """An optional base for class terms.
+
+    Checkpoints keep a term's `state_dict()` if it has one, and otherwise the tensors and numbers
+    among its attributes.
+    """
+
+    def __init__(self, cfg: Any, env: ManagerBasedRlEnv) -> None:
+        self.cfg, self._env = cfg, env
+        self.num_envs, self.device = env.num_envs, env.device
+
+
+class ManagerBase(Generic[C]):
+    """Runs its terms in the order of its config. A `None` entry is left out."""
+
+    kind: ClassVar[str]
+    _columns: ClassVar[tuple[str, ...]] = ()
+    """The config fields that `str` shows."""
+
+    def __init__(self, cfg: Mapping[str, C | None], env: ManagerBasedRlEnv) -> None:
+        self.cfg, self._env = cfg, env
+        self.num_envs, self.device = env.num_envs, env.device
+        self._cfgs: dict[str, C] = {name: term for name, term in cfg.items() if term is not None}
+        self._objects: dict[str, Any] = {}
+        """The terms that have state, by name."""
+        for name, term in self._cfgs.items():
+            with blaming(self._label(name)):
+                self._build(name, term)
+
+    @property
+    def active_terms(self) -> list[str]:
+        return list(self._cfgs)
+
+    def get_term_cfg(self, name: str) -> C:
+        """The live config of a term: a change takes effect at its next call."""
+        if name not in self._cfgs:
+            hint = suggest(name, self._cfgs)
+            raise ConfigError(f"There is no {self.kind.lower()} term '{name}'. {hint}")
+        return self._cfgs[name]
+
+    def reset(self, env_ids: Rows = None) -> Log:
+        """Starts an episode on the rows, and returns what to log of the one that ended."""
+        mask = self._env.mask(env_ids)
+        log = self._end_episode(mask)
+        for name, term in self._objects.items():
+            if hasattr(term, "reset") and (rows := rows_for(term.reset, mask)) is not None:
+                self._env.rng.scope = f"{self._label(name)} reset"
+                term.reset(env_ids=rows)
+        return log
+
+    def state_dict(self) -> dict[str, Any]:
+        """The manager's tensors and its terms'. The environment saves the configs."""
+        own = {k: v for k, v in vars(self).items() if k not in ("cfg", "_cfgs", "_objects")}
+        terms = {name: save_object(term) for name, term in self._objects.items()}
+        return {"own": capture(own), "terms": terms}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        restore(vars(self), state["own"], self.device)
+        for name, term in self._objects.items():
+            load_object(term, state["terms"][name], self.device)
+
+    def __str__(self) -> str:
+        rows = [("term", *self._columns)]
+        rows += [(n, *(str(getattr(c, k)) for k in self._columns)) for n, c in self._cfgs.items()]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        return "\n  ".join([f"{self.kind} manager", *lines])
+
+    def _label(self, name: str) -> str:
+        return f"{self.kind} '{name}'"
+
+    def _build(self, name: str, cfg: Any) -> None:
+        for value in cfg.params.values():
+            if isinstance(value, SceneEntityCfg):
+                value.resolve(self._env.scene)
+        if inspect.isclass(cfg.func):
+            self._env.rng.scope = self._label(name)
+            cfg.func = cfg.func(cfg=cfg, env=self._env)
+        if not inspect.isroutine(cfg.func):
+            self._objects[name] = cfg.func
+
+    def _end_episode(self, mask: Tensor) -> Log:
+        return {}
+
+    def _call(self, name: str, cfg: Any, *args: Any) -> Any:
+        env = self._env
+        env.rng.scope = label = self._label(name)
+        try:
+            return cfg.func(env, *args, **cfg.params)
+        except UnisimError as error:
+            raise blame(error, label) from None
+
+    def _stack(self, names: Sequence[str], dtype: torch.dtype = torch.float32) -> Tensor:
+        """Calls terms that give one value for each row. The result is `(terms, num_envs)`."""
+        values = [self._call(name, self._cfgs[name]) for name in names]
+        for name, value in zip(names, values, strict=True):
+            if not isinstance(value, Tensor) or value.shape != (self.num_envs,):
+                got = tuple(value.shape) if isinstance(value, Tensor) else type(value).__name__
+                raise ConfigError(
+                    f"{self._label(name)} must return a tensor of shape ({self.num_envs},), one"
+                    f" value for each row, but gave {got}."
+                )
+        if not values:
+            return torch.zeros(0, self.num_envs, dtype=dtype, device=self.device)
+        return torch.stack(values).to(dtype)
+
+    def _log(self, prefix: str, values: Tensor) -> Log:
+        return {f"{prefix}/{n}": v for n, v in zip(self._cfgs, values.unbind(), strict=True)}

@@ -1,0 +1,122 @@
+"""The command manager: goals that are drawn anew on a timer and with each episode."""
+
+from __future__ import annotations
+
+import abc
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from unilab.config import Cfg, Range
+from unilab.managers.base import Log, ManagerBase, ManagerTermBase
+from unilab.rows import accepts_mask, call_on_rows, masked_mean
+from unisim import Rows
+
+if TYPE_CHECKING:
+    from unilab.envs import ManagerBasedRlEnv
+
+
+@dataclass(kw_only=True)
+class CommandTermCfg(Cfg, abc.ABC):
+    resampling_time_range: Range
+    debug_vis: bool = False
+    """Accepted for other frameworks' configs. Nothing is drawn."""
+
+    @abc.abstractmethod
+    def build(self, env: ManagerBasedRlEnv) -> CommandTerm: ...
+
+
+class CommandTerm(ManagerTermBase, abc.ABC):
+    """A command that moves state writes it to the entity, with a mask if it takes one.
+
+    Attributes:
+        metrics: `(num_envs,)` tensors, which are logged and zeroed when an episode ends.
+        time_left: Seconds until each row's next draw.
+        command_counter: Draws in each row's episode.
+    """
+
+    def __init__(self, cfg: CommandTermCfg, env: ManagerBasedRlEnv) -> None:
+        super().__init__(cfg, env)
+        self.metrics: dict[str, Tensor] = {}
+        self.time_left = torch.zeros(self.num_envs, device=self.device)
+        self.command_counter = torch.zeros(self.num_envs, dtype=torch.long, device=self.device)
+
+    @property
+    @abc.abstractmethod
+    def command(self) -> Tensor: ...
+
+    @abc.abstractmethod
+    def _update_metrics(self) -> None: ...
+
+    @abc.abstractmethod
+    def _resample_command(self, env_ids: Tensor) -> None: ...
+
+    @abc.abstractmethod
+    def _update_command(self, env_ids: Tensor | None) -> None:
+        """Follows each step with `None`, and an explicit reset with its rows."""
+
+    @accepts_mask
+    def reset(self, env_ids: Rows = None) -> dict[str, Tensor]:
+        """Draws commands for the rows, and returns their mean metrics."""
+        mask = self._env.mask(env_ids)
+        means = {name: masked_mean(metric, mask) for name, metric in self.metrics.items()}
+        for value in (*self.metrics.values(), self.command_counter):
+            value.masked_fill_(mask, 0)
+        self._resample(mask)
+        return means
+
+    def compute(self, dt: float | Tensor) -> None:
+        """Follows a step, in which each row lived `dt` seconds of its present episode."""
+        rng = self._env.rng
+        scope = rng.scope
+        self._update_metrics()
+        self.time_left -= dt
+        due = self.time_left <= 0
+        if self._env.sim.may_have(due):
+            rng.scope = f"{scope} due"
+            self._resample(due)
+            rng.scope = scope
+        self._update_command(None)
+
+    def _resample(self, mask: Tensor) -> None:
+        duration = self._env.rng.uniform(*self.cfg.resampling_time_range)
+        torch.where(mask, duration, self.time_left, out=self.time_left)
+        call_on_rows(self._resample_command, mask)
+        self.command_counter += mask
+
+
+class CommandManager(ManagerBase[CommandTermCfg]):
+    kind = "Command"
+    _columns = ("resampling_time_range",)
+
+    def get_term(self, name: str) -> Any:
+        self.get_term_cfg(name)
+        return self._objects[name]
+
+    def get_command(self, name: str) -> Any:
+        return self.get_term(name).command
+
+    def compute(self, dt: float | Tensor) -> None:
+        for name, term in self._objects.items():
+            self._env.rng.scope = self._label(name)
+            term.compute(dt)
+
+    def refresh(self, mask: Tensor) -> None:
+        """Fills in what derives from the commands of rows just reset. No other row's time moves."""
+        for name, term in self._objects.items():
+            self._env.rng.scope = self._label(name)
+            call_on_rows(term._update_command, mask)
+
+    def reset(self, env_ids: Rows = None) -> Log:
+        log: Log = {}
+        for name, term in self._objects.items():
+            self._env.rng.scope = f"{self._label(name)} reset"
+            means = call_on_rows(term.reset, self._env.mask(env_ids))
+            log.update({f"Metrics/{name}/{key}": value for key, value in (means or {}).items()})
+        return log
+
+    def _build(self, name: str, cfg: CommandTermCfg) -> None:
+        self._env.rng.scope = self._label(name)
+        self._objects[name] = cfg.build(self._env)

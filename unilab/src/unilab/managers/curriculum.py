@@ -1,0 +1,48 @@
+"""The curriculum manager: terms that change the task as rows finish episodes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from torch import Tensor
+
+from unilab.managers.base import Log, ManagerBase, ManagerTermBaseCfg
+from unilab.rows import rows_for
+from unisim import Rows
+
+if TYPE_CHECKING:
+    from unilab.envs import ManagerBasedRlEnv
+
+
+@dataclass(kw_only=True)
+class CurriculumTermCfg(ManagerTermBaseCfg):
+    """Called as `func(env, env_ids, **params)`. It returns a scalar, a dict of them, or `None`."""
+
+    leading_args = 2
+
+
+class CurriculumManager(ManagerBase[CurriculumTermCfg]):
+    kind = "Curriculum"
+
+    def __init__(self, cfg: Mapping[str, CurriculumTermCfg | None], env: ManagerBasedRlEnv) -> None:
+        super().__init__(cfg, env)
+        self._latest: dict[str, Any] = {}
+
+    def compute(self, env_ids: Rows = None) -> None:
+        """Runs every term on rows that are about to be reset, and still hold their final state."""
+        mask = self._env.mask(env_ids)
+        for name, cfg in self._cfgs.items():
+            if (rows := rows_for(cfg.func, mask)) is not None:
+                self._latest[name] = self._call(name, cfg, rows)
+
+    def _end_episode(self, mask: Tensor) -> Log:
+        log: Log = {}
+        for name, state in self._latest.items():
+            items = state.items() if isinstance(state, dict) else [(None, state)]
+            for key, value in items:
+                if value is not None:
+                    label = f"Curriculum/{name}" if key is None else f"Curriculum/{name}/{key}"
+                    log[label] = value.clone() if isinstance(value, Tensor) else value
+        return log

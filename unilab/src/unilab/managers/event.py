@@ -1,0 +1,127 @@
+"""The event manager: terms that write to the simulation at set times."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from unilab.config import Range
+from unilab.errors import ConfigError
+from unilab.managers.base import Log, ManagerBase, ManagerTermBaseCfg
+from unilab.rows import rows_for
+from unisim import Rows, When
+
+if TYPE_CHECKING:
+    from unilab.envs import ManagerBasedRlEnv
+
+F = TypeVar("F", bound=Callable[..., Any])
+EventMode = Literal["startup", "reset", "interval", "step"]
+
+_WHEN: dict[str, When] = {"startup": "init", "reset": "reset"}
+_DUE = 1e-6
+_NEVER = -(2**62)
+
+
+def requires_model_fields(*fields: str) -> Callable[[F], F]:
+    """Declares the per-row fields that an event writes, so a backend can refuse at the start.
+
+    Constants that derive from the fields are recomputed at the commit, unasked.
+    """
+
+    def declare(func: F) -> F:
+        func.model_fields = fields  # type: ignore[attr-defined]
+        return func
+
+    return declare
+
+
+@dataclass(kw_only=True)
+class EventTermCfg(ManagerTermBaseCfg):
+    """Called as `func(env, env_ids, **params)`, with `None` for all rows."""
+
+    leading_args = 2
+
+    mode: EventMode
+    interval_range_s: Range | None = None
+    """For `interval`: the bounds of the time between calls."""
+    is_global_time: bool = False
+    """For `interval`: one timer for all rows, which outlives resets."""
+    min_step_count_between_reset: Annotated[int, Field(ge=0)] = 0
+    """For `reset`: skip a row on which the term ran fewer control steps ago."""
+
+    def validate(self) -> None:
+        if self.mode == "interval" and self.interval_range_s is None:
+            raise ConfigError("An interval event needs interval_range_s.")
+
+
+class EventManager(ManagerBase[EventTermCfg]):
+    kind = "Event"
+    _columns = ("mode", "interval_range_s")
+
+    def __init__(self, cfg: Mapping[str, EventTermCfg | None], env: ManagerBasedRlEnv) -> None:
+        self._timers: dict[str, Tensor] = {}
+        self._last_run: dict[str, Tensor] = {}
+        super().__init__(cfg, env)
+
+    def apply(self, mode: EventMode, env_ids: Rows = None) -> None:
+        """Runs the terms of one mode. Only `reset` takes rows."""
+        for name, cfg in self._cfgs.items():
+            if cfg.mode != mode:
+                continue
+            if mode == "reset":
+                self._run_reset(name, cfg, self._env.mask(env_ids))
+            elif mode == "interval":
+                self._run_interval(name, cfg)
+            else:
+                self._call(name, cfg, None)
+
+    def _build(self, name: str, cfg: EventTermCfg) -> None:
+        super()._build(name, cfg)
+        fields = getattr(cfg.func, "model_fields", ())
+        self._env.sim.backend.declare_model_fields(fields, _WHEN.get(cfg.mode, "interval"))
+        if cfg.mode == "interval":
+            self._timers[name] = self._draw_interval(name, cfg, "start")
+        elif cfg.mode == "reset":
+            self._last_run[name] = torch.full((self.num_envs,), _NEVER, device=self.device)
+
+    def _draw_interval(self, name: str, cfg: EventTermCfg, why: str) -> Tensor:
+        assert cfg.interval_range_s is not None
+        self._env.rng.scope = f"{self._label(name)} timer {why}"
+        draw = self._env.rng.uniform(*cfg.interval_range_s)
+        # A global timer is on the host, where reading it costs nothing.
+        return draw[:1].cpu() if cfg.is_global_time else draw
+
+    def _run_on(self, name: str, cfg: EventTermCfg, mask: Tensor) -> None:
+        if (rows := rows_for(cfg.func, mask)) is not None:
+            self._call(name, cfg, rows)
+
+    def _run_reset(self, name: str, cfg: EventTermCfg, mask: Tensor) -> None:
+        if cfg.min_step_count_between_reset:
+            now, last = self._env.common_step_counter, self._last_run[name]
+            mask = mask & (now - last >= cfg.min_step_count_between_reset)
+            last.masked_fill_(mask, now)
+        self._run_on(name, cfg, mask)
+
+    def _run_interval(self, name: str, cfg: EventTermCfg) -> None:
+        timer = self._timers[name]
+        timer -= self._env.step_dt
+        due = timer < _DUE
+        if not (due.any() if cfg.is_global_time else self._env.sim.may_have(due)):
+            return
+        torch.where(due, self._draw_interval(name, cfg, "due"), timer, out=timer)
+        if cfg.is_global_time:
+            self._call(name, cfg, None)
+        else:
+            self._run_on(name, cfg, due)
+
+    def _end_episode(self, mask: Tensor) -> Log:
+        for name, timer in self._timers.items():
+            cfg = self._cfgs[name]
+            if not cfg.is_global_time:
+                torch.where(mask, self._draw_interval(name, cfg, "reset"), timer, out=timer)
+        return {}

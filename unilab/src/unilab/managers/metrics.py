@@ -1,0 +1,64 @@
+"""The metrics manager: figures of each episode, for the log alone."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import torch
+from torch import Tensor
+
+from unilab.managers.base import Log, ManagerBase, ManagerTermBaseCfg
+from unilab.rows import masked_mean
+
+if TYPE_CHECKING:
+    from unilab.envs import ManagerBasedRlEnv
+
+
+@dataclass(kw_only=True)
+class MetricsTermCfg(ManagerTermBaseCfg):
+    per_substep: bool = False
+    """Average over each step's substeps. It costs a crossing to the engine at every substep."""
+    reduce: Literal["mean", "last", "max", "sum"] = "mean"
+    """How the steps of an episode combine."""
+
+
+class MetricsManager(ManagerBase[MetricsTermCfg]):
+    kind = "Metric"
+    _columns = ("reduce", "per_substep")
+
+    def __init__(self, cfg: Mapping[str, MetricsTermCfg | None], env: ManagerBasedRlEnv) -> None:
+        super().__init__(cfg, env)
+        self._fine = [name for name, term in self._cfgs.items() if term.per_substep]
+        self._coarse = [name for name, term in self._cfgs.items() if not term.per_substep]
+        self.needs_substeps = bool(self._fine)
+        self._substep_sums = torch.zeros(len(self._fine), self.num_envs, device=self.device)
+        self._values = torch.zeros(len(self._cfgs), self.num_envs, device=self.device)
+        self._steps = torch.zeros(self.num_envs, device=self.device)
+
+    def compute_substep(self) -> None:
+        self._substep_sums += self._stack(self._fine)
+
+    def compute(self) -> None:
+        fine = self._substep_sums / self._env.cfg.decimation
+        step = dict(
+            zip(self._fine + self._coarse, [*fine, *self._stack(self._coarse)], strict=True)
+        )
+        self._substep_sums.zero_()
+        self._steps += 1
+        for (name, cfg), value in zip(self._cfgs.items(), self._values, strict=True):
+            if cfg.reduce == "mean":
+                value += (step[name] - value) / self._steps
+            elif cfg.reduce == "sum":
+                value += step[name]
+            elif cfg.reduce == "max":
+                value.copy_(torch.where(self._steps > 1, value.maximum(step[name]), step[name]))
+            else:
+                value.copy_(step[name])
+
+    def _end_episode(self, mask: Tensor) -> Log:
+        means = masked_mean(self._values, mask)
+        self._values.masked_fill_(mask, 0)
+        self._steps.masked_fill_(mask, 0)
+        return self._log("Episode_Metrics", means)

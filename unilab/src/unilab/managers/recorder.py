@@ -1,0 +1,60 @@
+"""The recorder manager: hooks for terms that keep data from rollouts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor
+
+from unilab.errors import ConfigError
+from unilab.managers.base import ManagerBase, ManagerTermBase, ManagerTermBaseCfg
+from unilab.rows import accepts_mask, call_on_rows
+
+
+@dataclass(kw_only=True)
+class RecorderTermCfg(ManagerTermBaseCfg):
+    """`func` is a subclass of `RecorderTerm`, which reads its `params` from `self.cfg`."""
+
+    leading_args = None
+
+
+class RecorderTerm(ManagerTermBase):
+    @accepts_mask
+    def record_pre_reset(self, env_ids: Tensor) -> None:
+        """The rows still hold their final state, and `obs_buf` the previous step's values."""
+
+    @accepts_mask
+    def record_post_reset(self, env_ids: Tensor) -> None:
+        """`obs_buf` holds the rows' first observations."""
+
+    def record_post_step(self) -> None:
+        """The last thing in every step."""
+
+    def close(self) -> None:
+        """The environment is closing."""
+
+
+class RecorderManager(ManagerBase[RecorderTermCfg]):
+    kind = "Recorder"
+
+    def record_pre_reset(self, mask: Tensor) -> None:
+        for term in self._objects.values():
+            call_on_rows(term.record_pre_reset, mask)
+
+    def record_post_reset(self, mask: Tensor) -> None:
+        for term in self._objects.values():
+            call_on_rows(term.record_post_reset, mask)
+
+    def record_post_step(self) -> None:
+        for term in self._objects.values():
+            term.record_post_step()
+
+    def close(self) -> None:
+        for term in self._objects.values():
+            term.close()
+
+    def _build(self, name: str, cfg: Any) -> None:
+        if not (isinstance(cfg.func, type) and issubclass(cfg.func, RecorderTerm)):
+            raise ConfigError(f"Its func must be a subclass of RecorderTerm, not {cfg.func!r}.")
+        super()._build(name, cfg)

@@ -1,0 +1,66 @@
+"""The termination manager: which rows end, and whether by failure or by a time limit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from unilab.managers.base import Log, ManagerBase, ManagerTermBaseCfg
+from unisim.math import constant
+
+if TYPE_CHECKING:
+    from unilab.envs import ManagerBasedRlEnv
+
+
+@dataclass(kw_only=True)
+class TerminationTermCfg(ManagerTermBaseCfg):
+    time_out: bool = False
+    """The end is no fault of the policy's, so a learner bootstraps past it."""
+
+
+class TerminationManager(ManagerBase[TerminationTermCfg]):
+    """A row may be both `terminated` and in `time_outs`. Learners treat that as a failure."""
+
+    kind = "Termination"
+    _columns = ("time_out",)
+
+    def __init__(
+        self, cfg: Mapping[str, TerminationTermCfg | None], env: ManagerBasedRlEnv
+    ) -> None:
+        super().__init__(cfg, env)
+        self._fired = torch.zeros(
+            len(self._cfgs), self.num_envs, dtype=torch.bool, device=self.device
+        )
+        self.terminated, self.time_outs = self._fired.any(0), self._fired.any(0)
+
+    @property
+    def dones(self) -> Tensor:
+        return self.terminated | self.time_outs
+
+    def get_term(self, name: str) -> Tensor:
+        """The rows in which one term fired at the last step."""
+        self.get_term_cfg(name)
+        return self._fired[self.active_terms.index(name)]
+
+    def compute(self) -> Tensor:
+        self._fired = self._stack(self.active_terms, torch.bool)
+        timed = tuple(cfg.time_out for cfg in self._cfgs.values())
+        timed_out = self._fired & constant(timed, self.device, torch.bool).view(-1, 1)
+        self.time_outs, self.terminated = timed_out.any(0), (self._fired ^ timed_out).any(0)
+        return self.dones
+
+    def fail(self, mask: Tensor) -> None:
+        """Ends rows as failures, whatever the terms said."""
+        self.terminated, self.time_outs = self.terminated | mask, self.time_outs & ~mask
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        # The caller may hold these, so they are replaced and not overwritten.
+        self.terminated, self.time_outs = self.terminated.clone(), self.time_outs.clone()
+        super().load_state_dict(state)
+
+    def _end_episode(self, mask: Tensor) -> Log:
+        return self._log("Episode_Termination", (self._fired & mask).sum(1))

@@ -1,0 +1,135 @@
+"""Action terms that set joint targets."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from unilab.config import Finite
+from unilab.envs import ManagerBasedRlEnv
+from unilab.errors import ConfigError
+from unilab.managers import ActionTerm, ActionTermCfg
+from unilab.managers.action import once_per_step
+from unilab.rows import accepts_mask, index_of
+from unilab.scene.patterns import match_names, match_values
+from unisim import Rows
+
+
+@dataclass(kw_only=True)
+class JointActionCfg(ActionTermCfg):
+    """The target is the raw action times `scale`, plus `offset`, clipped."""
+
+    control: ClassVar[str]
+
+    actuator_names: tuple[str, ...]
+    """Patterns of actuated joints."""
+    scale: Finite | dict[str, Finite] = 1.0
+    """A number, or numbers by name pattern, as is `offset`."""
+    offset: Finite | dict[str, Finite] = 0.0
+    preserve_order: bool = False
+    """Order the action by pattern, not as the entity orders its joints."""
+
+
+@dataclass(kw_only=True)
+class JointPositionActionCfg(JointActionCfg):
+    control = "position"
+
+    use_default_offset: bool = True
+    """Take the default pose in place of `offset`."""
+
+    def build(self, env: ManagerBasedRlEnv) -> JointAction:
+        return JointAction(self, env)
+
+
+@dataclass(kw_only=True)
+class JointVelocityActionCfg(JointActionCfg):
+    control = "velocity"
+
+    use_default_offset: bool = True
+    """Take the default velocity in place of `offset`."""
+
+    def build(self, env: ManagerBasedRlEnv) -> JointAction:
+        return JointAction(self, env)
+
+
+@dataclass(kw_only=True)
+class JointEffortActionCfg(JointActionCfg):
+    control = "effort"
+
+    def build(self, env: ManagerBasedRlEnv) -> JointAction:
+        return JointAction(self, env)
+
+
+class JointAction(ActionTerm):
+    """`scale` is `(joints,)`, `offset` is `(num_envs, joints)`, and `bounds` is `(joints, 2)`."""
+
+    cfg: JointActionCfg
+
+    def __init__(self, cfg: JointActionCfg, env: ManagerBasedRlEnv) -> None:
+        super().__init__(cfg, env)
+        entity = self._entity
+        drivers = {joint: a for a in entity.actuators for joint in a.target_ids}
+        actuated = sorted(drivers)
+        what = f"actuated joint of entity '{entity.name}'"
+        names = [entity.joint_names[joint] for joint in actuated]
+        chosen = match_names(cfg.actuator_names, names, what, cfg.preserve_order)
+        self.target_ids, self.target_names = (
+            [actuated[i] for i in chosen],
+            [names[i] for i in chosen],
+        )
+        for joint, name in zip(self.target_ids, self.target_names, strict=True):
+            if cfg.control != drivers[joint].control and not drivers[joint].per_substep:
+                raise ConfigError(
+                    f"It sets {cfg.control} targets, but the actuator of '{name}' follows"
+                    f" {drivers[joint].control} targets. Change the action or the actuator."
+                )
+        self._joints = index_of(self.target_ids, self.device)
+        self.scale = self._per_joint(cfg.scale, 1.0)
+        self.offset = self._per_joint(cfg.offset, 0.0).repeat(self.num_envs, 1)
+        if getattr(cfg, "use_default_offset", False):
+            data = entity.data
+            default = (
+                data.default_joint_pos if cfg.control == "position" else data.default_joint_vel
+            )
+            self.offset = default[:, self._joints].clone()
+        self.bounds = None if cfg.clip is None else self._per_joint(cfg.clip, (-math.inf, math.inf))
+        self._raw = torch.zeros(self.num_envs, len(chosen), device=self.device)
+        self._processed = torch.zeros_like(self._raw)
+
+    @property
+    def action_dim(self) -> int:
+        return len(self.target_ids)
+
+    @property
+    def raw_action(self) -> Tensor:
+        return self._raw
+
+    def process_actions(self, actions: Tensor) -> None:
+        self._raw.copy_(actions)
+        torch.addcmul(self.offset, actions, self.scale, out=self._processed)
+        if self.bounds is not None:
+            self._processed.clamp_(*self.bounds.unbind(-1))
+
+    @once_per_step
+    def apply_actions(self) -> None:
+        data, target = self._entity.data, self._processed
+        if self.cfg.control == "position":
+            target = target - data.encoder_bias[:, self._joints]
+        data.target(self.cfg.control)[:, self._joints] = target
+
+    @accepts_mask
+    def reset(self, env_ids: Rows = None) -> None:
+        self._raw.masked_fill_(self._env.mask(env_ids).unsqueeze(1), 0)
+
+    def _per_joint(self, given: Any, otherwise: Any) -> Tensor:
+        names = self.target_names
+        if not isinstance(given, Mapping):
+            given = {".*": given}
+        found = match_values(given, names, "joint of this action")
+        values = [found.get(name, otherwise) for name in names]
+        return torch.tensor(values, dtype=torch.float32, device=self.device)

@@ -1,0 +1,107 @@
+"""Event terms that set or disturb state."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+
+from unilab.config import Range
+from unilab.envs import ManagerBasedRlEnv
+from unilab.managers import requires_model_fields
+from unilab.mdp.common import ROBOT, AxisRanges, draw_axes
+from unilab.rows import accepts_mask, select
+from unilab.scene import Entity, SceneEntityCfg
+from unisim import Rows
+from unisim.math import quat_from_euler_xyz, quat_mul
+
+
+def _place(env: ManagerBasedRlEnv, entity: Entity, mask: Tensor, pos: Tensor, quat: Tensor) -> None:
+    entity.write_root_link_pose_to_sim(torch.cat([pos + env.scene.env_origins, quat], 1), mask)
+
+
+@accepts_mask
+def reset_scene_to_default(env: ManagerBasedRlEnv, env_ids: Rows) -> None:
+    """Puts every entity in its default state, at the row's origin."""
+    mask = env.mask(env_ids)
+    for entity in dict.fromkeys(env.scene.entities.values()):
+        data = entity.data
+        if entity.is_mocap or not entity.is_fixed_base:
+            _place(
+                env, entity, mask, data.default_root_state[:, :3], data.default_root_state[:, 3:7]
+            )
+        if not entity.is_fixed_base:
+            entity.write_root_link_velocity_to_sim(data.default_root_state[:, 7:], mask)
+        if entity.is_articulated:
+            entity.write_joint_state_to_sim(
+                data.default_joint_pos, data.default_joint_vel, None, mask
+            )
+
+
+@accepts_mask
+def reset_root_state_uniform(
+    env: ManagerBasedRlEnv,
+    env_ids: Rows,
+    pose_range: AxisRanges,
+    velocity_range: AxisRanges | None = None,
+    asset_cfg: SceneEntityCfg = ROBOT,
+) -> None:
+    """The default root state at the row's origin, plus uniform offsets."""
+    entity, mask = env.scene.entity(asset_cfg.name), env.mask(env_ids)
+    default, offset = entity.data.default_root_state, draw_axes(env, pose_range)
+    quat = quat_mul(default[:, 3:7], quat_from_euler_xyz(*offset[:, 3:].unbind(1)))
+    _place(env, entity, mask, default[:, :3] + offset[:, :3], quat)
+    if velocity_range or not entity.is_mocap:
+        entity.write_root_link_velocity_to_sim(
+            default[:, 7:] + draw_axes(env, velocity_range), mask
+        )
+
+
+@accepts_mask
+def reset_joints_by_offset(
+    env: ManagerBasedRlEnv,
+    env_ids: Rows,
+    position_range: Range,
+    velocity_range: Range,
+    asset_cfg: SceneEntityCfg = ROBOT,
+) -> None:
+    """The default joint state plus uniform offsets, kept within the soft limits."""
+    entity, ids = env.scene.entity(asset_cfg.name), asset_cfg.joint_ids
+    data, shape = entity.data, (entity.num_joints,)
+    position = data.default_joint_pos + env.rng.uniform(*position_range, shape)
+    position = position.clamp(*data.soft_joint_pos_limits.unbind(-1))
+    velocity = data.default_joint_vel + env.rng.uniform(*velocity_range, shape)
+    entity.write_joint_state_to_sim(
+        select(position, ids), select(velocity, ids), ids, env.mask(env_ids)
+    )
+
+
+@accepts_mask
+@requires_model_fields("push")
+def push_by_setting_velocity(
+    env: ManagerBasedRlEnv,
+    env_ids: Rows,
+    velocity_range: AxisRanges,
+    asset_cfg: SceneEntityCfg = ROBOT,
+) -> None:
+    """Adds a uniform draw to the root's velocity, in the world frame."""
+    entity = env.scene.entity(asset_cfg.name)
+    velocity = entity.data.root_link_vel_w + draw_axes(env, velocity_range)
+    entity.write_root_link_velocity_to_sim(velocity, env.mask(env_ids))
+
+
+@accepts_mask
+@requires_model_fields("body_wrench")
+def apply_external_force_torque(
+    env: ManagerBasedRlEnv,
+    env_ids: Rows,
+    force_range: Range,
+    torque_range: Range,
+    asset_cfg: SceneEntityCfg = ROBOT,
+) -> None:
+    """A uniform wrench on each chosen body, until the next call or the episode's end."""
+    entity, ids = env.scene.entity(asset_cfg.name), asset_cfg.body_ids
+    shape = (entity.num_bodies, 3)
+    force, torque = env.rng.uniform(*force_range, shape), env.rng.uniform(*torque_range, shape)
+    entity.write_external_wrench_to_sim(
+        select(force, ids), select(torque, ids), env.mask(env_ids), ids
+    )

@@ -1,0 +1,78 @@
+"""Observation terms. Each gives `(num_envs, width)`."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+from torch import Tensor
+
+from unilab.config import Positive
+from unilab.envs import ManagerBasedRlEnv
+from unilab.mdp.common import ROBOT, command_of
+from unilab.rows import select
+from unilab.scene import SceneEntityCfg
+
+
+def base_lin_vel(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """The root's linear velocity in its own frame, in m/s."""
+    return env.scene.entity(asset_cfg.name).data.root_link_lin_vel_b
+
+
+def base_ang_vel(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """The root's angular velocity in its own frame, in rad/s."""
+    return env.scene.entity(asset_cfg.name).data.root_link_ang_vel_b
+
+
+def projected_gravity(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """The downward direction in the root's frame."""
+    return env.scene.entity(asset_cfg.name).data.projected_gravity_b
+
+
+def joint_pos_rel(
+    env: ManagerBasedRlEnv, biased: bool = False, asset_cfg: SceneEntityCfg = ROBOT
+) -> Tensor:
+    """Joint positions less their defaults. With `biased`, as the encoders read them."""
+    data = env.scene.entity(asset_cfg.name).data
+    position = data.joint_pos_biased if biased else data.joint_pos
+    return select(position - data.default_joint_pos, asset_cfg.joint_ids)
+
+
+def joint_vel_rel(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """Joint velocities less their defaults."""
+    data = env.scene.entity(asset_cfg.name).data
+    return select(data.joint_vel - data.default_joint_vel, asset_cfg.joint_ids)
+
+
+def last_action(env: ManagerBasedRlEnv, action_name: str | None = None) -> Tensor:
+    """The raw action of the last step: all of it, or one term's."""
+    manager = env.action_manager
+    return manager.action if action_name is None else manager.get_term(action_name).raw_action
+
+
+def generated_commands(env: ManagerBasedRlEnv, command_name: str) -> Tensor:
+    return command_of(env, command_name)
+
+
+def gait_phase(env: ManagerBasedRlEnv, period: Positive) -> Tensor:
+    """Sine and cosine of `2 pi t / period`, with `t` the time in the episode."""
+    angle = env.episode_length_buf * (math.tau * env.step_dt / period)
+    return torch.stack([angle.sin(), angle.cos()], dim=1)
+
+
+def builtin_sensor(env: ManagerBasedRlEnv, sensor_name: str) -> Tensor:
+    reading: Tensor = env.scene[sensor_name].data
+    return reading
+
+
+def height_scan(
+    env: ManagerBasedRlEnv, sensor_name: str, offset: float = 0.0, miss_value: float | None = None
+) -> Tensor:
+    """The height of a ray sensor's frame over the ground at each ray, less `offset`.
+
+    A miss gives `miss_value`, or else the sensor's `max_distance`.
+    """
+    sensor = env.scene[sensor_name]
+    distances = sensor.data.distances
+    miss = sensor.cfg.max_distance if miss_value is None else miss_value
+    return torch.where(distances < 0, miss, distances - offset)

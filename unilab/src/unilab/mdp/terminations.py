@@ -1,0 +1,46 @@
+"""Termination terms. Each gives a bool `(num_envs,)`."""
+
+from __future__ import annotations
+
+import math
+
+from torch import Tensor
+
+from unilab.config import Range
+from unilab.envs import ManagerBasedRlEnv
+from unilab.errors import ConfigError
+from unilab.mdp.common import ROBOT
+from unilab.rows import select
+from unilab.scene import SceneEntityCfg
+
+
+def time_out(env: ManagerBasedRlEnv) -> Tensor:
+    if not env.max_episode_length:
+        raise ConfigError("It would end every step, since episode_length_s is 0. Set that.")
+    return env.episode_length_buf >= env.max_episode_length
+
+
+def bad_orientation(
+    env: ManagerBasedRlEnv, limit_angle: float, asset_cfg: SceneEntityCfg = ROBOT
+) -> Tensor:
+    """The root tilts by more than `limit_angle`, in radians."""
+    down = env.scene.entity(asset_cfg.name).data.projected_gravity_b[:, 2]
+    return down > -math.cos(min(limit_angle, math.pi))
+
+
+def root_height_below_minimum(
+    env: ManagerBasedRlEnv, minimum_height: float, asset_cfg: SceneEntityCfg = ROBOT
+) -> Tensor:
+    return env.scene.entity(asset_cfg.name).data.root_link_pos_w[:, 2] < minimum_height
+
+
+def joint_pos_out_of_bounds(
+    env: ManagerBasedRlEnv, bounds: Range, asset_cfg: SceneEntityCfg = ROBOT
+) -> Tensor:
+    position = select(env.scene.entity(asset_cfg.name).data.joint_pos, asset_cfg.joint_ids)
+    return (position != position.clamp(*bounds)).any(1)
+
+
+def nan_detection(env: ManagerBasedRlEnv) -> Tensor:
+    """Rows whose physics blew up. They end without this term too: it only adds them to the log."""
+    return env.sim.backend.diverged.clone()

@@ -1,0 +1,178 @@
+"""Following a velocity: the command, its rewards and its curriculum."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from unilab.config import Cfg, NonNegative, Positive, Probability, Range
+from unilab.envs import ManagerBasedRlEnv
+from unilab.errors import ConfigError
+from unilab.managers import CommandTerm, CommandTermCfg
+from unilab.mdp.common import ROBOT, command_of
+from unilab.rows import accepts_mask, select
+from unilab.scene import SceneEntityCfg
+from unisim import Rows
+from unisim.math import constant, wrap_to_pi
+
+
+@dataclass(kw_only=True)
+class VelocityRanges(Cfg):
+    lin_vel_x: Range
+    lin_vel_y: Range
+    ang_vel_z: Range
+    heading: Range | None = None
+
+
+@dataclass(kw_only=True)
+class UniformVelocityCommandCfg(CommandTermCfg):
+    """Forward and leftward speed in m/s, and turning rate in rad/s, in the root's frame."""
+
+    Ranges = VelocityRanges
+
+    entity_name: str
+    ranges: VelocityRanges
+    rel_standing_envs: Probability = 0.0
+    """The share of commands that are zero."""
+    heading_command: bool = False
+    """Turn towards a drawn heading, in place of at a drawn rate."""
+    rel_heading_envs: Probability = 1.0
+    heading_control_stiffness: Positive = 1.0
+
+    def validate(self) -> None:
+        if self.heading_command and self.ranges.heading is None:
+            raise ConfigError("heading_command needs ranges.heading.")
+
+    def build(self, env: ManagerBasedRlEnv) -> UniformVelocityCommand:
+        return UniformVelocityCommand(self, env)
+
+
+class UniformVelocityCommand(CommandTerm):
+    """Its metrics are the episode's mean errors, in m/s and rad/s."""
+
+    cfg: UniformVelocityCommandCfg
+
+    def __init__(self, cfg: UniformVelocityCommandCfg, env: ManagerBasedRlEnv) -> None:
+        super().__init__(cfg, env)
+        self._data = env.scene.entity(cfg.entity_name).data
+        self.vel_command_b = torch.zeros(self.num_envs, 3, device=self.device)
+        self.heading_target = torch.zeros(self.num_envs, device=self.device)
+        self.is_heading_env = torch.zeros(self.num_envs, dtype=torch.bool, device=self.device)
+        self.metrics["error_vel_xy"] = torch.zeros_like(self.heading_target)
+        self.metrics["error_vel_yaw"] = torch.zeros_like(self.heading_target)
+        self._steps = torch.zeros_like(self.heading_target)
+
+    @property
+    def command(self) -> Tensor:
+        return self.vel_command_b
+
+    @accepts_mask
+    def reset(self, env_ids: Rows = None) -> dict[str, Tensor]:
+        self._steps.masked_fill_(self._env.mask(env_ids), 0)
+        return super().reset(env_ids)
+
+    def _update_metrics(self) -> None:
+        command, data = self.vel_command_b, self._data
+        linear = (command[:, :2] - data.root_link_lin_vel_b[:, :2]).square().sum(1).sqrt()
+        turning = (command[:, 2] - data.root_link_ang_vel_b[:, 2]).abs()
+        self._steps += 1
+        share = self._steps.reciprocal()
+        self.metrics["error_vel_xy"].lerp_(linear, share)
+        self.metrics["error_vel_yaw"].lerp_(turning, share)
+
+    @accepts_mask
+    def _resample_command(self, env_ids: Tensor) -> None:
+        cfg, ranges, mask = self.cfg, self.cfg.ranges, self._env.mask(env_ids)
+        bounds = (ranges.lin_vel_x, ranges.lin_vel_y, ranges.ang_vel_z, (0, 1))
+        draw = self._env.rng.within(constant(tuple(map(tuple, bounds)), self.device))
+        moving = draw[:, 3] >= cfg.rel_standing_envs
+        command = draw[:, :3] * moving.unsqueeze(1)
+        torch.where(mask.unsqueeze(1), command, self.vel_command_b, out=self.vel_command_b)
+        if cfg.heading_command and ranges.heading is not None:
+            steers = moving & (self._env.rng.uniform(0, 1) < cfg.rel_heading_envs)
+            heading = self._env.rng.uniform(*ranges.heading)
+            torch.where(mask, steers, self.is_heading_env, out=self.is_heading_env)
+            torch.where(mask, heading, self.heading_target, out=self.heading_target)
+
+    @accepts_mask
+    def _update_command(self, env_ids: Tensor | None) -> None:
+        if self.cfg.heading_command:
+            error = wrap_to_pi(self.heading_target - self._data.heading_w)
+            rate = (self.cfg.heading_control_stiffness * error).clamp(*self.cfg.ranges.ang_vel_z)
+            turn = self.vel_command_b[:, 2]
+            torch.where(self.is_heading_env & self._env.mask(env_ids), rate, turn, out=turn)
+
+
+def track_linear_velocity(
+    env: ManagerBasedRlEnv, std: Positive, command_name: str, asset_cfg: SceneEntityCfg = ROBOT
+) -> Tensor:
+    """One at the commanded ground velocity with no vertical speed, and falling off as a bell."""
+    error = env.scene.entity(asset_cfg.name).data.root_link_lin_vel_b
+    error[:, :2] -= command_of(env, command_name)[:, :2]
+    return torch.exp(error.square().sum(1) / -(std**2))
+
+
+def track_yaw_rate(
+    env: ManagerBasedRlEnv, std: Positive, command_name: str, asset_cfg: SceneEntityCfg = ROBOT
+) -> Tensor:
+    """One at the commanded turning rate, and falling off as a bell."""
+    rate = env.scene.entity(asset_cfg.name).data.root_link_ang_vel_b[:, 2]
+    return torch.exp((rate - command_of(env, command_name)[:, 2]).square() / -(std**2))
+
+
+def feet_follow_gait(
+    env: ManagerBasedRlEnv,
+    feet: SceneEntityCfg,
+    command_name: str,
+    period: Positive,
+    offsets: tuple[float, ...],
+    swing_height: Positive,
+    rest_height: NonNegative,
+    std: Positive,
+) -> Tensor:
+    """One when each foot is at the height that the gait clock gives it, over flat ground.
+
+    Args:
+        env: The environment.
+        feet: A site on each foot.
+        command_name: Under a command of zero, every foot should be down.
+        period: Of a stride, in seconds. A foot swings for half of it.
+        offsets: Of each foot's swing, as a share of the period.
+        swing_height: Of the top of a swing, over `rest_height`.
+        rest_height: Of a site when its foot is down.
+        std: The width of the bell, in metres.
+    """
+    height = select(env.scene.entity(feet.name).data.site_pos_w[..., 2], feet.site_ids)
+    if len(offsets) != height.shape[1]:
+        raise ConfigError(f"It has {len(offsets)} offsets for {height.shape[1]} feet.")
+    cycles = env.episode_length_buf.unsqueeze(1) * (env.step_dt / period)
+    swing = torch.sin((cycles + constant(tuple(offsets), env.device)) * math.tau).clamp(min=0)
+    moving = command_of(env, command_name).abs().sum(1, keepdim=True).sign()
+    error = height - rest_height - swing * (swing_height * moving)
+    return torch.exp(error.square().sum(1) / -(std**2))
+
+
+@dataclass(kw_only=True)
+class VelocityStage(Cfg):
+    step: int
+    """The stage begins once this many control steps have passed."""
+    lin_vel_x: Range | None = None
+    lin_vel_y: Range | None = None
+    ang_vel_z: Range | None = None
+
+
+@accepts_mask
+def commands_vel(
+    env: ManagerBasedRlEnv, env_ids: Rows, command_name: str, velocity_stages: list[VelocityStage]
+) -> dict[str, float]:
+    """Gives a velocity command the ranges of each stage that has begun."""
+    ranges = vars(env.command_manager.get_term_cfg(command_name))["ranges"]
+    axes = ("lin_vel_x", "lin_vel_y", "ang_vel_z")
+    for stage in sorted(velocity_stages, key=lambda stage: stage.step):
+        for axis in axes:
+            if env.common_step_counter >= stage.step and getattr(stage, axis) is not None:
+                setattr(ranges, axis, getattr(stage, axis))
+    return {f"{axis}_max": getattr(ranges, axis)[1] for axis in axes}

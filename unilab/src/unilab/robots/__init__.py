@@ -1,0 +1,1 @@
+"""Robot models, each with its licence."""

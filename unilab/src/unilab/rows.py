@@ -1,0 +1,58 @@
+"""Ids at the edge, masks inside: how row selections reach terms."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from unisim.math import constant
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def accepts_mask(func: F) -> F:
+    """Marks a function or method whose `env_ids` may be a bool mask over all rows.
+
+    It then gets the mask, which may be empty, and a GPU never waits to learn the ids.
+    """
+    func.accepts_mask = True  # type: ignore[attr-defined]
+    return func
+
+
+def rows_for(func: Callable[..., Any], mask: Tensor) -> Tensor | None:
+    """The `env_ids` to give `func`: the mask if it takes one, else the ids, or `None` to skip."""
+    if getattr(func, "accepts_mask", False) or getattr(type(func).__call__, "accepts_mask", False):
+        return mask
+    ids = mask.nonzero().squeeze(1)
+    return ids if len(ids) else None
+
+
+def call_on_rows(func: Callable[[Tensor], Any], mask: Tensor) -> Any:
+    """Calls `func` with the rows in the form that it takes."""
+    env_ids = rows_for(func, mask)
+    return None if env_ids is None else func(env_ids)
+
+
+def index_of(ids: Sequence[int] | Tensor | slice | None, device: torch.device) -> Tensor | slice:
+    """Element ids in the form that indexes fastest."""
+    if ids is None:
+        return slice(None)
+    if isinstance(ids, slice | Tensor):
+        return ids
+    if len(ids) and list(ids) == list(range(ids[0], ids[-1] + 1)):
+        return slice(ids[0], ids[-1] + 1)
+    return constant(tuple(ids), device, torch.long)
+
+
+def select(values: Tensor, ids: Sequence[int] | Tensor | slice | None) -> Tensor:
+    """`values[:, ids]`, without making an index tensor from a list on every call."""
+    index = index_of(ids, values.device)
+    return values[:, index] if isinstance(index, slice) else values.index_select(1, index)
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    """The mean over the masked rows, which lie along the last dimension. NaN if there are none."""
+    return torch.where(mask, values, 0).sum(-1) / mask.sum()

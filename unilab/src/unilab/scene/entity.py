@@ -1,0 +1,215 @@
+"""`Entity`: one physical thing in the scene, its names, and the ways to write to it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from unilab.config.state import load_object, save_object
+from unilab.errors import ConfigError
+from unilab.rows import index_of
+from unilab.scene.cfg import EntityArticulationInfoCfg, EntityCfg
+from unilab.scene.entity_data import EntityData
+from unilab.scene.patterns import match_names
+from unilab.scene.simulation import Simulation
+from unisim import ActuatorInfo, EntityState, Rows, resolve_rows
+from unisim.math import cross, quat_apply
+
+Ids = Sequence[int] | Tensor | slice | None
+"""Entity-local element ids. `None` means all."""
+
+
+class Entity:
+    """Names are unprefixed and ids entity-local. Joints leave out the free joint.
+
+    Writes take `env_ids` as ids, with one row of values for each, or as a bool mask, with values
+    at full width. They are staged, and reach the engine at the next `env.sim.forward()` or step.
+    """
+
+    def __init__(self, name: str, cfg: EntityCfg, sim: Simulation, ctrl: Tensor) -> None:
+        scene = sim.backend.info
+        self.name, self.cfg, self.info = name, cfg, scene.entity(name)
+        self.num_envs, self.device = sim.backend.num_envs, sim.backend.device
+        self._transaction, info = sim.transaction, self.info
+
+        def local(items: Sequence[Any], ids: range) -> tuple[str, ...]:
+            return tuple(items[i].name.removeprefix(f"{name}/") for i in ids)
+
+        self.joint_names, self.num_joints = local(scene.joints, info.joints), len(info.joints)
+        self.body_names, self.num_bodies = local(scene.bodies, info.bodies), len(info.bodies)
+        self.geom_names, self.num_geoms = local(scene.geoms, info.geoms), len(info.geoms)
+        self.site_names, self.num_sites = local(scene.sites, info.sites), len(info.sites)
+        self.actuator_names = local(scene.actuators, info.actuators)
+        self.num_actuators = len(info.actuators)
+        self.is_fixed_base, self.is_mocap = info.mobility != "floating", info.mocap is not None
+        self.is_articulated, self.is_actuated = bool(info.joints), bool(info.actuators)
+
+        self._actuator_infos = [scene.actuators[i] for i in info.actuators]
+        columns = slice(info.actuators.start, info.actuators.stop)
+        self._ctrl, self._default_ctrl = (
+            ctrl[:, columns],
+            sim.backend.get_default("ctrl")[:, columns],
+        )
+        articulation = cfg.articulation or EntityArticulationInfoCfg()
+        self.data = EntityData(sim, info, articulation.soft_joint_pos_limit_factor)
+        self.actuators = [
+            actuator
+            for group in articulation.actuators
+            for actuator in group.build(self, self.find("joint", group.target_names_expr)[0])
+        ]
+
+    # Names.
+
+    def find(
+        self, kind: str, patterns: str | Sequence[str], preserve_order: bool = False
+    ) -> tuple[list[int], list[str]]:
+        """The ids and names of the joints, bodies, geoms, sites or actuators that match."""
+        names = getattr(self, f"{kind}_names")
+        ids = match_names(patterns, names, f"{kind} of entity '{self.name}'", preserve_order)
+        return ids, [names[i] for i in ids]
+
+    find_joints = functools.partialmethod(find, "joint")
+    find_bodies = functools.partialmethod(find, "body")
+    find_geoms = functools.partialmethod(find, "geom")
+    find_sites = functools.partialmethod(find, "site")
+    find_actuators = functools.partialmethod(find, "actuator")
+
+    def actuator_of(self, joint_id: int) -> tuple[int, ActuatorInfo]:
+        """The id and description of the one actuator that drives a joint."""
+        joint = self.info.joints[joint_id]
+        found = [(i, a) for i, a in enumerate(self._actuator_infos) if a.joint == joint]
+        if len(found) != 1:
+            raise ConfigError(
+                f"Joint '{self.joint_names[joint_id]}' of entity '{self.name}' has {len(found)}"
+                " actuators, and needs one. Use BuiltinPositionActuatorCfg to add one."
+            )
+        return found[0]
+
+    def columns(self, span: range | slice, ids: Ids) -> slice | list[int]:
+        """Entity-local `ids` as columns of a backend field, in which the entity lies at `span`."""
+        every = range(span.start, span.stop)
+        if ids is None or isinstance(ids, slice):
+            chosen = every[ids or slice(None)]
+            return slice(chosen.start, chosen.stop) if chosen.step == 1 else list(chosen)
+        return [every[i] for i in (ids.tolist() if isinstance(ids, Tensor) else ids)]
+
+    # State.
+
+    def write_root_state_to_sim(self, root_state: Tensor, env_ids: Rows = None) -> None:
+        """Position, quaternion, linear and angular velocity, in the world frame."""
+        state = EntityState(root_pose=root_state[..., :7], root_velocity=root_state[..., 7:])
+        self._transaction.write_entity(self.info, env_ids, state)
+
+    def write_root_link_pose_to_sim(self, root_pose: Tensor, env_ids: Rows = None) -> None:
+        self._transaction.write_entity(self.info, env_ids, EntityState(root_pose=root_pose))
+
+    def write_mocap_pose_to_sim(self, mocap_pose: Tensor, env_ids: Rows = None) -> None:
+        if not self.is_mocap:
+            raise ConfigError(f"Entity '{self.name}' has no mocap pose. Set kinematic=True on it.")
+        self.write_root_link_pose_to_sim(mocap_pose, env_ids)
+
+    def write_root_link_velocity_to_sim(self, root_velocity: Tensor, env_ids: Rows = None) -> None:
+        """In the world frame. It is converted with the orientation last written."""
+        self._transaction.write_entity(self.info, env_ids, EntityState(root_velocity=root_velocity))
+
+    def write_root_link_velocity_b_to_sim(
+        self, root_velocity: Tensor, env_ids: Rows = None
+    ) -> None:
+        quat = self._rows_of(self.data.root_link_quat_w, env_ids).unsqueeze(-2)
+        in_world = quat_apply(quat, root_velocity.unflatten(-1, (2, 3))).flatten(-2)
+        self.write_root_link_velocity_to_sim(in_world, env_ids)
+
+    def write_root_com_velocity_to_sim(self, root_velocity: Tensor, env_ids: Rows = None) -> None:
+        arm = self._rows_of(self.data.root_com_pos_w - self.data.root_link_pos_w, env_ids)
+        linear, spin = root_velocity[..., :3], root_velocity[..., 3:]
+        at_origin = torch.broadcast_tensors(linear - cross(spin, arm), spin)
+        self.write_root_link_velocity_to_sim(torch.cat(at_origin, dim=-1), env_ids)
+
+    def write_joint_state_to_sim(
+        self, position: Tensor, velocity: Tensor, joint_ids: Ids = None, env_ids: Rows = None
+    ) -> None:
+        self.write_joint_position_to_sim(position, joint_ids, env_ids)
+        self.write_joint_velocity_to_sim(velocity, joint_ids, env_ids)
+
+    def write_joint_position_to_sim(
+        self, position: Tensor, joint_ids: Ids = None, env_ids: Rows = None
+    ) -> None:
+        columns = self.columns(self.info.joint_qpos, joint_ids)
+        self._transaction.write("qpos", env_ids, position, columns)
+
+    def write_joint_velocity_to_sim(
+        self, velocity: Tensor, joint_ids: Ids = None, env_ids: Rows = None
+    ) -> None:
+        columns = self.columns(self.info.joint_qvel, joint_ids)
+        self._transaction.write("qvel", env_ids, velocity, columns)
+
+    def write_external_wrench_to_sim(
+        self, forces: Tensor, torques: Tensor, env_ids: Rows = None, body_ids: Ids = None
+    ) -> None:
+        """In the world frame, at each centre of mass. It lasts until overwritten or a reset."""
+        wrench = torch.cat([forces, torques], dim=-1)
+        self._transaction.write(
+            "body_wrench", env_ids, wrench, self.columns(self.info.bodies, body_ids)
+        )
+
+    # Controls.
+
+    def set_joint_position_target(
+        self, position: Tensor, joint_ids: Ids = None, env_ids: Rows = None
+    ) -> None:
+        self._assign(self.data.joint_pos_target, position, joint_ids, env_ids)
+
+    def set_joint_velocity_target(
+        self, velocity: Tensor, joint_ids: Ids = None, env_ids: Rows = None
+    ) -> None:
+        self._assign(self.data.joint_vel_target, velocity, joint_ids, env_ids)
+
+    def set_joint_effort_target(
+        self, effort: Tensor, joint_ids: Ids = None, env_ids: Rows = None
+    ) -> None:
+        self._assign(self.data.joint_effort_target, effort, joint_ids, env_ids)
+
+    def write_ctrl_to_sim(self, ctrl: Tensor, ctrl_ids: Ids = None, env_ids: Rows = None) -> None:
+        """Sets raw controls. Those of configured actuators are overwritten before each step."""
+        self._assign(self._ctrl, ctrl, ctrl_ids, env_ids)
+
+    def write_data_to_sim(self) -> None:
+        """Has the actuators turn targets into controls."""
+        for actuator in self.actuators:
+            actuator.write(self._ctrl)
+
+    def reset(self, env_ids: Rows = None) -> None:
+        """Zeroes the targets, and restores the default controls."""
+        if not self.is_actuated:
+            return
+        mask = resolve_rows(env_ids, self.num_envs, self.device)[0].unsqueeze(1)
+        for control in ("position", "velocity", "effort"):
+            self.data.target(control).masked_fill_(mask, 0)
+        torch.where(mask, self._default_ctrl, self._ctrl, out=self._ctrl)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"data": self.data.state_dict(), "actuators": [*map(save_object, self.actuators)]}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.data.load_state_dict(state["data"])
+        for actuator, saved in zip(self.actuators, state["actuators"], strict=True):
+            load_object(actuator, saved, self.device)
+
+    def _rows_of(self, full: Tensor, env_ids: Rows) -> Tensor:
+        """The rows of `full` that values written with `env_ids` line up with."""
+        ids = resolve_rows(env_ids, self.num_envs, self.device)[1]
+        return full if ids is None else full[ids]
+
+    def _assign(self, buffer: Tensor, values: Tensor, ids: Ids, env_ids: Rows) -> None:
+        columns = index_of(ids, self.device)
+        if env_ids is not None:
+            mask, rows = resolve_rows(env_ids, self.num_envs, self.device)
+            if rows is None:
+                values = torch.where(mask.unsqueeze(1), values, buffer[:, columns])
+            else:
+                values = buffer[:, columns].index_put((rows,), values)
+        buffer[:, columns] = values

@@ -1,0 +1,232 @@
+"""`entity.data`: an entity's state, defaults and targets."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, cast
+
+import torch
+from torch import Tensor
+
+from unilab.scene.simulation import Simulation
+from unisim import EntityInfo
+from unisim.math import cross, matrix_from_quat, quat_apply, quat_mul
+
+_PARTS = {"pose": ("pos", "quat"), "vel": ("lin_vel", "ang_vel")}
+
+
+def _frames(kind: str, part: str) -> Tensor:
+    """A property that gives the world-frame `part` of every frame of one `kind`."""
+
+    def read(data: EntityData) -> Tensor:
+        return torch.cat([data._frame_view(kind, p) for p in _PARTS.get(part, (part,))], dim=-1)
+
+    return cast(Tensor, property(read))
+
+
+def _joined(*names: str) -> Tensor:
+    return cast(Tensor, property(lambda data: torch.cat([getattr(data, n) for n in names], -1)))
+
+
+class EntityData:
+    """Rows come first. Each read of state is a new tensor, which a term may keep or edit.
+
+    `_w` is the world frame and `_b` the root link's. `link` is a body's origin, and `com` its own
+    centre of mass. Quaternions are `wxyz`, and a velocity is linear, then angular. Joint and
+    floating-root state include staged writes; the rest follows at the next commit.
+    """
+
+    def __init__(self, sim: Simulation, info: EntityInfo, soft_limit_factor: float) -> None:
+        backend = sim.backend
+        self._backend, self._transaction, self._info = backend, sim.transaction, info
+        self._floats = info.mobility == "floating"
+        self._cache: dict[str, Tensor] = {}
+        self._cached_version = -1
+        self._root_iquat = backend.get_model_constant("body_iquat")[:, info.bodies[0]]
+
+        default = backend.get_entity_default_state(info.name)
+        self.default_root_state = torch.cat(
+            cast(Any, [default.root_pose, default.root_velocity]), 1
+        )
+        self.default_joint_pos = cast(Tensor, default.joint_pos)
+        self.default_joint_vel = cast(Tensor, default.joint_vel)
+        self.joint_pos_target = torch.zeros_like(self.default_joint_pos)
+        self.joint_vel_target = torch.zeros_like(self.default_joint_pos)
+        self.joint_effort_target = torch.zeros_like(self.default_joint_pos)
+        self.encoder_bias = torch.zeros_like(self.default_joint_pos)
+
+        joints = slice(info.joints.start, info.joints.stop)
+        limits = backend.get_model_constant("jnt_range")[:, joints]
+        limited = backend.get_model_constant("jnt_limited")[:, joints, None] != 0
+        endless = limits.new_tensor([-math.inf, math.inf])
+        middle = limits.mean(-1, keepdim=True)
+        soft = middle + soft_limit_factor * (limits - middle)
+        self.joint_pos_limits = torch.where(limited, limits, endless)
+        self.default_joint_pos_limits = self.joint_pos_limits.clone()
+        self.soft_joint_pos_limits = torch.where(limited, soft, endless)
+        self.gravity_vec_w = limits.new_tensor([0, 0, -1]).repeat(backend.num_envs, 1)
+        self.forward_vec_b = limits.new_tensor([1, 0, 0]).repeat(backend.num_envs, 1)
+
+    def target(self, control: str) -> Tensor:
+        """The live `position`, `velocity` or `effort` targets."""
+        if control == "position":
+            return self.joint_pos_target
+        return self.joint_vel_target if control == "velocity" else self.joint_effort_target
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """Targets, biases, defaults and limits: terms may have edited any of them."""
+        return {name: value.clone() for name, value in vars(self).items() if name[0] != "_"}
+
+    def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        for name, value in state.items():
+            getattr(self, name).copy_(value)
+
+    def _cached(self, name: str, compute: Callable[[], Tensor]) -> Tensor:
+        if self._cached_version != self._transaction.version:
+            self._cache, self._cached_version = {}, self._transaction.version
+        if name not in self._cache:
+            self._cache[name] = compute()
+        return self._cache[name]
+
+    def _frame_view(self, kind: str, part: str) -> Tensor:
+        info = self._info
+        ids = info.sites if kind == "site" else info.geoms if kind == "geom" else info.bodies
+        return self._backend.get_view(f"{kind}_{part}")[:, ids.start : ids.stop]
+
+    def _root(self, part: str, field: str, start: int, stop: int) -> Tensor:
+        """A view of a floating root's coordinates, or else of the root body's `part`."""
+        if not self._floats:
+            return self._frame_view("body", part)[:, 0]
+        first = (self._info.root_qpos if field == "qpos" else self._info.root_qvel).start
+        return self._transaction.read(field)[:, first + start : first + stop]
+
+    def _rotation(self) -> Tensor:
+        return self._cached("rotation", lambda: matrix_from_quat(self._root("quat", "qpos", 3, 7)))
+
+    def _to_base(self, vector: Tensor) -> Tensor:
+        return (self._rotation() * vector.unsqueeze(-1)).sum(-2)
+
+    def _com_offset_w(self) -> Tensor:
+        offset = self._transaction.read("body_ipos")[:, self._info.bodies[0]]
+        return quat_apply(self.root_link_quat_w, offset)
+
+    # The root.
+
+    @property
+    def root_link_pos_w(self) -> Tensor:
+        return self._root("pos", "qpos", 0, 3).clone()
+
+    @property
+    def root_link_quat_w(self) -> Tensor:
+        return self._root("quat", "qpos", 3, 7).clone()
+
+    @property
+    def root_link_lin_vel_w(self) -> Tensor:
+        return self._root("lin_vel", "qvel", 0, 3).clone()
+
+    @property
+    def root_link_ang_vel_w(self) -> Tensor:
+        spin = self._root("ang_vel", "qvel", 3, 6)
+        return (self._rotation() * spin.unsqueeze(-2)).sum(-1) if self._floats else spin.clone()
+
+    @property
+    def root_link_lin_vel_b(self) -> Tensor:
+        return self._cached("lin_vel_b", lambda: self._to_base(self.root_link_lin_vel_w)).clone()
+
+    @property
+    def root_link_ang_vel_b(self) -> Tensor:
+        spin = self._root("ang_vel", "qvel", 3, 6)
+        return spin.clone() if self._floats else self._to_base(spin)
+
+    @property
+    def projected_gravity_b(self) -> Tensor:
+        """The world's downward direction, of unit length."""
+        return -self._rotation()[:, 2]
+
+    @property
+    def heading_w(self) -> Tensor:
+        """The root's yaw, in radians."""
+        rotation = self._rotation()
+        return torch.atan2(rotation[:, 1, 0], rotation[:, 0, 0])
+
+    @property
+    def root_com_pos_w(self) -> Tensor:
+        return self.root_link_pos_w + self._com_offset_w()
+
+    @property
+    def root_com_quat_w(self) -> Tensor:
+        return quat_mul(self.root_link_quat_w, self._root_iquat)
+
+    @property
+    def root_com_lin_vel_w(self) -> Tensor:
+        return self.root_link_lin_vel_w + cross(self.root_link_ang_vel_w, self._com_offset_w())
+
+    @property
+    def root_com_lin_vel_b(self) -> Tensor:
+        return self._to_base(self.root_com_lin_vel_w)
+
+    root_com_ang_vel_w = _joined("root_link_ang_vel_w")
+    root_com_ang_vel_b = _joined("root_link_ang_vel_b")
+    root_link_pose_w = _joined("root_link_pos_w", "root_link_quat_w")
+    root_link_vel_w = _joined("root_link_lin_vel_w", "root_link_ang_vel_w")
+    root_com_pose_w = _joined("root_com_pos_w", "root_com_quat_w")
+    root_com_vel_w = _joined("root_com_lin_vel_w", "root_link_ang_vel_w")
+
+    # Bodies, geoms and sites: (num_envs, count, width).
+
+    body_link_pose_w, body_link_vel_w = _frames("body", "pose"), _frames("body", "vel")
+    body_link_pos_w, body_link_lin_vel_w = _frames("body", "pos"), _frames("body", "lin_vel")
+    body_link_quat_w, body_link_ang_vel_w = _frames("body", "quat"), _frames("body", "ang_vel")
+    body_com_pose_w, body_com_vel_w = _frames("com", "pose"), _frames("com", "vel")
+    body_com_pos_w, body_com_lin_vel_w = _frames("com", "pos"), _frames("com", "lin_vel")
+    body_com_quat_w, body_com_ang_vel_w = _frames("com", "quat"), _frames("com", "ang_vel")
+    geom_pose_w, geom_vel_w = _frames("geom", "pose"), _frames("geom", "vel")
+    geom_pos_w, geom_lin_vel_w = _frames("geom", "pos"), _frames("geom", "lin_vel")
+    geom_quat_w, geom_ang_vel_w = _frames("geom", "quat"), _frames("geom", "ang_vel")
+    site_pose_w, site_vel_w = _frames("site", "pose"), _frames("site", "vel")
+    site_pos_w, site_lin_vel_w = _frames("site", "pos"), _frames("site", "lin_vel")
+    site_quat_w, site_ang_vel_w = _frames("site", "quat"), _frames("site", "ang_vel")
+
+    @property
+    def body_external_wrench(self) -> Tensor:
+        """Force, then torque, in the world frame, at each body's centre of mass."""
+        bodies = self._info.bodies
+        return self._transaction.read("body_wrench")[:, bodies.start : bodies.stop].clone()
+
+    @property
+    def body_external_force(self) -> Tensor:
+        return self.body_external_wrench[..., :3]
+
+    @property
+    def body_external_torque(self) -> Tensor:
+        return self.body_external_wrench[..., 3:]
+
+    # Joints and actuators.
+
+    @property
+    def joint_pos(self) -> Tensor:
+        return self._transaction.read("qpos")[:, self._info.joint_qpos].clone()
+
+    @property
+    def joint_pos_biased(self) -> Tensor:
+        """What the encoders read."""
+        return self.joint_pos + self.encoder_bias
+
+    @property
+    def joint_vel(self) -> Tensor:
+        return self._transaction.read("qvel")[:, self._info.joint_qvel].clone()
+
+    @property
+    def joint_acc(self) -> Tensor:
+        return self._backend.get_view("qacc")[:, self._info.joint_qvel].clone()
+
+    @property
+    def qfrc_actuator(self) -> Tensor:
+        """The actuators' torque or force on each joint."""
+        return self._backend.get_view("qfrc_actuator")[:, self._info.joint_qvel].clone()
+
+    @property
+    def actuator_force(self) -> Tensor:
+        actuators = self._info.actuators
+        return self._backend.get_view("actuator_force")[:, actuators.start : actuators.stop].clone()

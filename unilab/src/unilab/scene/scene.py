@@ -1,0 +1,122 @@
+"""`EntityScene`: `env.scene`, where terms find entities and sensors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from unilab.config.state import load_object, save_object
+from unilab.errors import ConfigError, blaming
+from unilab.scene.cfg import SceneCfg
+from unilab.scene.contact_sensor import ContactSensor
+from unilab.scene.entity import Entity
+from unilab.scene.sensors import BuiltinSensor, Sensor
+from unilab.scene.simulation import Simulation
+from unisim import SensorView, suggest
+
+
+class EntityScene:
+    """`scene[name]` is a sensor or an entity. A model's own sensors are named `entity/sensor`."""
+
+    def __init__(self, cfg: SceneCfg, sim: Simulation) -> None:
+        self.cfg, self.sim = cfg, sim
+        self.num_envs, self.device = sim.backend.num_envs, sim.backend.device
+        self.ctrl = sim.backend.get_default("ctrl").clone(memory_format=torch.contiguous_format)
+        """The controls of the next step."""
+        self._physical = {
+            name: Entity(name, entity, sim, self.ctrl)
+            for name, entity in cfg.physical_entities.items()
+        }
+        self.entities = {name: self._bind(name) for name in cfg.entities}
+        self.primary_entity = self.entities[cfg.primary_entity or next(iter(cfg.entities))]
+        self.env_origins = self._lay_out_origins()
+        self._configured: dict[str, Sensor] = {}
+        for sensor in cfg.sensors:
+            with blaming(f"Sensor '{sensor.name}'"):
+                self._configured[sensor.name] = sensor.build(self)
+        own = (name for name in sim.backend.get_sensor_names() if "/" in name)
+        self.sensors = {**{name: BuiltinSensor(self, name) for name in own}, **self._configured}
+
+    def __getitem__(self, name: str) -> Any:
+        found = self.sensors.get(name) or self.entities.get(name)
+        if found is None:
+            hint = suggest(name, [*self.entities, *self.sensors])
+            raise ConfigError(f"The scene has no entity or sensor '{name}'. {hint}")
+        return found
+
+    def entity(self, name: str) -> Entity:
+        if name not in self.entities:
+            raise ConfigError(f"The scene has no entity '{name}'. {suggest(name, self.entities)}")
+        return self.entities[name]
+
+    def bind_sensor_data(self, names: Sequence[str]) -> SensorView:
+        """Checks the names of engine sensors once, and gives a stable view of them side by side."""
+        return self.sim.backend.bind_sensor_data(names)
+
+    @property
+    def needs_substeps(self) -> bool:
+        """Whether some actuator runs in Torch between substeps."""
+        return any(a.per_substep for entity in self._physical.values() for a in entity.actuators)
+
+    def bind_substeps(self, substeps: int) -> None:
+        """Tells sensors how many substeps each call to the engine will take."""
+        for name, sensor in self._configured.items():
+            if isinstance(sensor, ContactSensor):
+                with blaming(f"Sensor '{name}'"):
+                    sensor.bind_substeps(substeps)
+
+    def write_data_to_sim(self) -> None:
+        for entity in self._physical.values():
+            entity.write_data_to_sim()
+
+    def update(self, dt: float) -> None:
+        for sensor in self._configured.values():
+            sensor.update(dt)
+
+    def reset(self, mask: Tensor) -> None:
+        for entity in self._physical.values():
+            entity.reset(mask)
+        for sensor in self._configured.values():
+            sensor.reset(mask)
+
+    def state_dict(self) -> dict[str, Any]:
+        parts = {name: save_object(part) for name, part in self._parts().items()}
+        return {"ctrl": self.ctrl.clone(), "env_origins": self.env_origins.clone(), "parts": parts}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.ctrl.copy_(state["ctrl"])
+        self.env_origins.copy_(state["env_origins"])
+        for name, part in self._parts().items():
+            load_object(part, state["parts"][name], self.device)
+
+    def _parts(self) -> dict[str, Any]:
+        return {**self._physical, **self._configured}
+
+    def _bind(self, name: str) -> Entity:
+        cfg = self.cfg.entities[name]
+        entity = self._physical[cfg.physical_entity or name]
+        root = entity.body_names[0]
+        if cfg.root_body not in (None, root):
+            relation = "a descendant" if cfg.root_body in entity.body_names else "not a body"
+            raise ConfigError(
+                f"Entity '{name}' names '{cfg.root_body}' as its root, which is {relation} of"
+                f" '{entity.name}'. Set root_body to '{root}'."
+            )
+        return entity
+
+    def _lay_out_origins(self) -> Tensor:
+        spacing = self.cfg.env_spacing
+        for name, entity in self._physical.items():
+            if spacing and entity.info.mobility == "fixed":
+                raise ConfigError(
+                    f"Entity '{name}' is fixed, so it cannot move to each row's origin. Set"
+                    " env_spacing to 0: rows never touch."
+                )
+        side = math.ceil(math.sqrt(self.num_envs))
+        row = torch.arange(self.num_envs, device=self.device)
+        grid = (torch.stack([row // side, row % side], dim=1) - (side - 1) / 2) * spacing
+        return torch.nn.functional.pad(grid, (0, 1))

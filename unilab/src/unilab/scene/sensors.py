@@ -1,0 +1,171 @@
+"""Sensors, each read as `scene[name].data`. Contacts have a module of their own."""
+
+from __future__ import annotations
+
+import abc
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+import torch
+from torch import Tensor
+
+import unisim
+from unilab.config import Cfg, NonNegative, Positive
+from unilab.errors import ConfigError
+
+if TYPE_CHECKING:
+    from unilab.scene.cfg import SceneCfg
+    from unilab.scene.scene import EntityScene
+
+
+class SceneNames:
+    """The names in a scene that is not composed yet, for sensors to match against."""
+
+    def __init__(self, cfg: SceneCfg) -> None:
+        self._physical = {name: e.physical_entity or name for name, e in cfg.entities.items()}
+        self._names: dict[tuple[str, str], list[str]] = {}
+        self._has_terrain = cfg.terrain is not None
+
+    def add(self, entity: str, kind: str, names: Sequence[str]) -> None:
+        self._names[entity, kind] = [name for name in names if name]
+
+    def prefix(self, entity: str | None) -> str:
+        """What the composed scene puts in front of an entity's names."""
+        if entity is not None and entity not in self._physical:
+            hint = unisim.suggest(entity, self._physical)
+            raise ConfigError(f"The scene has no entity '{entity}'. {hint}")
+        return "" if entity is None else f"{self._physical[entity]}/"
+
+    def of(self, entity: str | None, kind: str) -> list[str]:
+        """An entity's own names of one kind, or for `None` the whole scene's, prefixed."""
+        if entity is not None:
+            return self._names[self.prefix(entity)[:-1], kind]
+        every = [
+            f"{e}/{name}" for (e, k), names in self._names.items() if k == kind for name in names
+        ]
+        return ["terrain"] * self._has_terrain + every
+
+
+class Sensor(abc.ABC):
+    @property
+    @abc.abstractmethod
+    def data(self) -> Any:
+        """New tensors with the current reading."""
+
+    def update(self, dt: float) -> None:
+        """Follows a call to the engine, each of whose substeps took `dt`."""
+
+    def reset(self, mask: Tensor) -> None:
+        """Forgets the masked rows' episode."""
+
+
+@dataclass(kw_only=True)
+class SensorCfg(Cfg, abc.ABC):
+    name: str
+
+    def declare(self, names: SceneNames) -> Sequence[unisim.SensorSpec | unisim.ContactSensorSpec]:
+        """What this sensor needs the engine to compute."""
+        return ()
+
+    @abc.abstractmethod
+    def build(self, scene: EntityScene) -> Sensor: ...
+
+
+@dataclass
+class ObjRef(Cfg):
+    """An element of an entity's model."""
+
+    type: str
+    name: str
+    entity: str | None = None
+
+    def resolve(self, names: SceneNames) -> unisim.ObjectRef:
+        return unisim.ObjectRef(self.type, names.prefix(self.entity) + self.name)
+
+
+@dataclass(kw_only=True)
+class BuiltinSensorCfg(SensorCfg):
+    """One of MuJoCo's sensors. Its data is `(num_envs, width)`."""
+
+    sensor_type: str
+    obj: ObjRef | None = None
+    ref: ObjRef | None = None
+    cutoff: NonNegative = 0.0
+
+    def declare(self, names: SceneNames) -> Sequence[unisim.SensorSpec]:
+        obj, ref = (None if r is None else r.resolve(names) for r in (self.obj, self.ref))
+        kind, cutoff = self.sensor_type, self.cutoff
+        return [unisim.SensorSpec(name=self.name, kind=kind, obj=obj, ref=ref, cutoff=cutoff)]
+
+    def build(self, scene: EntityScene) -> Sensor:
+        scene.bind_sensor_data([self.name])  # Refuses now what the backend cannot sense.
+        return BuiltinSensor(scene, self.name)
+
+
+class BuiltinSensor(Sensor):
+    """It is bound at its first read, so a sensor of the model that nobody reads is free."""
+
+    def __init__(self, scene: EntityScene, name: str) -> None:
+        self._scene, self._name = scene, name
+
+    @functools.cached_property
+    def _view(self) -> unisim.SensorView:
+        return self._scene.bind_sensor_data([self._name])
+
+    @property
+    def data(self) -> Tensor:
+        return self._view.read().clone()
+
+
+@dataclass(kw_only=True)
+class GridPatternCfg(Cfg):
+    """A grid of downward rays, centred on the frame, with x varying fastest."""
+
+    size: tuple[NonNegative, NonNegative] = (1.0, 1.0)
+    resolution: Positive = 0.1
+
+    def offsets(self) -> Tensor:
+        x, y = (
+            torch.arange(int(extent / self.resolution + 1e-6) + 1) * self.resolution - extent / 2
+            for extent in self.size
+        )
+        return torch.cartesian_prod(y, x).flip(1)
+
+
+@dataclass(kw_only=True)
+class RayCastSensorCfg(SensorCfg):
+    """Vertical rays from a body, site or geom, which see the terrain alone."""
+
+    frame: ObjRef
+    pattern: GridPatternCfg = field(default_factory=GridPatternCfg)
+    ray_alignment: Literal["yaw", "world"] = "yaw"
+    max_distance: Positive = 10.0
+
+    def build(self, scene: EntityScene) -> Sensor:
+        return RayCastSensor(self, scene)
+
+
+@dataclass
+class RayCastData:
+    distances: Tensor
+    """`(num_envs, rays)`, and -1 for a miss."""
+    hit_pos_w: Tensor
+    pos_w: Tensor
+    """`(num_envs, 3)`: the frame's origin."""
+
+
+class RayCastSensor(Sensor):
+    def __init__(self, cfg: RayCastSensorCfg, scene: EntityScene) -> None:
+        self.cfg = cfg
+        self._scanner = scene.sim.backend.bind_height_scanner(
+            cfg.frame.resolve(SceneNames(scene.cfg)), cfg.pattern.offsets(), cfg.ray_alignment
+        )
+
+    @property
+    def data(self) -> RayCastData:
+        scan = self._scanner.scan()
+        drop = scan.frame_pos[:, 2:] - scan.points[..., 2]
+        hit = scan.hit & (drop >= 0) & (drop <= self.cfg.max_distance)
+        return RayCastData(torch.where(hit, drop, -1.0), scan.points, scan.frame_pos)

@@ -1,0 +1,1 @@
+"""Owner YAML files, in one folder for each family of tasks."""

@@ -1,0 +1,1 @@
+"""Runs: their configuration, placement, folder, learner, evaluation and export."""

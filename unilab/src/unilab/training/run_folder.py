@@ -1,0 +1,172 @@
+"""A run's folder: `run_config.json`, checkpoints and curves."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import importlib.metadata
+import json
+import platform
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+import unisim
+from unilab.config import unstructure
+from unilab.envs import ManagerBasedRlEnv
+from unilab.errors import RunError
+from unilab.training.cfg import RunCfg
+from unilab.training.files import require_known_version, write_atomically
+from unilab.training.placement import Placement
+
+FORMAT_VERSION = 1
+
+_LOCK = ".lock"
+_RECORD_KEYS = ("config", "devices", "fingerprints")
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        self._record_path = self.path / "run_config.json"
+
+    def checkpoint_path(self, iteration: int) -> Path:
+        return self.path / "checkpoints" / f"iteration_{iteration:06d}.safetensors"
+
+    def checkpoints(self) -> list[Path]:
+        """Oldest first."""
+        found = {
+            int(match[1]): path
+            for path in self.path.glob("checkpoints/*")
+            if (match := re.fullmatch(r"iteration_(\d+)\.safetensors", path.name))
+        }
+        return [found[iteration] for iteration in sorted(found)]
+
+    def latest_checkpoint(self) -> Path:
+        if not (found := self.checkpoints()):
+            raise RunError(f"The run '{self.path}' has no checkpoint. Train again in a new folder.")
+        return found[-1]
+
+    def read_record(self) -> dict[str, Any]:
+        """The contents of `run_config.json`."""
+        path = self._record_path
+        if not path.is_file():
+            runs = sorted(str(p.parent) for p in self.path.glob("*/run_config.json"))
+            runs += sorted(str(p.parent) for p in self.path.parent.glob("*/run_config.json"))
+            hint = unisim.suggest(self.path, runs) if runs else "Give one that 'unilab train' made."
+            raise RunError(f"'{self.path}' is not a run folder: it has no run_config.json. {hint}")
+        try:
+            record = json.loads(path.read_bytes())
+        except (ValueError, OSError) as error:
+            raise RunError(f"'{path}' is cut off or damaged: {error}.") from None
+        version = record.get("format_version") if isinstance(record, dict) else None
+        require_known_version(version, FORMAT_VERSION, path)
+        for key in _RECORD_KEYS:
+            if not isinstance(record.get(key), dict):
+                raise RunError(f"'{path}' is damaged: it has no '{key}'.")
+        return dict(record)
+
+    def write_record(self, record: dict[str, Any]) -> None:
+        write_atomically(self._record_path, json.dumps(record, indent=2).encode() + b"\n")
+
+    def require_unused(self) -> None:
+        if self.path.is_file() or any(p.name != _LOCK for p in self.path.glob("*")):
+            resume = f", or go on with 'unilab train --resume {self.path}'"
+            raise RunError(
+                f"The run folder '{self.path}' is already in use. Choose another"
+                f" training.run_dir{resume if self._record_path.is_file() else ''}."
+            )
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other trainers out. The system drops the lock if this process is killed."""
+        lock = filelock.FileLock(self.path / _LOCK, blocking=False)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except filelock.Timeout:
+            raise RunError(
+                f"The run folder '{self.path}' is already in use by another process. Stop that one."
+            ) from None
+        except OSError as error:
+            raise RunError(f"Cannot write to '{self.path}': {error.strerror}.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @contextlib.contextmanager
+    def created(self) -> Iterator[None]:
+        """Claims a new folder. A run that fails with nothing worth keeping leaves it free."""
+        self.require_unused()
+        existed = self.path.exists()
+        with self.locked():
+            self.require_unused()
+            try:
+                yield
+            except BaseException:
+                if not any(self.path.rglob("*.safetensors")):
+                    for path in (self._record_path, *self.path.glob("events.out.tfevents.*")):
+                        path.unlink(missing_ok=True)
+                    if not existed:
+                        shutil.rmtree(self.path, ignore_errors=True)
+                raise
+
+
+def model_fingerprint(env: ManagerBasedRlEnv) -> str:
+    """Changes with the scene's names, masses, limits, gains and default pose."""
+    model = env.sim.backend.info
+    facts = (
+        [(body.name, body.parent, f"{body.mass:.6g}") for body in model.bodies],
+        [(j.name, [f"{x:.6g}" for x in (*j.limits, *j.default_pos)]) for j in model.joints],
+        [
+            (a.name, a.kind, a.joint, f"{a.stiffness:.6g}", f"{a.damping:.6g}")
+            for a in model.actuators
+        ],
+        [geom.name for geom in model.geoms],
+    )
+    return _digest(facts)
+
+
+def describe_run(cfg: RunCfg, placement: Placement, env: ManagerBasedRlEnv) -> dict[str, Any]:
+    """The record of a run, for `run_config.json`."""
+    config, backend = unstructure(cfg), env.sim.backend
+    packages = (
+        "unilab",
+        "unisim-core",
+        "torch",
+        "rsl-rl-lib",
+        "mujoco",
+        *backend.profile.distributions,
+    )
+    collector = str(placement.collector)
+    return {
+        "format_version": FORMAT_VERSION,
+        "task": cfg.task,
+        "backend": backend.name,
+        "algo": "ppo",
+        "seed": env.rng.seed,
+        "devices": {
+            "learner": {"configured": cfg.training.device, "resolved": str(placement.learner)},
+            "collector": {
+                "configured": cfg.training.collector_tensor_device,
+                "resolved": collector,
+            },
+            "sim": {"configured": cfg.env.sim.device, "resolved": str(env.device)},
+        },
+        "threads": {"physics": backend.num_threads, "torch": cfg.training.torch_threads},
+        "versions": {
+            "python": platform.python_version(),
+            **{name: importlib.metadata.version(name) for name in packages},
+        },
+        "fingerprints": {"env": _digest(config["env"]), "model": model_fingerprint(env)},
+        "config": config,
+    }
+
+
+def _digest(data: Any) -> str:
+    return hashlib.sha256(json.dumps(data).encode()).hexdigest()[:16]

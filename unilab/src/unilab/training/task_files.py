@@ -1,0 +1,98 @@
+"""Reads a task's owner YAML into the layers that Hydra composes."""
+
+from __future__ import annotations
+
+import codecs
+from pathlib import Path
+from typing import Any
+
+import yaml
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from unilab.config import refuse_removed_key, unstructure
+from unilab.config.base import unknown_key
+from unilab.envs.registry import find_task
+from unilab.errors import ConfigError
+from unisim import suggest
+
+Layer = tuple[dict[str, str], dict[str, Any]]
+"""The conditions under which a layer applies, and its keys."""
+
+_CONDITIONS = ("algo", "backend", "device")
+_SECTIONS = ("env", "algo", "training")
+
+
+def read_layers(task: str, including: tuple[Path, ...] = ()) -> list[Layer]:
+    """The layers of the tasks in its `defaults`, then its own keys, then its overlays."""
+    source = find_task(task)
+    if not isinstance(source, Path):
+        return [({}, {"env": unstructure(source, "env")})]
+    path = (including[-1].parent / source if including else source).resolve()
+    if path in including:
+        raise ConfigError(f"'{path}' is among its own defaults. Remove it from them.")
+    body = _read_yaml(path)
+    _refuse_removed_keys(body, "")
+    parents, overlays = body.pop("defaults", None) or [], body.pop("overlays", None) or {}
+    if not isinstance(parents, list) or not isinstance(overlays, dict):
+        raise ConfigError(f"In '{path}', defaults must be a list of tasks, and overlays a mapping.")
+    own = [({}, body), *((_parse_conditions(str(k), path), v or {}) for k, v in overlays.items())]
+    for _, layer in own:
+        if not isinstance(layer, dict):
+            raise ConfigError(f"In '{path}', each overlay must be a mapping, not {layer!r}.")
+        for key in layer.keys() - _SECTIONS:
+            raise unknown_key(key, key, (*_SECTIONS, "defaults", "overlays"))
+    order = parents if "_self_" in parents else [*parents, "_self_"]
+    return [
+        layer
+        for name in order
+        for layer in (own if name == "_self_" else read_layers(str(name), (*including, path)))
+    ]
+
+
+def _read_yaml(path: Path) -> dict[Any, Any]:
+    try:
+        raw = path.read_bytes()
+        wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        parsed = OmegaConf.create(raw.decode("utf-16" if wide else "utf-8-sig"))
+    except OSError as error:
+        raise ConfigError(f"Cannot read the task file '{path}': {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise ConfigError(f"'{path}', line {line}, is not UTF-8. Save the file as UTF-8.") from None
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        where = f", line {mark.line + 1}" if mark else ""
+        start = (
+            f" ({error.context}, at line {error.context_mark.line + 1})"
+            if error.context_mark
+            else ""
+        )
+        raise ConfigError(f"'{path}'{where}, does not parse: {error.problem}{start}.") from None
+    except (yaml.YAMLError, OmegaConfBaseException, AssertionError) as error:
+        reason = str(error).splitlines()[0] if str(error) else "it is not a mapping"
+        raise ConfigError(f"'{path}' does not parse: {reason}.") from None
+    if not isinstance(parsed, DictConfig):
+        raise ConfigError(f"'{path}' must hold a mapping, with the key 'env' or 'defaults'.")
+    return dict(OmegaConf.to_container(parsed))  # type: ignore[arg-type]
+
+
+def _refuse_removed_keys(node: Any, path: str) -> None:
+    """Finds them even in overlays that this run does not use."""
+    if isinstance(node, dict):
+        for key, child in node.items():
+            refuse_removed_key(key, f"{path}{key}")
+            _refuse_removed_keys(child, f"{path}{key}.")
+
+
+def _parse_conditions(text: str, path: Path) -> dict[str, str]:
+    conditions = {}
+    for part in text.split(","):
+        key, _, value = (word.strip() for word in part.partition("="))
+        if key not in _CONDITIONS or not value:
+            raise ConfigError(
+                f"In '{path}', the overlay '{text}' must be named like 'backend=genesis' or"
+                f" 'algo=ppo,device=cuda'. {suggest(key, _CONDITIONS)}"
+            )
+        conditions[key] = value
+    return conditions
