@@ -17,29 +17,36 @@ from unisim import (
 pytestmark = pytest.mark.engine("mjwarp")
 
 PENDULUM = """<mujoco><worldbody><body name="b" pos="0 0 1">
-<joint name="j" axis="0 1 0" range="-5 5"/><geom name="g" size=".1" pos=".3 0 0" {geom}/>
-</body></worldbody><actuator><motor name="m" joint="j" gear="2"/></actuator></mujoco>"""
+<joint name="j" axis="0 1 0" range="-3 3"/><geom name="g" size=".1" pos=".3 0 0" {geom}/>
+<site name="down" zaxis="0 0 -1" size=".5"/></body></worldbody>
+<tendon><fixed name="t" range="-.2 .2"><joint joint="j" coef="3"/></fixed></tendon>
+<actuator><motor name="m" joint="j" gear="2"/></actuator>
+<sensor><rangefinder name="range" site="down"/></sensor></mujoco>"""
+
+GEOM, SITE = ObjectRef("geom", "e/g"), ObjectRef("site", "e/down")
+KINEMATIC = {"insidesite": {"obj": GEOM, "ref": SITE}, "clock": {}}
+OTHERS = {
+    "jointlimitpos": {"obj": ObjectRef("joint", "e/j")},
+    "actuatorvel": {"obj": ObjectRef("actuator", "e/m")},
+    "geomdist": {"obj": GEOM, "ref": ObjectRef("geom", "terrain"), "cutoff": 5},
+    "e_kinetic": {},
+    **{
+        f"tendon{what}": {"obj": ObjectRef("tendon", "e/t")}
+        for what in ("pos", "vel", "limitpos", "limitvel")
+    },
+}
 
 
-def test_sensors_that_need_more_than_kinematics_are_current_after_a_step():
-    sensors = [
-        SensorSpec(name="limit", kind="jointlimitpos", obj=ObjectRef("joint", "e/j")),
-        SensorSpec(name="speed", kind="actuatorvel", obj=ObjectRef("actuator", "e/m")),
-        SensorSpec(name="force", kind="actuatorfrc", obj=ObjectRef("actuator", "e/m")),
-        SensorSpec(
-            name="gap",
-            kind="geomdist",
-            obj=ObjectRef("geom", "e/g"),
-            ref=ObjectRef("geom", "terrain"),
-            cutoff=5,
-        ),
-    ]
+@pytest.mark.parametrize("kinds", [KINEMATIC, OTHERS], ids=["kinematic", "others"])
+def test_sensors_of_the_state_are_current_after_a_step_and_keep_its_forces(kinds):
+    kinds = {**kinds, "actuatorfrc": {"obj": ObjectRef("actuator", "e/m")}}
+    sensors = [SensorSpec(name=kind, kind=kind, **options) for kind, options in kinds.items()]
     entity = EntitySpec(name="e", source=PENDULUM.format(geom=""))
     scene = SceneSpec(entities=[entity], terrain=TerrainSpec(), sensors=sensors)
     readings = []
     for name in ("mjwarp", "mujoco"):
         backend = create_backend(name, scene, 1, device="cpu")
-        readings.append(backend.bind_sensor_data([sensor.name for sensor in sensors]).read())
+        readings.append(backend.bind_sensor_data(backend.get_sensor_names()).read())
         backend.materialize()
         backend.step(torch.ones(1, 1), 15)
     assert (readings[1] != 0).all()

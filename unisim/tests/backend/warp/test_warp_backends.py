@@ -51,7 +51,8 @@ def start(name, scene, rows=2):
 
 
 ARM = """
-<body name="base" pos="0 0 .5" euler="0 0 30"><geom name="base" size=".05"/><site name="top" pos="0 0 .2"/>
+<body name="base" pos="0 0 .5" euler="0 0 30"><geom name="base" size=".05"/>
+  <site name="top" pos="0 0 .2"/>
   <body name="a" pos=".2 0 0"><joint name="a" axis="0 1 0" pos="-.2 0 0" damping=".1" {a}/>
     <geom name="a" size=".04"/>
     <body name="b" pos=".2 0 0"><joint name="b" axis="0 1 0" pos="-.2 0 0" damping=".1"/>
@@ -72,7 +73,8 @@ FEATURES = {
             PLAIN_ARM,
             """<tendon><fixed name="f" stiffness="1"><joint joint="a" coef="1"/>
             <joint joint="b" coef="-2"/></fixed><spatial name="s" range="0 .5"><site site="top"/>
-            <site site="tip"/></spatial></tendon><actuator><motor tendon="f" gear=".2"/></actuator>""",
+            <site site="tip"/></spatial></tendon>
+            <actuator><motor tendon="f" gear=".2"/></actuator>""",
         )
     ],
     "equality": [
@@ -178,6 +180,20 @@ def test_sensors_inside_the_step_read_as_in_mujoco_after_a_commit(name):
         backend.step(backend.get_default("ctrl") + 0.1)
     assert readings[1][0, 0] > 0.1 and readings[1][0, -2] > 0.1
     torch.testing.assert_close(*readings, atol=1e-2, rtol=1e-2)
+
+
+def test_tendon_forces_read_as_in_mujoco(name):
+    rest = """<tendon><fixed name="f" range="-.1 .1"><joint joint="a" coef="1"/></fixed></tendon>
+    <actuator><motor tendon="f" gear="2"/></actuator>"""
+    kinds = ["tendonactfrc", "tendonlimitfrc"]
+    sensors = [SensorSpec(name=kind, kind=kind, obj=ObjectRef("tendon", "e/f")) for kind in kinds]
+    scene = SceneSpec(entities=[entity("e", PLAIN_ARM, rest)], sensors=sensors)
+    readings = []
+    for backend in (start(name, scene), start("mujoco", scene)):
+        readings.append(backend.bind_sensor_data(kinds).read())
+        backend.step(backend.get_default("ctrl") + 0.5, 100)
+    assert (readings[1] != 0).all()
+    torch.testing.assert_close(*readings, atol=1e-3, rtol=1e-3)
 
 
 def test_a_diverged_row_does_not_use_up_the_pool_of_contacts(name):

@@ -185,7 +185,7 @@ class NewtonBackend(WarpBackend):
     def _substep(self) -> None:
         bridge = self._bridge
         self._solver.step(self._state, self._state, self._control, None, self.info.timestep)
-        self._contain(bridge.safe_q, bridge.joint_q, bridge.joint_qd)
+        self._contain(bridge.default_joint_q, bridge.joint_q, bridge.joint_qd)
 
     def _pull_state(self) -> None:
         self._bridge.pull_joints()

@@ -68,7 +68,11 @@ def check_import(scene: ComposedScene, solver: Any, layout: Layout) -> None:
         if theirs.dtype.kind == "f" or name in _DISCRETE:
             for variant, model in enumerate(scene.models):
                 row = np.argmax(scene.row_model == variant)
-                own = theirs[row % len(theirs)] if field.type.shape[0] == "*" else theirs
+                own = (
+                    theirs[row % len(theirs)]
+                    if getattr(field.type, "shape", (0,))[0] == "*"
+                    else theirs
+                )
                 _compare(model, name, own[layout.solver.get(prefix, slice(None))])
     _compare_pairs(scene.model, solver, layout)
 

@@ -119,9 +119,7 @@ class StateBridge:
         self.fields: dict[str, Tensor] = dict(
             zip(REQUIRED_FIELDS, map(wp.to_torch, arrays), strict=True)
         )
-        self.joint_q, self.joint_qd, self.safe_q = map(
-            by_row, (state.joint_q, state.joint_qd, model.joint_q)
-        )
+        self.joint_q, self.joint_qd = by_row(state.joint_q), by_row(state.joint_qd)
         table = np.stack([mj.jnt_type, mj.jnt_bodyid - 1, mj.jnt_qposadr, mj.jnt_dofadr], axis=1)
         qpos0 = wp.array(scene.per_row(lambda m: m.qpos0).astype(np.float32), dtype=float)
         com = by_row(model.body_com)
@@ -135,6 +133,8 @@ class StateBridge:
         ]
         self._bodies = [com, by_row(state.body_q), by_row(state.body_qd), *arrays[2:]]
         self._joint_grid, self._body_grid = (scene.num_envs, mj.njnt), com.shape
+        self.push_joints(wp.ones(scene.num_envs, dtype=bool))
+        self.default_joint_q = wp.clone(self.joint_q)
 
     def push_joints(self, rows: Any) -> None:
         """Writes `qpos` and `qvel` into Newton's state, in the rows of a mask."""
