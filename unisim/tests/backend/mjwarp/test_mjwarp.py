@@ -17,9 +17,9 @@ from unisim import (
 pytestmark = pytest.mark.engine("mjwarp")
 
 PENDULUM = """<mujoco><worldbody><body name="b" pos="0 0 1">
-<joint name="j" axis="0 1 0" range="-3 3"/><geom name="g" size=".1" pos=".3 0 0" {geom}/>
+<joint name="j" axis="0 1 0" range="-2 2"/><geom name="g" size=".1" pos=".3 0 0" {geom}/>
 <site name="down" zaxis="0 0 -1" size=".5"/></body></worldbody>
-<tendon><fixed name="t" range="-.2 .2"><joint joint="j" coef="3"/></fixed></tendon>
+<tendon><fixed name="t" range="-.105 .105"><joint joint="j" coef="3"/></fixed></tendon>
 <actuator><motor name="m" joint="j" gear="2"/></actuator>
 <sensor><rangefinder name="range" site="down"/></sensor></mujoco>"""
 
