@@ -4,11 +4,13 @@ import pytest
 import torch
 
 from unisim import (
+    ContactSensorSpec,
     EntitySpec,
     EntityVariant,
     ObjectRef,
     SceneSpec,
     SensorSpec,
+    SimOptions,
     TerrainSpec,
     UnsupportedError,
     create_backend,
@@ -59,3 +61,29 @@ def test_variants_that_differ_in_what_rows_share_are_refused():
     backend = create_backend("mjwarp", SceneSpec(entities=[entity]), 2, device="cpu")
     with pytest.raises(UnsupportedError, match="geom_priority"):
         backend.materialize()
+
+
+@pytest.mark.parametrize("cone", ["pyramidal", "elliptic"])
+@pytest.mark.parametrize("balls", [1, 6], ids=["dense", "sparse"])
+def test_a_commit_finds_the_forces_of_its_rows_and_leaves_the_others_alone(cone, balls):
+    ball = """<mujoco><worldbody><body pos="{} 0 .099"><freejoint/><geom size=".1"/></body>
+    </worldbody></mujoco>"""
+    scene = SceneSpec(
+        entities=[EntitySpec(name=f"e{i}", source=ball.format(i)) for i in range(balls)],
+        terrain=TerrainSpec(),
+        sensors=[ContactSensorSpec(name="c", primary=ObjectRef("geom", "terrain"))],
+        options=SimOptions(cone=cone),
+    )
+    backends = [create_backend("mjwarp", scene, 2, device="cpu") for _ in range(2)]
+    forces = [backend.bind_sensor_data(["c"]).read() for backend in backends]
+    for backend in backends:
+        backend.materialize()
+    at_start = forces[0].clone()
+    for _ in range(5):
+        for backend in backends:
+            backend.step(torch.zeros(2, 0), 2)
+        assert torch.equal(forces[0][1], forces[1][1])
+        assert not torch.allclose(forces[0][0], at_start[0])
+        backends[0].bind_packed_reset().begin_episode([0])
+        backends[0].bind_packed_reset().commit()
+        assert torch.equal(forces[0][0], at_start[0])

@@ -130,9 +130,18 @@ class MjwarpBackend(WarpBackend):
         self._first_half_done = bool(self._bound.forces)
         if self._first_half_done:
             self._graphs.run(self._first_half)
-            self._graphs.run(self._find_forces)
+            self._find_forces_of(rows)
         else:
             self._graphs.run(self._update_kinematics)
+
+    def _find_forces_of(self, rows: Tensor | None) -> None:
+        # The solver passes over a row with no constraints, so those of other rows are hidden.
+        counts = self._data_views["nefc"]
+        true_counts = counts.clone()
+        if rows is not None:
+            counts.mul_(rows)
+        self._graphs.run(self._find_forces)
+        counts.copy_(true_counts)
 
     def _restore(self, state: dict[str, Tensor]) -> None:
         super()._restore(state)
