@@ -36,6 +36,10 @@ _AXES = ("framexaxis", "frameyaxis", "framezaxis")
 
 def sensor_recipe(backend: SimBackend[Any], sensor: SensorInfo) -> Recipe | None:
     """The recipe of `sensor`, or `None` if published state does not determine it."""
+    model = backend.scene.model
+    index = model.sensor(sensor.name).id
+    if model.sensor_delay[index] or model.sensor_interval[index].any():
+        raise backend.unsupported(f"the delay or interval of sensor '{sensor.name}'")
     make = _MAKERS.get(sensor.kind)
     recipe = None if make is None else make(backend, sensor)
     if recipe is None or not sensor.cutoff:

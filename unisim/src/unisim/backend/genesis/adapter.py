@@ -185,7 +185,7 @@ class GenesisBackend(DeviceBackend):
         runtime.require_default_stream(self.device)
         if self._weights_stale:
             self._weights_stale = False
-            self._engine.reweigh()
+            self._engine.reweigh(rows)
         else:
             self._engine.pose(rows)
 

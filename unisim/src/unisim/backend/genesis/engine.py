@@ -19,6 +19,7 @@ from unisim.backend.contacts import ContactList
 from unisim.backend.genesis import kernels
 from unisim.backend.genesis.build import build_scene, softness, view
 from unisim.backend.genesis.geometry import Geometry
+from unisim.backend.rows import row_mask
 from unisim.math import cross
 from unisim.scene.compose import ComposedScene
 
@@ -149,15 +150,16 @@ class Engine:
             self._all_rows if rows is None else rows, *self._arrays, self.solver.rigid_config
         )
 
-    def reweigh(self) -> None:
+    def reweigh(self, rows: Tensor | None) -> None:
         """Derives the weights that scale constraint softness from the masses, and poses again.
 
-        The kernel takes indices, which a mask cannot give without a wait, so all rows are done.
+        The kernel takes indices, which a mask cannot give without a wait. So it visits every row,
+        and solves for the weights that are marked as unknown.
         """
-        solver = self.solver
-        # Marked as unknown, and with the flags of the build, so that its kernel serves again.
-        view(solver.dyn_info.links.invweight).fill_(-1)
-        view(solver.dyn_info.dofs.invweight).fill_(-1)
+        solver, rows = self.solver, self._all_rows if rows is None else rows
+        for weights in map(view, (solver.dyn_info.links.invweight, solver.dyn_info.dofs.invweight)):
+            weights.masked_fill_(row_mask(rows, weights), -1)
+        # With the flags that the build had, its compiled kernel serves again.
         solver._is_forward_pos_updated = solver._is_forward_vel_updated = False
         solver._refresh_invweight_and_meaninertia(force_update=False, in_place=True)
         self.pose(None)

@@ -96,7 +96,7 @@ class Geometry:
         steps = size / (np.array(heights.shape[::-1]) - 1)
         self.cell = float(steps.min())
         # Genesis splits its cells along the other diagonal, so its grid is given a quarter turn.
-        if np.isclose(*steps, rtol=1e-6):
+        if np.isclose(steps[0], steps[1], rtol=1e-6):
             heights = heights[:, ::-1]
         else:
             nx, ny = np.ceil(size / self.cell - 1e-6).astype(int) + 1

@@ -61,6 +61,11 @@ def _uses(m: mujoco.MjModel) -> Iterator[tuple[str, str, Any]]:
     own = np.c_[m.actuator_armature, m.actuator_damping, m.actuator_dampingpoly]
     yield "actuator", "armature or damping that is not set on the joint", own
 
+    yield "sensor", "delay or interval", np.c_[m.sensor_delay, m.sensor_interval]
+    contact = m.sensor_type == mujoco.mjtSensor.mjSENS_CONTACT.value
+    zoned = m.sensor_objtype == mujoco.mjtObj.mjOBJ_SITE.value
+    yield "sensor", "contacts that are matched by a site", contact & zoned
+
     known = np.isin(m.eq_type, [kind.value for kind in _EQUALITIES])
     yield "equality", "a kind other than connect, weld or joint", ~known
     yield "equality", "an inactive constraint", m.eq_active0 == 0

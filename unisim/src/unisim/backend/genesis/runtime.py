@@ -52,7 +52,10 @@ def _start(device: torch.device) -> None:
     try:
         import genesis as gs
     except (ImportError, OSError) as error:
-        raise UnavailableError(f"Genesis is installed, but does not load: {error}") from error
+        raise UnavailableError(
+            f"Genesis is installed, but does not load: {error} It needs the system's GL and X11"
+            " libraries even without a display: apt-get install libgl1 libegl1 libx11-6."
+        ) from error
 
     if not gs._initialized:
         on_gpu = device.type == "cuda"
