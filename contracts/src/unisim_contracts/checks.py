@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +21,7 @@ class Violation(AssertionError):
         sequence: The operations that led to it, if they were generated.
     """
 
-    sequence: str | None = None
+    sequence: list[dict[str, Any]] | None = None
 
 
 @dataclass(frozen=True)
@@ -69,11 +69,10 @@ def expect_same(
 ) -> None:
     """Compares the given rows of every view in `expected`."""
     for key, values in expected.items():
-        if not np.array_equal(actual[key][rows], values[rows]):
-            for row in np.arange(len(values))[rows]:
-                expect_close(
-                    f"{what}: '{key}' of row {row}", actual[key][row], values[row], tolerance
-                )
+        if np.abs(actual[key][rows] - values[rows]).max(initial=0) <= tolerance.absolute:
+            continue
+        for row in np.arange(len(values))[rows]:
+            expect_close(f"{what}: '{key}' of row {row}", actual[key][row], values[row], tolerance)
 
 
 @contextlib.contextmanager

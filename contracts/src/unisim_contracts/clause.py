@@ -37,6 +37,6 @@ class Clause:
 
 
 def clause(check: Check) -> Clause:
-    """Makes a clause that is named for the function, and summed up by its docstring's first line."""
+    """Makes a clause that is named for the function, and summed up by its docstring."""
     summary = (inspect.getdoc(check) or "").splitlines()[0]
     return Clause(check.__name__.replace("_", "-"), summary, check)

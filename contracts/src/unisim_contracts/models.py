@@ -105,6 +105,8 @@ def stool(scale: float = 1.0) -> str:
         f'<geom name="foot{i}" size="{FOOT_RADIUS}" pos="{x} {y} {FOOT_RADIUS - STOOL_HEIGHT}"/>'
         for i, (x, y) in enumerate(STOOL_FEET)
     )
+    x, y = STOOL_FEET[1]
+    feet += f'<site name="sole" size="{FOOT_RADIUS}" pos="{x} {y} {-STOOL_HEIGHT}"/>'
     inertia = " ".join(str(scale * moment) for moment in (0.008, 0.007, 0.012))
     return _model(
         f'<body name="stool"><freejoint name="root"/>{feet}'

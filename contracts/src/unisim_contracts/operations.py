@@ -1,13 +1,13 @@
 """Operations as plain data, and a session that applies them and checks the contract after each.
 
-An operation is a JSON object: `op` names a method of `Session`, and the rest are its arguments.
+An operation is a JSON object: `op` is a key of `OPERATIONS`, and the rest are its arguments.
 Its values come from `seed`, drawn for every row, so that they do not depend on the rows chosen.
 """
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -68,7 +68,7 @@ class Session:
     def apply(self, operation: Operation) -> None:
         arguments = dict(operation)
         name, before = arguments.pop("op"), self._now
-        touched = getattr(self, f"_{name}")(**arguments)
+        touched = OPERATIONS[name](self, **arguments)
         if name == "isolate":
             return
         self._history.append(operation)
@@ -262,6 +262,12 @@ class Session:
         else:
             with expect_refusal(f"{what} that is not declared", UnsupportedError):
                 yield
+
+
+OPERATIONS: dict[str, Callable[..., Any]] = {
+    name: getattr(Session, f"_{name}")
+    for name in ("step", "read", "reset", "commit", "randomize", "request", "reject", "isolate")
+}
 
 
 def _only(row: int, operation: Operation) -> Operation | None:

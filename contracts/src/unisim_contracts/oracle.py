@@ -128,7 +128,7 @@ def _recompile(
     """Compiles the values in, so that every constant that depends on them follows."""
     value = {field: changed.get(field, model_field(model, field)) for field in MODEL_FIELDS}
     spec.option.gravity = value["gravity"]
-    for i in np.flatnonzero(model.body_mass):
+    for i in np.flatnonzero(model.body_mass).tolist():
         body = spec.body(model.body(i).name)
         body.explicitinertial, body.iquat = True, model.body_iquat[i]
         body.mass, body.inertia = value["body_mass"][i], value["body_inertia"][i]

@@ -14,6 +14,7 @@ import torch
 
 from unisim import InvalidRequestError, UnsupportedError
 from unisim_contracts.runner import Outcome
+from unisim_contracts.scenes import physics_scene
 from unisim_contracts.subject import Subject
 
 FORMAT_VERSION = 1
@@ -42,15 +43,16 @@ def make_result(subject: Subject, outcomes: Iterable[Outcome]) -> Result:
 def _declarations(subject: Subject) -> dict[str, Any]:
     backend = subject.declared
     scene, sensors = backend.get_scene_capabilities(), {}
-    for sensor in backend.info.sensors.values():
-        if sensor.kind in scene.sensor_kinds:
-            sensors[sensor.kind] = "engine"
-            continue
-        try:
-            backend.bind_sensor_data([sensor.name])
-            sensors.setdefault(sensor.kind, "derived")
-        except UnsupportedError:
-            sensors[sensor.kind] = "refused"
+    for probe in (backend, subject.create(physics_scene())):
+        for sensor in probe.info.sensors.values():
+            if sensor.kind in scene.sensor_kinds:
+                sensors[sensor.kind] = "engine"
+                continue
+            try:
+                probe.bind_sensor_data([sensor.name])
+                sensors.setdefault(sensor.kind, "derived")
+            except UnsupportedError:
+                sensors[sensor.kind] = "refused"
     return {
         "fields": sorted(scene.fields),
         "contact_fields": sorted(scene.contact_fields),

@@ -19,7 +19,7 @@ from unisim import (
     Rows,
     SimBackend,
 )
-from unisim_contracts.checks import ROUNDING, Tolerance, Values, expect, expect_same
+from unisim_contracts.checks import ROUNDING, Tolerance, Values, Violation, expect, expect_same
 from unisim_contracts.oracle import Oracle
 
 
@@ -31,7 +31,9 @@ class Rig:
         substeps: What `step` takes unless told otherwise.
     """
 
-    def __init__(self, backend: SimBackend[Any], fields: Iterable[str] = (), substeps: int = 4):
+    def __init__(
+        self, backend: SimBackend[Any], fields: Iterable[str] = (), substeps: int = 4
+    ) -> None:
         self.backend, self.info, self.substeps = backend, backend.info, substeps
         self.rows = list(range(backend.num_envs))
         self.oracle = Oracle(backend.scene)
@@ -82,7 +84,7 @@ class Rig:
     @property
     def force_keys(self) -> list[str]:
         """The bound views that report the last substep."""
-        return [key for key in self.views if key in FORCE_FIELDS or self._sensor(key, True)]
+        return [key for key in self.views if key in FORCE_FIELDS or self._senses_force(key)]
 
     @property
     def state_keys(self) -> list[str]:
@@ -90,9 +92,9 @@ class Rig:
         others = ("qpos", "qvel", "diverged", *INPUT_FIELDS, *MODEL_FIELDS, *self.force_keys)
         return [key for key in self.views if key not in others and not key.startswith("record:")]
 
-    def _sensor(self, key: str, reads_forces: bool) -> bool:
-        sensor = self.info.sensors.get(key.removeprefix(SENSOR_PREFIX))
-        return sensor is not None and sensor.name != key and sensor.reads_forces == reads_forces
+    def _senses_force(self, key: str) -> bool:
+        name = key.removeprefix(SENSOR_PREFIX)
+        return name != key and self.info.sensor(name).reads_forces
 
     def body(self, name: str) -> int:
         return self.info.index("body", name)
@@ -139,10 +141,13 @@ class Rig:
         for key, view in self.views.items():
             bound = self._layouts[key]
             for now in (_layout(view), _layout(self._getters[key]())):
-                expect(now == bound, f"The view '{key}' moved\nexpected: {bound}\nactual:   {now}")
+                if now != bound:
+                    raise Violation(f"The view '{key}' moved\nexpected: {bound}\nactual:   {now}")
             kind = (torch.bool if key == "diverged" else torch.float32, self.backend.device)
-            expect((view.dtype, view.device) == kind, f"The view '{key}' is not {kind}: {bound}")
-            expect(np.isfinite(to_array(view)).all(), f"The view '{key}' is not finite: {view}")
+            if (view.dtype, view.device) != kind:
+                raise Violation(f"The view '{key}'\nexpected: {kind}\nactual:   {bound[2:4]}")
+            if not view.isfinite().all():
+                raise Violation(f"The view '{key}' is not finite: {view}")
 
     def expect_current(self, what: str, keys: Iterable[str] | None = None) -> None:
         """The views agree with a forward pass of plain MuJoCo on the published state."""

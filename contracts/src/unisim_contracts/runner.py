@@ -109,8 +109,8 @@ class Conformance:
             command += ["--clause", name, "--seed", str(subject.seed)]
             command += ["--quick"] if subject.quick else []
         else:
-            command += ["--replay", sequence]
-            lines += ["sequence:", *(f"  {json.dumps(step)}" for step in json.loads(sequence))]
+            command += ["--replay", json.dumps(sequence, separators=(",", ":"))]
+            lines += ["sequence:", *(f"  {json.dumps(step)}" for step in sequence)]
         unexpected = error.__cause__ if isinstance(error, Violation) else error
         if unexpected is not None:
             lines.append("".join(traceback.format_exception(unexpected, limit=-6)).rstrip())

@@ -104,7 +104,17 @@ def probe_sensors() -> list[SensorSpec]:
         ("link", ObjectRef("xbody", "robot/shin"), None),
     ):
         sensors += [SensorSpec(name=f"{label}_{k}", kind=k, obj=obj, ref=ref) for k in frame_kinds]
-    return [*sensors, SensorSpec(name="clipped_gyro", kind="gyro", obj=imu, cutoff=0.6)]
+    hand, foot = ObjectRef("geom", "robot/hand"), ObjectRef("geom", "robot/foot")
+    return [
+        *sensors,
+        *(
+            SensorSpec(name=kind, kind=kind, obj=hand, ref=foot, cutoff=1.0)
+            for kind in ("geomdist", "geomnormal", "geomfromto")
+        ),
+        SensorSpec(name="e_potential", kind="e_potential"),
+        SensorSpec(name="e_kinetic", kind="e_kinetic"),
+        SensorSpec(name="clipped_gyro", kind="gyro", obj=imu, cutoff=0.6),
+    ]
 
 
 def physics_scene(contact_fields: Sequence[str] = tuple(CONTACT_FIELDS)) -> SceneSpec:
@@ -167,6 +177,11 @@ def physics_scene(contact_fields: Sequence[str] = tuple(CONTACT_FIELDS)) -> Scen
             ),
             SensorSpec(name="gyro", kind="gyro", obj=imu),
             SensorSpec(name="accelerometer", kind="accelerometer", obj=imu),
+            SensorSpec(name="touch", kind="touch", obj=ObjectRef("site", "stool/sole")),
+            *(
+                SensorSpec(name=kind, kind=kind, obj=ObjectRef("joint", "mechanisms/motor"))
+                for kind in ("jointlimitpos", "jointlimitvel", "jointlimitfrc")
+            ),
             SensorSpec(name="late_velocimeter", kind="velocimeter", obj=imu),
             force("late_contact", ObjectRef("body", "heavy_stool/stool")),
         ],

@@ -1,6 +1,8 @@
-"""Random states and controls of the entity scene, at full width."""
+"""States, controls and model changes for the entity scene."""
 
 from __future__ import annotations
+
+from typing import Literal
 
 import numpy as np
 
@@ -8,9 +10,24 @@ from unisim_contracts.checks import Values
 from unisim_contracts.rig import Rig
 from unisim_contracts.rotations import unit
 
+_CHANGES: dict[str, tuple[Literal["scale", "add"], float]] = {
+    "body_mass": ("scale", 2.5),
+    "body_inertia": ("scale", 3.0),
+    "body_ipos": ("add", 0.03),
+    "geom_friction": ("scale", 0.3),
+    "dof_armature": ("add", 0.04),
+    "dof_damping": ("add", 0.15),
+    "dof_frictionloss": ("add", 0.25),
+    "actuator_kp": ("scale", 0.4),
+    "actuator_kd": ("scale", 2.0),
+    "actuator_forcerange": ("scale", 0.05),
+    "gravity": ("add", 2.0),
+}
+"""Changes whose effect is far above rounding, and that leave the timestep small enough."""
+
 
 def airborne(rig: Rig, rng: np.random.Generator, spread: float = 1.0) -> Values:
-    """`qpos` and `qvel` with everything tilted, spinning, within its limits and touching nothing."""
+    """`qpos` and `qvel` with everything tilted, spinning, within limits and touching nothing."""
     qpos, count = rig.default("qpos"), len(rig.rows)
     qvel = rng.uniform(-2, 2, (count, rig.info.nv))
     for name, height in (("robot", 2.0), ("object", 4.0)):
@@ -41,6 +58,14 @@ def poses(rig: Rig, rng: np.random.Generator) -> Values:
     }
 
 
+def inputs(rig: Rig, rng: np.random.Generator) -> Values:
+    """Small wrenches on every body and poses of the mirror, as far as they are declared."""
+    drawn = poses(rig, rng) if rig.backend.get_tensor_capabilities().packed_reset_mocap else {}
+    if "body_wrench" in rig.backend.get_dr_capabilities().fields:
+        drawn["body_wrench"] = rounded(rng.uniform(-0.1, 0.1, rig.default("body_wrench").shape))
+    return drawn
+
+
 def columns_of(rig: Rig, field: str) -> list[int]:
     """The columns of a model field that the kit randomizes."""
     robot, actuators = rig.info.entity("robot"), rig.info.actuators
@@ -53,6 +78,16 @@ def columns_of(rig: Rig, field: str) -> list[int]:
         limited = [i for i in servos if np.isfinite(actuators[i].force_range[0])]
         return limited if field == "actuator_forcerange" else servos
     return list(range(rig.default(field).shape[1]))
+
+
+def stage_change(rig: Rig, field: str, rows: list[int]) -> None:
+    """Stages a large change of a model field, always the same one."""
+    (operation, amount), columns = _CHANGES[field], columns_of(rig, field)
+    # Unlike amounts, so that a value that reaches the wrong column shows. Friction stays alike.
+    spread = 0.0 if field == "geom_friction" else 0.3
+    values = amount * np.linspace(1 - spread, 1 + spread, len(columns))
+    values = values.reshape(-1, *(1,) * (rig.default(field).ndim - 2))
+    rig.reset.randomize(field, rows, rig.tensor(values), operation, columns)
 
 
 def same_in_all_rows(values: Values) -> Values:

@@ -77,11 +77,20 @@ def actuator_limits(subject: Subject) -> None:
 
 @clause
 def joint_limits(subject: Subject) -> None:
-    """A joint that is driven into its limit stops there."""
-    angle, _ = experiments.mechanism(subject.physics, experiments.long_run(subject), "motor")
+    """A joint that is driven into its limit stops there, and any limit sensors say so."""
+    run = experiments.long_run(subject)
+    angle, speed = experiments.mechanism(subject.physics, run, "motor")
     pushed = experiments.CONTROLS["motor"] > 0
     # Limits may be soft. Unchecked, the rotor would overshoot by a radian or more.
     expect_close("The angle at the stop", angle[-1, pushed], models.MOTOR_STOP, Tolerance(0.01))
+    torque = models.MOTOR_GEAR * experiments.CONTROLS["motor"]
+    for key, value, tolerance in (
+        ("sensor:jointlimitpos", models.MOTOR_STOP - angle[-1], Tolerance(1e-6)),
+        ("sensor:jointlimitvel", -speed[-1], Tolerance(1e-5)),
+        ("sensor:jointlimitfrc", torque, _CONSTANT_TORQUE),
+    ):
+        if key in run:
+            expect_close(f"'{key}'", run[key][-1, :, 0], np.where(pushed, value, 0), tolerance)
 
 
 @clause

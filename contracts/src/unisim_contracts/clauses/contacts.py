@@ -45,6 +45,14 @@ def resting_weight(subject: Subject) -> None:
 
 
 @clause
+def touch_sensors(subject: Subject) -> None:
+    """A touch sensor reads the normal force within its site."""
+    subject.require_sensors(subject.physics, "touch")
+    force = experiments.settled(experiments.long_run(subject), "sensor:touch")
+    expect_close("The touch of one foot", force, models.STOOL_LOADS[1] * _STOOL_WEIGHT, BALANCE)
+
+
+@clause
 def slope_friction(subject: Subject) -> None:
     """A block holds on a slope below its friction angle, and slides by Coulomb's law above it."""
     rig, run = subject.physics, experiments.long_run(subject)
@@ -162,6 +170,7 @@ def substep_records(subject: Subject) -> None:
 CLAUSES = (
     resting_height,
     resting_weight,
+    touch_sensors,
     slope_friction,
     contact_force_frame,
     _reduction("none", "Unreduced, each contact fills one slot with every declared field."),

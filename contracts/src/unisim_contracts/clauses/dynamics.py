@@ -116,7 +116,9 @@ def force_readings(subject: Subject) -> None:
     expected = rig.oracle.predict(rig.read() | {"ctrl": ctrl}, rig.force_keys, 1)
     actual = rig.step(1, ctrl, substeps=1)
     for key, values in expected.items():
-        expect_close(f"'{key}'", actual[key], values, FIRST_ORDER)
+        # One column at a time where they differ in kind, or a slide's newtons would hide a torque.
+        for column in range(values.shape[1]) if "actuator" in key else [slice(None)]:
+            expect_close(f"'{key}'", actual[key][:, column], values[:, column], FIRST_ORDER)
 
 
 CLAUSES = (free_fall, pendulum_period, imu, articulated_dynamics, force_readings)

@@ -6,7 +6,7 @@ import numpy as np
 
 from unisim import MODEL_FIELDS, When
 from unisim_contracts import models, scenes, states
-from unisim_contracts.checks import EXACT, Tolerance, Values, expect_close, expect_same
+from unisim_contracts.checks import EXACT, Tolerance, Values, expect, expect_close, expect_same
 from unisim_contracts.clause import Clause, Finding, clause
 from unisim_contracts.clauses.contacts import BALANCE
 from unisim_contracts.clauses.dynamics import FIRST_ORDER
@@ -18,21 +18,6 @@ _CHANGED, _STEPS = [3, 2], 4
 
 _EFFECT = Tolerance(0, 2 * FIRST_ORDER.relative)
 """Of the difference between two runs, each of which has the first-order error."""
-
-_CHANGES = {
-    "body_mass": ("scale", 2.5),
-    "body_inertia": ("scale", 3.0),
-    "body_ipos": ("add", 0.03),
-    "geom_friction": ("scale", 0.3),
-    "dof_armature": ("add", 0.04),
-    "dof_damping": ("add", 0.15),
-    "dof_frictionloss": ("add", 0.25),
-    "actuator_kp": ("scale", 0.4),
-    "actuator_kd": ("scale", 2.0),
-    "actuator_forcerange": ("scale", 0.05),
-    "gravity": ("add", 2.0),
-}
-"""Changes whose effect is far above rounding, and that leave the timestep small enough."""
 
 
 def _start(subject: Subject, rig: Rig) -> Values:
@@ -46,21 +31,18 @@ def _start(subject: Subject, rig: Rig) -> Values:
     return state
 
 
-def _stage_change(rig: Rig, field: str) -> None:
-    operation, amount = _CHANGES[field]
-    columns = states.columns_of(rig, field)
-    # Unlike amounts, so that a value that reaches the wrong column shows.
-    values = amount * np.linspace(0.7, 1.3, len(columns))
-    if field == "geom_friction":
-        values[:] = amount
-    shape = (-1, *(1,) * (rig.default(field).ndim - 2))
-    rig.reset.randomize(field, _CHANGED, rig.tensor(values.reshape(shape)), operation, columns)  # type: ignore[arg-type]
-
-
 def _expect_effect(
-    subject: Subject, rig: Rig, what: str, start: Values, plain: tuple[Values, Values]
+    subject: Subject,
+    rig: Rig,
+    what: str,
+    start: Values,
+    plain: tuple[Values, Values],
+    on_sliding: bool = False,
 ) -> None:
-    """Steps on from `start`. `plain` is the start and the end of a run without the change."""
+    """Steps on from `start`. `plain` is the start and the end of a run without the change.
+
+    The effect is sought in the robot's flight, or with `on_sliding` in the object's slide.
+    """
     end = rig.step(_STEPS)
     others = [row for row in rig.rows if row not in _CHANGED]
     expect_same(f"{what}, in other rows", end, plain[1], others, subject.twin_tolerance)
@@ -71,9 +53,10 @@ def _expect_effect(
     actual, expected = (end["qvel"] - plain[1]["qvel"])[_CHANGED], (with_it - without)[_CHANGED]
     robot, box = rig.info.entity("robot"), rig.info.entity("object")
     columns, tolerance = slice(robot.root_qvel.start, robot.joint_qvel.stop), _EFFECT
-    if "friction'" in what:
+    if on_sliding:
         # A friction pyramid may give only 0.71 of the coefficient.
         columns, tolerance = slice(box.root_qvel.start, box.root_qvel.start + 1), Tolerance(0, 0.35)
+    expect(expected[:, columns].any(), f"{what}, the views do not show what was written")
     expect_close(
         f"{what}, the effect on 'qvel'", actual[:, columns], expected[:, columns], tolerance
     )
@@ -96,10 +79,11 @@ def _field_clause(field: str) -> Clause:
             rig.restart(**state)
             if when == "reset":
                 rig.reset.begin_episode(_CHANGED)
-            _stage_change(rig, field)
+            states.stage_change(rig, field, _CHANGED)
             start = rig.write(_CHANGED, **(state if when == "reset" else {}))
             rig.expect_current(f"After a change of '{field}' at {when}")
-            _expect_effect(subject, rig, f"With '{field}' changed at {when}", start, plain)
+            what = f"With '{field}' changed at {when}"
+            _expect_effect(subject, rig, what, start, plain, on_sliding=field == "geom_friction")
         return None if len(allowed) == 3 else Finding(note=f"At {' and '.join(sorted(allowed))}.")
 
     summary = f"A row with its own `{field}` moves like a model compiled with it."
@@ -140,7 +124,7 @@ def randomization_never_compounds(subject: Subject) -> None:
         for _ in range(resets):
             rig.reset.begin_episode(_CHANGED)
             for field in rig.fields:
-                _stage_change(rig, field)
+                states.stage_change(rig, field, _CHANGED)
             rig.reset.commit()
         if resets > 1:
             rig.reset.begin_episode(None)
@@ -182,10 +166,10 @@ def pushes(subject: Subject) -> None:
     subject.require_field("push")
     rig, plain = subject.entities, _plain_run(subject)
     before = rig.restart(**_start(subject, rig))
-    root = rig.info.entity("robot").root_qvel
-    rig.reset.stage("qvel", _CHANGED, rig.tensor([0.5, -1, 0.3, 1, 2, -1.5]), root)
-    start = rig.write(None)
-    rig.expect("After a push", start, {key: before[key] for key in ("qpos", "ctrl", "body_pos")})
+    expected = {key: before[key] for key in ("qpos", "qvel", "ctrl", "body_pos")}
+    expected["qvel"][_CHANGED, rig.info.entity("robot").root_qvel] = 0.5, -1, 0.3, 1, 2, -1.5
+    start = rig.write(_CHANGED, qvel=expected["qvel"])
+    rig.expect("After a push", start, expected)
     _expect_effect(subject, rig, "With a push", start, plain)
 
 

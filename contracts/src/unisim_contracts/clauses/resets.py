@@ -6,7 +6,7 @@ import numpy as np
 
 from unisim import UnsupportedError
 from unisim_contracts import states
-from unisim_contracts.checks import EXACT, Values, expect_close, expect_refusal, expect_same
+from unisim_contracts.checks import EXACT, expect_close, expect_refusal, expect_same
 from unisim_contracts.clause import Finding, Status, clause
 from unisim_contracts.clauses.dynamics import FIRST_ORDER
 from unisim_contracts.operations import FAULTS, Session
@@ -33,7 +33,7 @@ def fresh_after_reset(subject: Subject) -> None:
 
 @clause
 def forces_after_reset(subject: Subject) -> Finding | None:
-    """Forces after a reset are the new state's, or zero if so declared: never the last episode's."""
+    """After a reset, forces are the new state's, or zero if so declared, and never stale."""
     rig, rows = subject.entities, [2, 0]
     if not rig.force_keys:
         raise Lacks("no field or sensor of forces is declared")
@@ -74,9 +74,10 @@ def reset_isolation(subject: Subject) -> None:
     rig, rng = subject.entities, subject.rng("reset isolation")
     ctrl, others, steps = states.controls(rig, rng), rig.rows[1:], 20
     resets = {0, *rng.choice(range(2, 8), 3, replace=False)}
-    rig.restart()
+    inputs = states.inputs(rig, rng)
+    rig.restart(**inputs)
     twin = [rig.step(1, ctrl) for _ in range(steps)]
-    rig.restart()
+    rig.restart(**inputs)
     for i in range(steps):
         before = rig.step(1, ctrl)
         what = f"At step {i}, against a run in which row 0 is never reset"
@@ -111,14 +112,9 @@ def row_independence(subject: Subject) -> None:
 def episode_independence(subject: Subject) -> None:
     """A new episode does not depend on the last: controls, wrenches and warm start are gone."""
     rig, rng = subject.entities, subject.rng("episode independence")
-    backend, runs = rig.backend, []
+    runs = []
     for disturbed in (False, True):
-        past: Values = {}
-        if disturbed and "body_wrench" in backend.get_dr_capabilities().fields:
-            past["body_wrench"] = rng.uniform(-1, 1, rig.default("body_wrench").shape)
-        if disturbed and backend.get_tensor_capabilities().packed_reset_mocap:
-            past |= states.poses(rig, rng)
-        rig.restart(**past)
+        rig.restart(**(states.inputs(rig, rng) if disturbed else {}))
         rig.step(5 if disturbed else 1, states.controls(rig, rng) if disturbed else None)
         runs.append((rig.restart(), rig.step(5)))
     for when, calm, other in zip(("At the start of", "Five steps into"), *runs, strict=True):

@@ -10,7 +10,7 @@ import torch
 
 from unisim import CapacityError
 from unisim_contracts import models, scenes, states
-from unisim_contracts.checks import EXACT, Values, Violation, expect, expect_close, expect_same
+from unisim_contracts.checks import EXACT, Violation, expect, expect_close, expect_same
 from unisim_contracts.clause import Finding, Status, clause
 from unisim_contracts.clauses.contacts import SINKING
 from unisim_contracts.rig import Rig
@@ -99,22 +99,13 @@ def contact_overflow(subject: Subject) -> Finding | None:
 
 @clause
 def checkpoints(subject: Subject) -> None:
-    """A `state_dict`, saved to a file, resumes the same views and future here or in a new backend."""
+    """A saved `state_dict` resumes the same views and future, here or in another backend."""
     rig, rng = subject.entities, subject.rng("checkpoints")
-    changed: Values = {field: 1.2 * rig.default(field) for field in rig.fields}
-    for field, values in changed.items():
-        kept = np.setdiff1d(range(values.shape[1]), states.columns_of(rig, field))
-        values[:, kept] = rig.default(field)[:, kept]
-    if "body_wrench" in rig.backend.get_dr_capabilities().fields:
-        changed["body_wrench"] = rng.uniform(-0.1, 0.1, rig.default("body_wrench").shape)
-    if rig.backend.get_tensor_capabilities().packed_reset_mocap:
-        changed |= states.poses(rig, rng)
     rig.restart()
     rig.reset.begin_episode([0, 4])
-    for field in set(changed) & {"actuator_kp", "actuator_kd"}:
-        columns = states.columns_of(rig, field)
-        rig.reset.stage(field, [0, 4], rig.tensor(changed.pop(field)[[0, 4]][:, columns]), columns)
-    rig.write([0, 4], **changed)
+    for field in rig.fields:
+        states.stage_change(rig, field, [0, 4])
+    rig.write([0, 4], **states.inputs(rig, rng))
     saved = rig.step(6, states.controls(rig, rng))
     state = rig.backend.state_dict()
     future = rig.step(4)

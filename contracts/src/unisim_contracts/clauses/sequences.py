@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 import hypothesis
@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from unisim import MODEL_FIELDS, InvalidRequestError
 from unisim_contracts.checks import Violation
 from unisim_contracts.clause import clause
-from unisim_contracts.operations import ENTITY_PARTS, FAULTS, WRITES, Operation, Session
+from unisim_contracts.operations import ENTITY_PARTS, FAULTS, OPERATIONS, WRITES, Operation, Session
 from unisim_contracts.scenes import NUM_ROWS
 from unisim_contracts.subject import Subject
 
@@ -40,58 +40,52 @@ def _request(entity: str) -> st.SearchStrategy[Operation]:
 
 
 _STEP = _operation("step", substeps=st.integers(1, 4), seed=_SEED)
-_ISOLATE = _operation("isolate", row=_ROW)
-_CHANGE = st.one_of(
-    _operation("reset", **_SELECTION),
-    _operation(
-        "commit",
-        writes=st.lists(st.tuples(st.sampled_from(WRITES), _ROWS).map(list), max_size=4),
-        wait=st.booleans(),
-        **_SELECTION,
-    ),
-    _operation(
-        "randomize",
-        field=st.sampled_from(MODEL_FIELDS),
-        operation=st.sampled_from(("abs", "scale", "add")),
-        **_SELECTION,
-    ),
-    st.sampled_from(tuple(ENTITY_PARTS)).flatmap(_request),
-    _operation("reject", fault=st.sampled_from(FAULTS), wait=st.booleans()),
-    _operation("read"),
-)
+_WRITES = st.lists(st.tuples(st.sampled_from(WRITES), _ROWS).map(list), min_size=1, max_size=4)
+# Only a step and then a run of one row alone can show that its future was changed.
+_THEN = st.one_of(st.just(()), st.tuples(_STEP), st.tuples(_STEP, _operation("isolate", row=_ROW)))
+
+
+def _rule(name: str, operations: st.SearchStrategy[Operation]) -> Any:
+    def apply(machine: _Machine, operation: Operation, then: tuple[Operation, ...]) -> None:
+        for each in (operation, *then):
+            machine.apply(each)
+
+    apply.__name__ = name
+    return stateful.rule(operation=operations, then=_THEN)(apply)
 
 
 class _Machine(stateful.RuleBasedStateMachine):
-    def __init__(self, subject: Subject, report: Callable[[Violation], None]) -> None:
+    reset = _rule("reset", _operation("reset", **_SELECTION))
+    commit = _rule("commit", _operation("commit", writes=_WRITES, wait=st.booleans(), **_SELECTION))
+    randomize = _rule(
+        "randomize",
+        _operation(
+            "randomize",
+            field=st.sampled_from(MODEL_FIELDS),
+            operation=st.sampled_from(("abs", "scale", "add")),
+            **_SELECTION,
+        ),
+    )
+    request = _rule("request", st.sampled_from(tuple(ENTITY_PARTS)).flatmap(_request))
+    leave = _rule(
+        "leave",
+        _STEP
+        | _operation("read")
+        | _operation("reject", fault=st.sampled_from(FAULTS), wait=st.booleans()),
+    )
+
+    def __init__(self, subject: Subject, failures: list[Violation]) -> None:
         super().__init__()
-        self._session, self._report = Session(subject), report
-        self._done: list[Operation] = []
+        self._session, self._failures = Session(subject), failures
+        self._sequence: list[Operation] = []
 
-    def _apply(self, operation: Operation) -> None:
-        self._done.append(operation)
+    def apply(self, operation: Operation) -> None:
+        self._sequence.append(operation)
         try:
-            _apply(self._session, self._done)
+            _apply(self._session, self._sequence)
         except Violation as violation:
-            self._report(violation)
+            self._failures.append(violation)
             raise
-
-    @stateful.rule(operation=_STEP)
-    def step(self, operation: Operation) -> None:
-        self._apply(operation)
-
-    @stateful.rule(operation=_CHANGE)
-    def change(self, operation: Operation) -> None:
-        self._apply(operation)
-
-    # Hypothesis switches rules off at random. This one alone can show a changed future.
-    @stateful.rule(operation=_CHANGE, step=_STEP, isolate=st.none() | _ISOLATE)
-    def change_then_step(
-        self, operation: Operation, step: Operation, isolate: Operation | None
-    ) -> None:
-        self._apply(operation)
-        self._apply(step)
-        if isolate is not None:
-            self._apply(isolate)
 
 
 def _apply(session: Session, sequence: list[Operation]) -> None:
@@ -100,7 +94,7 @@ def _apply(session: Session, sequence: list[Operation]) -> None:
         session.apply(sequence[-1])
     except Exception as error:
         violation = error if isinstance(error, Violation) else Violation(f"It raised {error!r}")
-        violation.sequence = json.dumps(sequence, separators=(",", ":"))
+        violation.sequence = list(sequence)
         if violation is error:
             raise
         raise violation from error
@@ -112,10 +106,10 @@ def parse_sequence(text: str) -> list[Operation]:
         sequence = json.loads(text)
         for operation in sequence:
             arguments = dict(operation)
-            inspect.signature(getattr(Session, "_" + arguments.pop("op"))).bind(None, **arguments)
-    except (ValueError, TypeError, KeyError, AttributeError) as error:
+            inspect.signature(OPERATIONS[arguments.pop("op")]).bind(None, **arguments)
+    except (ValueError, TypeError, KeyError) as error:
         raise InvalidRequestError(
-            f"This is not a sequence of operations ({error}). Copy it whole from a failure."
+            f"This is not a sequence of operations ({error!r}). Copy it whole from a failure."
         ) from None
     return list(sequence)
 
@@ -126,30 +120,60 @@ def replay(subject: Subject, sequence: list[Operation]) -> None:
         _apply(session, sequence[:count])
 
 
+def _smaller(sequence: list[Operation]) -> Iterator[list[Operation]]:
+    """Sequences with less in them, those that drop the most first."""
+    for start in range(len(sequence) - 1, 1, -1):
+        yield sequence[start:]
+    for i in range(len(sequence) - 1):
+        yield sequence[:i] + sequence[i + 1 :]
+    for i, operation in enumerate(sequence):
+        for name, value in operation.items():
+            for j in range(len(value) if isinstance(value, list) else 0):
+                simpler = operation | {name: value[:j] + value[j + 1 :]}
+                yield [*sequence[:i], simpler, *sequence[i + 1 :]]
+
+
+def _shrink(subject: Subject, failure: Violation) -> Violation:
+    """A failure from which no operation, row or write can be dropped.
+
+    Hypothesis's own shrinker makes thousands of runs, which a slow engine cannot afford.
+    """
+    while True:
+        for candidate in _smaller(failure.sequence or []):
+            try:
+                replay(subject, candidate)
+            except Violation as violation:
+                failure = violation
+                break
+        else:
+            return failure
+
+
 @clause
 def random_sequences(subject: Subject) -> None:
     """Any sequence of steps, resets, commits, randomization and reads keeps the contract."""
     subject.twin_tolerance  # noqa: B018  Builds the scenes now, so that a failure there is not shrunk.
     failures: list[Violation] = []
     settings = hypothesis.settings(
-        max_examples=10 if subject.quick else 100,
-        stateful_step_count=6 if subject.quick else 10,
+        max_examples=20 if subject.quick else 200,
+        stateful_step_count=8 if subject.quick else 12,
         deadline=None,
         database=None,
         derandomize=False,
-        phases=(hypothesis.Phase.generate, hypothesis.Phase.shrink),
+        phases=(hypothesis.Phase.generate,),
         report_multiple_bugs=False,
         suppress_health_check=list(hypothesis.HealthCheck),
         verbosity=hypothesis.Verbosity.quiet,
     )
-    machine = hypothesis.seed(subject.seed)(lambda: _Machine(subject, failures.append))
+    machine: Any = hypothesis.seed(subject.seed)(lambda: _Machine(subject, failures))
     try:
         stateful.run_state_machine_as_test(machine, settings=settings)
     except Exception:
-        # The last is the smallest. A fault that outlives resets makes Hypothesis raise `Flaky`.
-        if failures:
-            raise failures[-1] from failures[-1].__cause__
-        raise
+        # Not only `Violation`: a fault that outlives resets makes Hypothesis raise `Flaky`.
+        if not failures:
+            raise
+    if failures:
+        raise _shrink(subject, failures[0])
 
 
 CLAUSES = (random_sequences,)

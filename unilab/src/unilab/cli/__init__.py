@@ -32,7 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=unilab.__version__)
     parser.add_argument("command", help=argparse.SUPPRESS)
-    words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    # Not list(): once that command's module is imported, it has the name here.
+    words = [*(sys.argv[1:] if argv is None else argv)] or ["--help"]
     name = parser.parse_args(words[:1]).command
     if name not in _COMMANDS:
         near = difflib.get_close_matches(name, _COMMANDS, n=1, cutoff=0)[0]
@@ -43,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
 
 
-def _run(name: str, words: list[str]) -> int:
+def _run(name: str, words: Sequence[str]) -> int:
     from unisim import UnisimError
 
     command = importlib.import_module(f"unilab.cli.{name}")

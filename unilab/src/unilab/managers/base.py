@@ -114,9 +114,10 @@ class ManagerBase(Generic[C]):
         for value in cfg.params.values():
             if isinstance(value, SceneEntityCfg):
                 value.resolve(self._env.scene)
-        if inspect.isclass(cfg.func):
+        func: Any = cfg.func
+        if isinstance(cfg.func, type):
             self._env.rng.scope = self._label(name)
-            cfg.func = cfg.func(cfg=cfg, env=self._env)
+            cfg.func = func(cfg=cfg, env=self._env)
         if not inspect.isroutine(cfg.func):
             self._objects[name] = cfg.func
 

@@ -40,5 +40,6 @@ def require_known_version(found: object, newest: int, path: Path) -> None:
         raise RunError(f"'{path}' has no format version, so UniLab did not write it.")
     if found > newest:
         raise RunError(
-            f"'{path}' has format version {found}, and this UniLab reads up to {newest}. Upgrade it."
+            f"'{path}' has format version {found}, and this UniLab reads up to {newest}."
+            " Upgrade UniLab."
         )

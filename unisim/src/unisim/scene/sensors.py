@@ -51,6 +51,8 @@ def add_sensor(spec: mujoco.MjSpec, sensor: SensorSpec | ContactSensorSpec) -> N
     if isinstance(sensor, SensorSpec):
         check("the kind", sensor.kind, [kind for kind in SENSOR_KINDS if kind != "contact"])
         added.type, added.cutoff = SENSOR_KINDS[sensor.kind], sensor.cutoff
+        if sensor.kind == "rangefinder":
+            added.intprm[0] = 1  # Report the distance, as MJCF does by default.
         obj, ref = sensor.obj, sensor.ref
     else:
         order = list(CONTACT_FIELDS)

@@ -28,6 +28,7 @@ from unisim.backend.device import DeviceBackend
 from unisim.backend.fields import FORCE_FIELDS, MODEL_FIELDS, SENSOR_PREFIX
 from unisim.backend.genesis import runtime
 from unisim.backend.genesis.limits import lacking_features
+from unisim.backend.reset import STATE_LIMIT
 from unisim.backend.rows import row_mask
 from unisim.errors import CapacityError, UnsupportedError
 from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
@@ -131,7 +132,8 @@ class GenesisBackend(DeviceBackend):
 
     def _failed(self) -> Tensor:
         errors = self._engine.memory["errors"]
-        failed = errors & ~self._overflow_bits != 0
+        slow = (self._engine.fields["qvel"].abs() < STATE_LIMIT).all(1)
+        failed = (errors & ~self._overflow_bits != 0) | ~slow
         # Kept apart, since the row may be reset before anyone asks. A row that blew up may touch
         # everything at once, which more room would not mend.
         self._overflowed |= (errors != 0) & ~(failed | self.diverged)

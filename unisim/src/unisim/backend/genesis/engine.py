@@ -44,7 +44,9 @@ class Engine:
 
     def __init__(self, scene: ComposedScene, device: torch.device) -> None:
         model, rows, geometry = scene.model, scene.num_envs, Geometry(scene)
-        self.room = scene.spec.options.nconmax or max(64, 24 * model.ntree)
+        # Enough for a pile, and for a robot that is driven into the ground with all its geoms.
+        colliding = int(np.count_nonzero(model.geom_contype | model.geom_conaffinity))
+        self.room = scene.spec.options.nconmax or max(64, 24 * model.ntree, 6 * colliding)
         self.scene = build_scene(scene, geometry, self.room)
         solver = self.solver = self.scene.sim.rigid_solver
         state, info, rigid = self._arrays = solver.dyn_state, solver.dyn_info, solver.rigid_info

@@ -126,8 +126,9 @@ def _geom(
         type=kind,
         data=data,
         mesh=mesh,
-        sdf=description.SignedDistanceFieldDescription.from_geometry(
-            mesh, kind, gs.materials.Rigid()
+        # Only concave meshes read it, and a fine one costs a second and megabytes for each shape.
+        sdf=description.SignedDistanceFieldDescription(
+            n_nodes=(2, 2, 2), cell_size=(1.0, 1.0, 1.0), has_grad=False
         ),
         contype=0,
         conaffinity=0,

@@ -1,0 +1,40 @@
+"""What the benchmarks share."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+import unilab
+
+
+def go1(rows: int, *overrides: str) -> unilab.ManagerBasedRlEnv:
+    """Flat Go1 as the trainer runs it: with final observations, and episodes of every age."""
+    settings = [f"env.scene.num_envs={rows}", "env.final_observation_groups=[actor]", *overrides]
+    env = unilab.make_manager_based_rl_env(unilab.load_task("go1_walk_flat", settings))
+    env.reset()
+    env.episode_length_buf = env.rng.integers(0, env.max_episode_length - 1)
+    return env
+
+
+def random_action(env: unilab.ManagerBasedRlEnv) -> torch.Tensor:
+    """Wild enough that rows keep falling, so that every step has resets."""
+    return torch.randn_like(env.action_manager.action)
+
+
+def milliseconds(device: torch.device, work: Callable[..., Any], *args: Any) -> float:
+    def now() -> float:
+        if device.type == "cuda":
+            torch.cuda.synchronize(device)
+        return time.perf_counter() * 1e3
+
+    start = now()
+    work(*args)
+    return now() - start
+
+
+def verdict(holds: bool, target: str) -> str:
+    return f"{'meets' if holds else 'MISSES'} {target}"

@@ -1,0 +1,74 @@
+"""The step ratio: the time of the engine alone, over that of a whole `env.step` with its resets.
+
+    python benchmarks/step_ratio.py [--backend NAME] [--device cpu] [--rows 256 1024]
+
+A twin of the environment's backend replays the same states and controls through the engine's own
+API. The two alternate step by step, and each figure is the median of five runs.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import statistics
+import sys
+
+from common import go1, milliseconds, random_action, verdict
+
+import unisim
+
+TARGET, TARGET_FROM_ROWS, RUNS, WARM_UP = 0.80, 1024, 5, 30
+
+
+def measure(backend: str, device: str | None, rows: int, steps: int) -> dict[str, float]:
+    overrides = [f"backend={backend}", *([f"sim.device={device}"] if device else [])]
+    with go1(rows, *overrides) as env, go1(rows, *overrides) as twin:
+        twin.step(random_action(twin))  # Binds the fields that the task reads.
+        advance = importlib.import_module(f"engines.{backend}").engine_alone(twin.sim.backend)
+        for _ in range(WARM_UP):
+            env.step(random_action(env))
+        # An ended row's controls are gone once its step returns, so they are caught on the way in.
+        applied, step_backend = env.scene.ctrl.clone(), env.sim.backend.step
+        env.sim.backend.step = lambda ctrl, n: step_backend(applied.copy_(ctrl), n)
+
+        runs, resets = [], 0
+        for _ in range(RUNS):
+            whole = alone = 0.0
+            for _ in range(steps):
+                for field in ("qpos", "qvel"):
+                    twin.sim.transaction.write(field, None, env.sim.backend.get_view(field))
+                twin.sim.forward()
+                whole += milliseconds(env.device, env.step, random_action(env)) / steps
+                alone += milliseconds(env.device, advance, applied, env.cfg.decimation) / steps
+                resets += int(env.reset_buf.sum())
+            runs.append((alone / whole, alone, whole, whole - alone))
+    medians = map(statistics.median, zip(*runs, strict=True))
+    names = ("ratio", "engine", "whole", "overhead")
+    return {**dict(zip(names, medians, strict=True)), "resets": resets / (RUNS * steps)}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--backend", default="mujoco")
+    parser.add_argument("--device")
+    parser.add_argument("--rows", type=int, nargs="+", default=[256, 1024, 4096])
+    parser.add_argument("--steps", type=int, default=20, help="in each run")
+    args = parser.parse_args()
+    print(f"Flat Go1 on {args.backend} ({args.device or 'default device'}), {unisim.available_cores()} cores")
+    print(" rows  step ratio  engine ms  env.step ms  overhead ms  resets/step  env steps/s")
+    missed = False
+    for rows in args.rows:
+        m = measure(args.backend, args.device, rows, args.steps)
+        judged = rows >= TARGET_FROM_ROWS
+        missed |= judged and m["ratio"] < TARGET
+        print(
+            f"{rows:5} {m['ratio']:11.2f} {m['engine']:10.1f} {m['whole']:12.1f}",
+            f"{m['overhead']:12.1f} {m['resets']:12.1f} {rows / m['whole'] * 1e3:12,.0f} ",
+            verdict(m["ratio"] >= TARGET, f"{TARGET:.2f}") if judged else "",
+            flush=True,
+        )
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,73 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from unisim_contracts.matrix import main
+
+RESULTS = Path(__file__).parents[1] / "results"
+PAGE = Path(__file__).parents[2] / "docs" / "support-matrix.md"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """A copy of the results, with a page that is up to date."""
+    copy = Path(shutil.copytree(RESULTS, tmp_path / "results"))
+    assert run(copy) == 0
+    return copy
+
+
+def run(folder, *arguments):
+    return main(["--results", str(folder), "--output", str(folder / "page.md"), *arguments])
+
+
+def edit(folder, change):
+    path = folder / "mujoco-cpu.json"
+    result = json.loads(path.read_text())
+    change(result)
+    path.write_text(json.dumps(result))
+
+
+def row(folder, title):
+    lines = (folder / "page.md").read_text().splitlines()
+    return next(line for line in lines if line.startswith(f"| {title} |")).split(" | ")
+
+
+def test_the_published_matrix_is_not_stale():
+    assert main(["--results", str(RESULTS), "--output", str(PAGE), "--check"]) == 0
+
+
+def test_a_changed_result_makes_the_page_stale_until_it_is_written_again(folder):
+    edit(folder, lambda result: result["clauses"]["repeatability"].update(status="Adapted"))
+    assert run(folder, "--check") == 1
+    assert row(folder, "Repeats bit for bit on cpu")[1] == "Yes"
+    assert run(folder) == run(folder, "--check") == 0
+    assert row(folder, "Repeats bit for bit on cpu")[1] == "No"
+
+
+def test_a_device_with_no_result_is_not_run(folder):
+    (folder / "mujoco-cpu.json").unlink()
+    run(folder)
+    assert row(folder, "Conformance on cpu")[1].startswith("Not run: ")
+    assert "`mujoco` on CPU" not in (folder / "page.md").read_text()
+
+
+def test_another_installed_backend_does_not_change_the_page(folder, register):
+    register("outside", adapter="sound:DeclaresSome")
+    assert run(folder, "--check") == 0
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda result: result["clauses"].pop("imu"), "does not match the kit in the clauses imu"),
+        (lambda result: result["clauses"]["imu"].update(status="Failed"), "has failed"),
+        (lambda result: result.update(format_version=2), "not a result of format 1"),
+        (lambda result: result.update(backend="mjwarp"), "a second run of mjwarp"),
+    ],
+)
+def test_a_result_that_cannot_back_the_page_is_refused(folder, change, message, capsys):
+    edit(folder, change)
+    assert run(folder) == 2
+    assert message in capsys.readouterr().err

@@ -1,0 +1,121 @@
+import math
+
+import awkward as aw
+import pytest
+import torch
+
+import unilab as ul
+from unilab import mdp
+from unilab.training.checkpoint import load_checkpoint
+from unilab.training.placement import resolve_placement
+from unilab.training.trainer import Trainer
+
+
+def run_cfg(env, **training):
+    return ul.RunCfg(task="test", env=env, training=ul.TrainingCfg(device="cpu", **training))
+
+
+def trainer_of(env):
+    cfg = run_cfg(env)
+    return Trainer(cfg, resolve_placement(cfg.training, env.sim))
+
+
+class Identity(torch.nn.Module):
+    """V(s) = s."""
+
+    def forward(self, obs):
+        return obs["actor"]
+
+    def get_hidden_state(self):
+        return None
+
+    def reset(self, *args, **kwargs):
+        pass
+
+
+@pytest.mark.parametrize("finite_horizon", [False, True])
+def test_only_a_pure_time_out_bootstraps_and_from_the_final_state(finite_horizon):
+    cfg = aw.plain_cfg(episode_length_s=0.1, scale_rewards_by_dt=False, is_finite_horizon=finite_horizon)
+    cfg.observations = {"actor": aw.group(age=aw.obs(aw.age))}
+    cfg.rewards = {"one": ul.RewardTermCfg(func=lambda env: torch.ones(4), weight=1)}
+    cfg.terminations = {
+        "time_out": ul.TerminationTermCfg(func=mdp.time_out, time_out=True),
+        "fail": ul.TerminationTermCfg(func=lambda env: torch.tensor([False, True, True, False])),
+    }
+    trainer = trainer_of(cfg)
+    env, learner = trainer.env, trainer.learner
+    learner.critic = Identity()
+    env.episode_length_buf = torch.tensor([4, 2, 4, 2])  # Times out, fails, both, neither.
+    with torch.no_grad():
+        action = learner.act(learner.pack(env.observation_manager.compute(update_history=True)))
+        learner.record(env.step(action))
+    bootstrapped = 1 if finite_horizon else 1 + learner.gamma * 5
+    assert learner.storage.rewards[0, :, 0].tolist() == pytest.approx([bootstrapped, 1, 1, 1])
+    assert learner.storage.dones[0, :, 0].tolist() == [1, 1, 1, 0]
+
+
+def test_first_time_outs_spread_over_an_episode():
+    cfg = aw.plain_cfg(128, episode_length_s=0.48)
+    cfg.terminations["time_out"] = ul.TerminationTermCfg(func=mdp.time_out, time_out=True)
+    trainer = trainer_of(cfg)
+    trainer.iterate()
+    ended = trainer.learner.storage.dones[..., 0].long()
+    assert (ended.sum(0) == 1).all()
+    assert ended.sum(1).max() < 16 and (ended.sum(1) > 0).sum() > 20
+
+
+def bad_once(env, value: float = 0.0, observation: bool = False):
+    out = torch.zeros(env.num_envs)
+    if env.common_step_counter == 5:
+        out[2] = value
+    return out.unsqueeze(1) if observation else out
+
+
+@pytest.mark.parametrize("value", [math.nan, math.inf, 1e30])
+@pytest.mark.parametrize("through", ["observation", "reward"])
+def test_a_bad_value_never_reaches_the_learner(through, value):
+    cfg = aw.plain_cfg()
+    if through == "reward":
+        cfg.rewards["bad"] = ul.RewardTermCfg(func=lambda env: bad_once(env, value), weight=1)
+    else:
+        cfg.observations["actor"].terms["bad"] = aw.obs(lambda env: bad_once(env, value, True))
+    trainer = trainer_of(cfg)
+    assert [trainer.iterate()["Train/diverged_rows"] for _ in range(2)] == [1, 0]
+    for network in (trainer.learner.actor, trainer.learner.critic):
+        assert all(x.abs().max() < 1e3 for x in network.state_dict().values())
+
+
+def test_a_run_in_which_many_rows_diverge_stops_with_the_cause(tmp_path):
+    settings = ["env.rewards.alive.weight=1e30", f"training.run_dir={tmp_path}"]
+    with pytest.raises(ul.RunError, match=r"diverged, in rows such as \[0, 1.*Reward 'alive'"):
+        ul.train(ul.load_run("cartpole", settings))
+    assert load_checkpoint(tmp_path / "diverged.safetensors")["qpos"].shape[1] == 2
+
+
+def test_a_task_written_in_python_resumes_bit_for_bit(tmp_path):
+    def train(name, iterations):
+        return ul.train(run_cfg(aw.busy_cfg(), run_dir=str(tmp_path / name), max_iterations=iterations))
+
+    train("whole", 4)
+    train("halves", 2)
+    torch.rand(3)
+    assert ul.resume(tmp_path / "halves", ["training.max_iterations=4"]).iteration == 4
+    last = "checkpoints/iteration_000004.safetensors"
+    aw.assert_same(*(load_checkpoint(tmp_path / name / last) for name in ("whole", "halves")))
+    with ul.TrainedRun(tmp_path / "whole").make_env(2) as env:
+        assert env.reward_manager.get_term_cfg("track").weight == 3
+
+
+def test_a_run_that_fails_at_its_first_step_leaves_its_folder_free(tmp_path):
+    folder = tmp_path / "run"
+    settings = ["env.rewards.gait.params.command_name=twst", f"training.run_dir={folder}"]
+    with pytest.raises(ul.ConfigError, match="Reward 'gait'.*Did you mean 'twist'"):
+        ul.train(ul.load_run("go1_walk_flat", [*settings, "env.scene.num_envs=2"]))
+    assert not folder.exists()
+
+
+@pytest.mark.slow
+def test_cartpole_learns_to_balance(tmp_path):
+    ul.train(ul.load_run("cartpole", [f"training.run_dir={tmp_path}", "training.max_iterations=60"]))
+    score = ul.evaluate(ul.TrainedRun(tmp_path), episodes=16)
+    assert score["falls"] == 0 and score["return"] > 9.5

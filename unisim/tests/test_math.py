@@ -1,0 +1,32 @@
+import mujoco
+import numpy as np
+import torch
+
+from unisim import math
+
+
+def mujoco_of(function, width, *args):
+    out = np.zeros(width)
+    function(out, *args)
+    return out
+
+
+def test_rotations_agree_with_mujoco():
+    generator = torch.Generator().manual_seed(0)
+    a, b = torch.nn.functional.normalize(torch.randn(2, 20, 4, generator=generator).double(), dim=-1)
+    vectors = torch.randn(20, 3, generator=generator).double()
+    product, matrix = math.quat_mul(a, b), math.matrix_from_quat(a)
+    turned, euler = math.quat_apply(a, vectors), math.quat_from_euler_xyz(*vectors.T)
+    for i, (p, q, v) in enumerate(zip(a.numpy(), b.numpy(), vectors.numpy(), strict=True)):
+        np.testing.assert_allclose(product[i], mujoco_of(mujoco.mju_mulQuat, 4, p, q))
+        np.testing.assert_allclose(matrix[i].flatten(), mujoco_of(mujoco.mju_quat2Mat, 9, p))
+        np.testing.assert_allclose(turned[i], mujoco_of(mujoco.mju_rotVecQuat, 3, v, p))
+        np.testing.assert_allclose(euler[i], mujoco_of(mujoco.mju_euler2Quat, 4, v, "XYZ"))
+    torch.testing.assert_close(math.quat_apply_inverse(a, turned), vectors)
+    torch.testing.assert_close(math.quat_apply(math.quat_conjugate(a), turned), vectors)
+
+
+def test_yaw_ignores_roll_and_pitch_and_wraps():
+    yaw = torch.tensor([0.3, 4.0, -4.0])
+    quat = math.quat_from_euler_xyz(torch.full((3,), 0.4), torch.full((3,), -0.7), yaw)
+    torch.testing.assert_close(math.yaw_from_quat(quat), math.wrap_to_pi(yaw))
