@@ -3,14 +3,14 @@ EXTRAS ?=
 TASK ?= go1_walk_flat
 BACKEND ?= mujoco
 ARGS ?=
-ENGINES := mjwarp newton genesis
+ENGINES := genesis mjwarp newton
 BIN := $(VENV)/bin
 # The GPU engines use a CPU only when told to by name, and these targets say so in what they run.
 DEVICE ?= $(shell [ "$(BACKEND)" != mujoco ] && nvidia-smi >/dev/null 2>&1 && echo cuda || echo cpu)
 extra = $(filter $(ENGINES),$(1))
 export VENV
 
-.PHONY: help setup train quick lint test test-engines conformance matrix bench bench-engine walks gpu-check wheels lock
+.PHONY: help setup train quick lint test engines test-engines conformance matrix bench walks gpu-check wheels lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -38,15 +38,32 @@ lint: setup ## Check format, style, types and imports
 test: lint ## Lint, and every test that needs no optional engine
 	$(BIN)/pytest -m "not engine" $(ARGS)
 
-test-engines: $(ENGINES:%=$(VENV)/.extra-%) ## Install the optional engines, and test them on the CPU
-	$(BIN)/pytest -m engine $(ARGS)
+engines: $(ENGINES:%=$(VENV)/.extra-%)
+
+# Two at a time, since an engine compiles its kernels on one core.
+test-engines: engines ## Install the optional engines, and test all four on the CPU
+	@$(MAKE) --no-print-directory -j2 --output-sync $(addprefix test-engine-,$(ENGINES) mujoco)
+
+test-engine-%: engines
+	$(BIN)/unisim-conformance --backend $* --device cpu --quick --expect contracts/results/$*-cpu.json
+	$(if $(call extra,$*),$(BIN)/pytest -m "engine(name='$*')" $(ARGS))
 
 conformance: $(VENV)/.base $(addprefix $(VENV)/.extra-,$(call extra,$(BACKEND))) ## Check BACKEND against the contract; ARGS=--quick is shorter
 	$(BIN)/unisim-conformance --backend $(BACKEND) --device $(DEVICE) $(ARGS)
 
-bench: setup ## Measure the step ratio, scaling and training rate; run nothing else meanwhile
+results-%: engines
+	for backend in mujoco $(ENGINES); do $(BIN)/unisim-conformance --backend $$backend --device $* \
+		--json contracts/results/$$backend-$*.json || exit 1; done
+	$(BIN)/unisim-support-matrix
+
+matrix: results-cpu ## Run the whole kit on every engine, and renew the support matrix
+
+bench: setup ## Measure the step ratio of each installed engine, scaling and training rate
 	@status=0; for script in step_ratio scaling training_rate; do \
 		$(BIN)/python benchmarks/$$script.py || status=1; echo; done; exit $$status
+
+gpu-check: results-cuda ## Run conformance and the step ratio of every engine on CUDA
+	$(BIN)/python benchmarks/step_ratio.py --device cuda
 
 walks: setup ## Train Go1 on three seeds, and check each export in plain MuJoCo
 	@folder=$$(mktemp -d) && for seed in 1 2 3; do \

@@ -17,11 +17,12 @@ from common import go1, milliseconds, random_action, verdict
 
 import unisim
 
+BACKENDS = ("mujoco", "mjwarp", "newton", "genesis")
 TARGET, TARGET_FROM_ROWS, RUNS, WARM_UP = 0.80, 1024, 5, 30
 
 
-def measure(backend: str, device: str | None, rows: int, steps: int) -> dict[str, float]:
-    overrides = [f"backend={backend}", *([f"sim.device={device}"] if device else [])]
+def measure(backend: str, device: str, rows: int, steps: int) -> dict[str, float]:
+    overrides = [f"backend={backend}", f"sim.device={device}"]
     with go1(rows, *overrides) as env, go1(rows, *overrides) as twin:
         twin.step(random_action(twin))  # Binds the fields that the task reads.
         advance = importlib.import_module(f"engines.{backend}").engine_alone(twin.sim.backend)
@@ -47,27 +48,40 @@ def measure(backend: str, device: str | None, rows: int, steps: int) -> dict[str
     return {**dict(zip(names, medians, strict=True)), "resets": resets / (RUNS * steps)}
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--backend", default="mujoco")
-    parser.add_argument("--device")
-    parser.add_argument("--rows", type=int, nargs="+", default=[256, 1024, 4096])
-    parser.add_argument("--steps", type=int, default=20, help="in each run")
-    args = parser.parse_args()
-    print(f"Flat Go1 on {args.backend} ({args.device or 'default device'}), {unisim.available_cores()} cores")
+def report(backend: str, device: str, sizes: list[int], steps: int) -> bool:
+    """Prints a table, and returns whether the target is met."""
+    print(f"Flat Go1 on {backend} ({device}), {unisim.available_cores()} cores")
     print(" rows  step ratio  engine ms  env.step ms  overhead ms  resets/step  env steps/s")
-    missed = False
-    for rows in args.rows:
-        m = measure(args.backend, args.device, rows, args.steps)
+    met = True
+    for rows in sizes:
+        m = measure(backend, device, rows, steps)
         judged = rows >= TARGET_FROM_ROWS
-        missed |= judged and m["ratio"] < TARGET
+        met &= not judged or m["ratio"] >= TARGET
         print(
             f"{rows:5} {m['ratio']:11.2f} {m['engine']:10.1f} {m['whole']:12.1f}",
             f"{m['overhead']:12.1f} {m['resets']:12.1f} {rows / m['whole'] * 1e3:12,.0f} ",
             verdict(m["ratio"] >= TARGET, f"{TARGET:.2f}") if judged else "",
             flush=True,
         )
-    return int(missed)
+    return met
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--backend", nargs="+", default=BACKENDS, choices=BACKENDS)
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--rows", type=int, nargs="+")
+    args = parser.parse_args()
+    met = True
+    for backend in args.backend:
+        profile = unisim.get_profile(backend)
+        if not profile.is_installed():
+            print(f"{backend}: Not run. Install it with: {profile.install_hint}")
+        elif args.device in profile.debug_devices:  # Ten times slower, so less of it.
+            met &= report(backend, args.device, args.rows or [256, 1024], steps=4)
+        else:
+            met &= report(backend, args.device, args.rows or [256, 1024, 4096], steps=20)
+    return int(not met)
 
 
 if __name__ == "__main__":

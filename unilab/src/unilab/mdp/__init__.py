@@ -10,6 +10,7 @@ from unilab.mdp.events import (
     reset_root_state_uniform,
     reset_scene_to_default,
 )
+from unilab.mdp.gait import feet_follow_gait, feet_follow_stride
 from unilab.mdp.observations import (
     base_ang_vel,
     base_lin_vel,
@@ -50,7 +51,6 @@ from unilab.mdp.velocity import (
     VelocityRanges,
     VelocityStage,
     commands_vel,
-    feet_follow_gait,
     track_linear_velocity,
     track_yaw_rate,
 )
@@ -75,6 +75,7 @@ __all__ = [
     "commands_vel",
     "dr",
     "feet_follow_gait",
+    "feet_follow_stride",
     "flat_orientation_l2",
     "gait_phase",
     "generated_commands",

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from unilab.config import Cfg, NonNegative, Positive, Probability, Range
+from unilab.config import Cfg, Positive, Probability, Range
 from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
 from unilab.managers import CommandTerm, CommandTermCfg
 from unilab.mdp.common import ROBOT, command_of
-from unilab.rows import accepts_mask, select
+from unilab.rows import accepts_mask
 from unilab.scene import SceneEntityCfg
 from unisim import Rows
 from unisim.math import constant, wrap_to_pi
@@ -121,38 +120,6 @@ def track_yaw_rate(
     """One at the commanded turning rate, and falling off as a bell."""
     rate = env.scene.entity(asset_cfg.name).data.root_link_ang_vel_b[:, 2]
     return torch.exp((rate - command_of(env, command_name)[:, 2]).square() / -(std**2))
-
-
-def feet_follow_gait(
-    env: ManagerBasedRlEnv,
-    feet: SceneEntityCfg,
-    command_name: str,
-    period: Positive,
-    offsets: tuple[float, ...],
-    swing_height: Positive,
-    rest_height: NonNegative,
-    std: Positive,
-) -> Tensor:
-    """One when each foot is at the height that the gait clock gives it, over flat ground.
-
-    Args:
-        env: The environment.
-        feet: A site on each foot.
-        command_name: Under a command of zero, every foot should be down.
-        period: Of a stride, in seconds. A foot swings for half of it.
-        offsets: Of each foot's swing, as a share of the period.
-        swing_height: Of the top of a swing, over `rest_height`.
-        rest_height: Of a site when its foot is down.
-        std: The width of the bell, in metres.
-    """
-    height = select(env.scene.entity(feet.name).data.site_pos_w[..., 2], feet.site_ids)
-    if len(offsets) != height.shape[1]:
-        raise ConfigError(f"It has {len(offsets)} offsets for {height.shape[1]} feet.")
-    cycles = env.episode_length_buf.unsqueeze(1) * (env.step_dt / period)
-    swing = torch.sin((cycles + constant(tuple(offsets), env.device)) * math.tau).clamp(min=0)
-    moving = command_of(env, command_name).abs().sum(1, keepdim=True).sign()
-    error = height - rest_height - swing * (swing_height * moving)
-    return torch.exp(error.square().sum(1) / -(std**2))
 
 
 @dataclass(kw_only=True)

@@ -72,7 +72,7 @@ env:
       params:
         command_name: twist
         velocity_stages:
-          - {step: 1500, lin_vel_x: [-1.2, 1.2], lin_vel_y: [-0.7, 0.7]}
+          - {step: 600, lin_vel_x: [-1.2, 1.2], lin_vel_y: [-0.7, 0.7]}
 
   events:
     foot_friction:
@@ -103,20 +103,29 @@ env:
   rewards:
     track_linear_velocity:
       func: track_linear_velocity
-      weight: 2
-      params: {command_name: twist, std: 0.4}
-    track_yaw_rate: {func: track_yaw_rate, weight: 1.2, params: {command_name: twist, std: 0.45}}
+      weight: 3
+      params: {command_name: twist, std: 0.45}
+    track_yaw_rate: {func: track_yaw_rate, weight: 1.5, params: {command_name: twist, std: 0.55}}
     gait:
       func: feet_follow_gait
-      weight: 1.2
+      weight: 3
       params:
         feet: {name: robot, site_names: [FR, FL, RR, RL], preserve_order: true}
         command_name: twist
         period: ${env.observations.actor.terms.clock.params.period}
         offsets: [0, 0.5, 0.5, 0]
-        swing_height: 0.07
+        swing_height: 0.08
         rest_height: 0.02
-        std: 0.06
+        std: 0.08
+    stride:
+      func: feet_follow_stride
+      weight: 3
+      params:
+        feet: ${env.rewards.gait.params.feet}
+        command_name: twist
+        period: ${env.rewards.gait.params.period}
+        offsets: ${env.rewards.gait.params.offsets}
+        std: 0.18
     tilt: {func: flat_orientation_l2, weight: -3}
     wobble: {func: ang_vel_xy_l2, weight: -0.02}
     action_rate: {func: action_rate_l2, weight: -0.02}
@@ -131,8 +140,8 @@ env:
 
 overlays:
   algo=ppo:
-    algo: {gamma: 0.97, init_std: 0.5, desired_kl: 0.02, entropy_coef: 0.002}
-    training: {max_iterations: 400}
+    algo: {gamma: 0.95, lam: 0.8, init_std: 0.4, desired_kl: 0.03, entropy_coef: 0.002}
+    training: {max_iterations: 300}
   device=cuda:
     env: {scene: {num_envs: 4096}}
   algo=ppo,device=cuda:
