@@ -64,11 +64,15 @@ def engine_or_numpy(path, tree):
         return
     authors = path.as_posix() == "scene/authoring.py"
     for module, name in imports(tree):
-        if module.split(".")[0] in ENGINES | {"numpy"} and not (authors and (module, name) == ("mujoco", None)):
+        if module.split(".")[0] in ENGINES | {"numpy"} and not (
+            authors and (module, name) == ("mujoco", None)
+        ):
             yield module
     for node in ast.walk(tree):
         if isinstance(node, ast.Attribute):
-            from_engine = ast.unparse(node.value) == "mujoco" and not node.attr.startswith(AUTHORING)
+            from_engine = ast.unparse(node.value) == "mujoco" and not node.attr.startswith(
+                AUTHORING
+            )
             if from_engine or node.attr in ("numpy", "from_numpy"):
                 yield ast.unparse(node)
 
@@ -79,7 +83,9 @@ def env_class_outside_factory(path, tree):
             called = ast.unparse(node.func).rpartition(".")[2]
             arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
             builds = called == "ManagerBasedRlEnv" and path.as_posix() != "envs/factory.py"
-            registers = "register" in called and any(ast.unparse(a).endswith("Env") for a in arguments)
+            registers = "register" in called and any(
+                ast.unparse(a).endswith("Env") for a in arguments
+            )
             if builds or registers:
                 yield ast.unparse(node)
 
@@ -104,7 +110,9 @@ PLANTED = [
 def test_the_source_passes(gate):
     sources = {path.relative_to(UNILAB): path.read_text() for path in UNILAB.rglob("*.py")}
     assert len(sources) > 50
-    assert [(path, hit) for path, text in sources.items() for hit in gate(path, ast.parse(text))] == []
+    assert [
+        (path, hit) for path, text in sources.items() for hit in gate(path, ast.parse(text))
+    ] == []
 
 
 @pytest.mark.parametrize(("gate", "path", "code"), PLANTED)
@@ -119,7 +127,12 @@ def test_import_linter_catches_planted_imports(tmp_path):
         shutil.copytree(source.parent, tmp_path / source.parent.name, ignore=ignore)
     (tmp_path / "unisim/planted.py").write_text("import unilab.errors\n")
     (tmp_path / "unilab/scene/planted.py").write_text("import unilab.mdp.rewards\n")
-    command = [Path(sys.executable).parent / "lint-imports", "--config", ROOT / "pyproject.toml", "--no-cache"]
+    command = [
+        Path(sys.executable).parent / "lint-imports",
+        "--config",
+        ROOT / "pyproject.toml",
+        "--no-cache",
+    ]
     environment = {**os.environ, "PYTHONPATH": str(tmp_path), "COLUMNS": "200"}
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 1
@@ -129,11 +142,15 @@ def test_import_linter_catches_planted_imports(tmp_path):
 
 @pytest.mark.slow
 def test_importing_unisim_and_reading_profiles_loads_no_engine():
-    script = "import sys, unisim; [unisim.get_profile(n).is_installed() for n in unisim.list_backends()]; print(*sys.modules)"
+    script = """import sys, unisim
+for name in unisim.list_backends(): unisim.get_profile(name).is_installed()
+print(*sys.modules)"""
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "unisim.backend.base" in loaded and not ENGINES & set(loaded)
 
 
 def test_the_lock_holds_public_addresses_only():
-    hosts = {word.split("/")[2] for word in (ROOT / "uv.lock").read_text().split('"') if "://" in word}
+    hosts = {
+        word.split("/")[2] for word in (ROOT / "uv.lock").read_text().split('"') if "://" in word
+    }
     assert hosts == {"pypi.org", "files.pythonhosted.org"}

@@ -25,7 +25,9 @@ def repository(tmp_path_factory):
     """The working tree, as a repository of its own."""
     copy = tmp_path_factory.mktemp("repository")
     for package in ("unisim", "unilab"):
-        shutil.copytree(ROOT / package, copy / package, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(
+            ROOT / package, copy / package, ignore=shutil.ignore_patterns("__pycache__")
+        )
     shutil.copy(ROOT / "pyproject.toml", copy)
     identity = ("-c", "user.name=test", "-c", "user.email=test@example.org")
     for words in (["init"], ["add", "."], [*identity, "commit", "-m", "Add the packages"]):
@@ -55,9 +57,23 @@ def test_an_install_trains_cartpole_and_ships_go1(sources, repository, tmp_path)
         torch = torch.partition("+")[0]
     run(*pip, torch, *sources(repository, tmp_path / "dist"))
 
-    run(unilab, "train", "task=cartpole", "training.max_iterations=3", "training.run_dir=a", cwd=tmp_path)
+    run(
+        unilab,
+        "train",
+        "task=cartpole",
+        "training.max_iterations=3",
+        "training.run_dir=a",
+        cwd=tmp_path,
+    )
     assert '"iteration": 3' in run(unilab, "eval", "a", "--json", cwd=tmp_path)
-    run(unilab, "train", "task=go1_walk_flat", "training.max_iterations=1", "training.run_dir=b", cwd=tmp_path)
+    run(
+        unilab,
+        "train",
+        "task=go1_walk_flat",
+        "training.max_iterations=1",
+        "training.run_dir=b",
+        cwd=tmp_path,
+    )
     assert (tmp_path / "b/run_config.json").read_text().count("+core") == 2
     (licence,) = tmp_path.glob("env/lib/*/site-packages/unilab/robots/go1/LICENSE")
     assert "Unitree" in licence.read_text()

@@ -126,7 +126,16 @@ def plain_cfg(rows=4, **fields):
 def busy_cfg(rows=4):
     """Everything that keeps state or draws, at once."""
     cfg = plain_cfg(rows, episode_length_s=0.5)
-    cfg.scene.terrain = ul.TerrainCfg(roughness=0.03, size=(6, 6))
+    bumps = ul.TerrainGeneratorCfg(
+        sub_terrains={"bumps": ul.NoiseTerrainCfg(height_range=(0.03, 0.03))},
+        size=(6, 6),
+        num_rows=1,
+        resolution=0.25,
+        platform_width=0,
+    )
+    cfg.scene.terrain = ul.TerrainCfg(terrain_generator=bumps)
+    (actuator,) = cfg.scene.entities["robot"].articulation.actuators
+    actuator.delay_max_lag, actuator.delay_update_period = 6, 3
     cfg.scene.sensors = (
         ul.ContactSensorCfg(
             name="feet",
@@ -155,7 +164,9 @@ def busy_cfg(rows=4):
         "scan": obs(mdp.height_scan, params={"sensor_name": "scan"}),
         "command": obs(mdp.generated_commands, params={"command_name": "twist"}),
     }
-    ranges = mdp.VelocityRanges(lin_vel_x=(-1, 1), lin_vel_y=(0, 1), ang_vel_z=(-1, 1), heading=(-3, 3))
+    ranges = mdp.VelocityRanges(
+        lin_vel_x=(-1, 1), lin_vel_y=(0, 1), ang_vel_z=(-1, 1), heading=(-3, 3)
+    )
     cfg.commands["twist"] = mdp.UniformVelocityCommandCfg(
         entity_name="robot",
         resampling_time_range=(0.1, 0.3),
@@ -169,7 +180,9 @@ def busy_cfg(rows=4):
         "mass": event(mdp.dr.body_mass, ranges=(0.8, 1.2)),
         "gains": event(mdp.dr.pd_gains, kp_range=(0.8, 1.2), kd_range=(0.8, 1.2)),
         "root": event(mdp.reset_root_state_uniform, pose_range={"x": (-1, 1), "yaw": (-3, 3)}),
-        "joints": event(mdp.reset_joints_by_offset, position_range=(-0.2, 0.2), velocity_range=(0, 1)),
+        "joints": event(
+            mdp.reset_joints_by_offset, position_range=(-0.2, 0.2), velocity_range=(0, 1)
+        ),
         "wind": event(mdp.apply_external_force_torque, force_range=(-1, 1), torque_range=(0, 0)),
         "push": ul.EventTermCfg(
             func=mdp.push_by_setting_velocity,

@@ -13,7 +13,9 @@ def mujoco_of(function, width, *args):
 
 def test_rotations_agree_with_mujoco():
     generator = torch.Generator().manual_seed(0)
-    a, b = torch.nn.functional.normalize(torch.randn(2, 20, 4, generator=generator).double(), dim=-1)
+    a, b = torch.nn.functional.normalize(
+        torch.randn(2, 20, 4, generator=generator).double(), dim=-1
+    )
     vectors = torch.randn(20, 3, generator=generator).double()
     product, matrix = math.quat_mul(a, b), math.matrix_from_quat(a)
     turned, euler = math.quat_apply(a, vectors), math.quat_from_euler_xyz(*vectors.T)

@@ -53,7 +53,10 @@ def test_a_run_records_its_config_devices_and_curves(cartpole_run):
     assert record["config"]["env"]["rewards"]["alive"]["func"] == "is_alive"
     assert record["config"]["training"]["torch_threads"] >= 1
     assert record["versions"]["unisim-core"].endswith("+core") and record["fingerprints"]["model"]
-    assert [path.name[10:16] for path in RunFolder(cartpole_run).checkpoints()] == ["000002", "000004"]
+    assert [path.name[10:16] for path in RunFolder(cartpole_run).checkpoints()] == [
+        "000002",
+        "000004",
+    ]
     curves = EventAccumulator(str(cartpole_run)).Reload()
     for name in ("Train/mean_return", "Episode_Reward/alive", "Loss/value"):
         assert [point.step for point in curves.Scalars(name)] == [1, 2, 3, 4]
@@ -83,7 +86,10 @@ def replace(path, old, new):
     [
         (lambda run: shutil.rmtree(run / "checkpoints"), "has no checkpoint"),
         (lambda run: cut(run / LATEST), "cut off"),
-        (lambda run: replace(run / LATEST, b'"format_version":"1"', b'"format_version":"2"'), "Upgrade"),
+        (
+            lambda run: replace(run / LATEST, b'"format_version":"1"', b'"format_version":"2"'),
+            "Upgrade",
+        ),
         (lambda run: (run / "run_config.json").unlink(), "not a run folder"),
         (lambda run: cut(run / "run_config.json"), "cut off"),
         (lambda run: replace(run / "run_config.json", b'version": 1', b'version": 2'), "Upgrade"),

@@ -18,7 +18,12 @@ pytestmark = pytest.mark.slow
 UNILAB = [sys.executable, "-m", "unilab"]
 # Short episodes and an early curriculum, so that a few updates meet resets, pushes and a stage.
 GO1 = [
-    *("task=go1_walk_flat", "training.device=cpu", "env.scene.num_envs=16", "env.episode_length_s=1"),
+    *(
+        "task=go1_walk_flat",
+        "training.device=cpu",
+        "env.scene.num_envs=16",
+        "env.episode_length_s=1",
+    ),
     "env.curriculum.speed.params.velocity_stages.0.step=30",
     "env.events.push.interval_range_s=[0.2,0.5]",
 ]
@@ -40,8 +45,8 @@ def test_six_updates_equal_three_a_kill_and_three_more(tmp_path):
     die = """
 import os, unilab
 step = unilab.ManagerBasedRlEnv.step
-unilab.ManagerBasedRlEnv.step = (
-    lambda env, action: os.kill(os.getpid(), 9) if env.common_step_counter == 105 else step(env, action)
+unilab.ManagerBasedRlEnv.step = lambda env, action: (
+    os.kill(os.getpid(), 9) if env.common_step_counter == 105 else step(env, action)
 )"""
     assert run_python(die, "train", *settings, f"training.run_dir={tmp_path}/cut").returncode == -9
     halfway = latest(tmp_path / "cut")
@@ -54,9 +59,19 @@ unilab.ManagerBasedRlEnv.step = (
 
 def test_a_seed_decides_the_run_whatever_the_global_generators_held(tmp_path):
     def train(name, seed, scramble):
-        prelude = f"import random, numpy, torch\nfor s in random.seed, numpy.random.seed, torch.manual_seed: s({scramble})"
-        settings = [*GO1, "env.scene.terrain.roughness=0.02", "training.max_iterations=3", f"seed={seed}"]
-        assert not run_python(prelude, "train", *settings, f"training.run_dir={tmp_path / name}").returncode
+        prelude = f"""import random, numpy, torch
+for seed in random.seed, numpy.random.seed, torch.manual_seed: seed({scramble})"""
+        settings = [
+            *GO1,
+            "env.scene.terrain.terrain_generator.sub_terrains.bumps._target_=NoiseTerrainCfg",
+            "env.scene.terrain.terrain_generator.platform_width=0",
+            "env.scene.terrain.terrain_generator.num_rows=1",
+            "training.max_iterations=3",
+            f"seed={seed}",
+        ]
+        assert not run_python(
+            prelude, "train", *settings, f"training.run_dir={tmp_path / name}"
+        ).returncode
         return latest(tmp_path / name)
 
     first, again, other = train("a", 1, 10), train("b", 1, 20), train("c", 2, 10)
@@ -72,7 +87,9 @@ def test_a_seed_decides_the_run_whatever_the_global_generators_held(tmp_path):
 def test_a_signal_saves_a_checkpoint(number, tmp_path):
     settings = ["task=cartpole", "training.max_iterations=99999", "training.save_interval=99999"]
     command = [*UNILAB, "train", *settings, f"training.run_dir={tmp_path}"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as process:
         assert "%" in process.stdout.read(5)  # The progress bar has started.
         time.sleep(1)
         process.send_signal(number)

@@ -16,7 +16,16 @@ WAITING_OPS = {"_local_scalar_dense", "nonzero", "masked_select", "equal", "is_n
 WAITING_OPS |= {"_unique2", "unique_consecutive", "unique_dim", "repeat_interleave"}
 # A tensor made from Python values is a blocking copy to the device.
 WAITING_OPS |= {"lift_fresh"}
-WAITING_METHODS = {"item", "tolist", "numpy", "cpu", "__bool__", "__int__", "__float__", "__array__"}
+WAITING_METHODS = {
+    "item",
+    "tolist",
+    "numpy",
+    "cpu",
+    "__bool__",
+    "__int__",
+    "__float__",
+    "__array__",
+}
 
 
 class Operations(TorchDispatchMode):
@@ -87,7 +96,10 @@ def test_each_way_to_wait_is_noticed(waiting):
 
 @pytest.mark.parametrize(
     "backend",
-    [pytest.param(name, marks=pytest.mark.engine(name)) for name in ("mjwarp", "newton", "genesis")],
+    [
+        pytest.param(name, marks=pytest.mark.engine(name))
+        for name in ("mjwarp", "newton", "genesis")
+    ],
 )
 def test_a_step_with_resets_never_waits_and_does_not_grow_with_the_rows(backend, monkeypatch):
     few, many = (watched_step(backend, rows, monkeypatch) for rows in (4, 16))

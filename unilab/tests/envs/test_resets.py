@@ -20,7 +20,9 @@ def close(actual, expected):
 def test_every_view_is_current_after_a_reset_with_no_step(how):
     cfg = aw.busy_cfg()
     spin = {"x": (1, 2), "roll": (1, 2), "yaw": (-3, -2)}
-    cfg.events = {"far": aw.event(mdp.reset_root_state_uniform, pose_range=FAR, velocity_range=spin)}
+    cfg.events = {
+        "far": aw.event(mdp.reset_root_state_uniform, pose_range=FAR, velocity_range=spin)
+    }
     env = aw.start(cfg)
     data = env.scene["robot"].data
     for name in dir(data):  # Bound now, so that they have old values to lose.
@@ -39,7 +41,9 @@ def test_every_view_is_current_after_a_reset_with_no_step(how):
 
     def velocity(kind, index, local=0):
         spatial = np.zeros(6)
-        mujoco.mj_objectVelocity(model, truth, getattr(mujoco.mjtObj, f"mjOBJ_{kind}"), index, spatial, local)
+        mujoco.mj_objectVelocity(
+            model, truth, getattr(mujoco.mjtObj, f"mjOBJ_{kind}"), index, spatial, local
+        )
         return np.roll(spatial, 3)
 
     bodies = range(first, model.nbody)

@@ -50,7 +50,9 @@ def test_managers_run_in_the_documented_order(monkeypatch):
 
     materialize = unisim.SimBackend.materialize
     monkeypatch.setattr(
-        unisim.SimBackend, "materialize", lambda self: (calls.append("materialize"), materialize(self))
+        unisim.SimBackend,
+        "materialize",
+        lambda self: (calls.append("materialize"), materialize(self)),
     )
     zeros = torch.zeros(2)
     cfg = aw.plain_cfg(
@@ -61,7 +63,9 @@ def test_managers_run_in_the_documented_order(monkeypatch):
             "off": ul.RewardTermCfg(func=note("weightless", zeros), weight=0),
             "absent": None,
         },
-        terminations={"t": ul.TerminationTermCfg(func=note("termination", torch.tensor([False, True])))},
+        terminations={
+            "t": ul.TerminationTermCfg(func=note("termination", torch.tensor([False, True])))
+        },
         metrics={"m": ul.MetricsTermCfg(func=note("metric", zeros))},
         curriculum={"c": ul.CurriculumTermCfg(func=note("curriculum"))},
         commands={"c": CommandCfg(resampling_time_range=(9, 9))},
@@ -95,8 +99,12 @@ def test_a_step_is_one_call_to_the_engine_and_one_commit(monkeypatch):
 
 def test_an_empty_config_gets_null_managers():
     env = aw.start(aw.plain_cfg(actions={}, observations={}, rewards={}, events={}))
-    for kind in "Action Observation Reward Termination Event Command Curriculum Metrics Recorder".split():  # noqa: SIM905
-        assert type(getattr(env, f"{kind.lower()}_manager")) is getattr(managers, f"Null{kind}Manager")
+    for (
+        kind
+    ) in "Action Observation Reward Termination Event Command Curriculum Metrics Recorder".split():  # noqa: SIM905
+        assert type(getattr(env, f"{kind.lower()}_manager")) is getattr(
+            managers, f"Null{kind}Manager"
+        )
     obs, reward, terminated, _, _ = env.step(torch.zeros(4, 0))
     assert obs == {} and not reward.any() and not terminated.any()
     assert env.command_manager.get_command("twist") is None

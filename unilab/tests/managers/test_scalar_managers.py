@@ -15,7 +15,9 @@ def steps_so_far(env):
 def five_step_cfg(**fields):
     ends = {
         "time_out": ul.TerminationTermCfg(func=mdp.time_out, time_out=True),
-        "odd": ul.TerminationTermCfg(func=lambda env: (steps_so_far(env) == 5) & (torch.arange(4) == 1)),
+        "odd": ul.TerminationTermCfg(
+            func=lambda env: (steps_so_far(env) == 5) & (torch.arange(4) == 1)
+        ),
     }
     return aw.plain_cfg(episode_length_s=0.1, terminations=ends, **fields)
 
@@ -29,7 +31,9 @@ def run(cfg, steps=5):
 def test_a_reward_is_value_times_weight_times_dt(by_dt, scale):
     rewards = {"age": ul.RewardTermCfg(func=steps_so_far, weight=-2)}
     states = run(five_step_cfg(rewards=rewards, scale_rewards_by_dt=by_dt))
-    assert [s.reward[0].item() for s in states] == pytest.approx([-2 * scale * t for t in range(1, 6)])
+    assert [s.reward[0].item() for s in states] == pytest.approx(
+        [-2 * scale * t for t in range(1, 6)]
+    )
     assert states[3].extras["log"] == {}
     assert states[4].extras["log"]["Episode_Reward/age"] == pytest.approx(-30 * scale / 0.1)
 
@@ -50,7 +54,9 @@ def test_metrics_reduce_over_each_episode():
         func=lambda env: torch.full((4,), next(ticks) % 4), per_substep=True
     )
     log = run(five_step_cfg(metrics=metrics), 10)[-1].extras["log"]
-    assert [log[f"Episode_Metrics/{name}"] for name in metrics] == pytest.approx([-3, -5, -1, -15, 1.5])
+    assert [log[f"Episode_Metrics/{name}"] for name in metrics] == pytest.approx(
+        [-3, -5, -1, -15, 1.5]
+    )
 
 
 def test_a_curriculum_wakes_a_reward_and_is_logged():

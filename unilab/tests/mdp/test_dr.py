@@ -21,7 +21,9 @@ def set_all(kind, attribute, change):
 
 
 def set_base(attribute, change):
-    return lambda spec: setattr(spec.body("base"), attribute, change(getattr(spec.body("base"), attribute)))
+    return lambda spec: setattr(
+        spec.body("base"), attribute, change(getattr(spec.body("base"), attribute))
+    )
 
 
 def scale_gains(spec):
@@ -33,14 +35,29 @@ BASE = ul.SceneEntityCfg("robot", body_names="base")
 # The event, its range parameters, other parameters, and the edit that equals a scale of a quarter.
 EVENTS = {
     "mass": (dr.body_mass, ["ranges"], {"asset_cfg": BASE}, set_base("mass", lambda x: x / 4)),
-    "inertia": (dr.body_inertia, ["ranges"], {"asset_cfg": BASE}, set_base("inertia", lambda x: x / 4)),
+    "inertia": (
+        dr.body_inertia,
+        ["ranges"],
+        {"asset_cfg": BASE},
+        set_base("inertia", lambda x: x / 4),
+    ),
     "com": (dr.body_com_offset, ["ranges"], {"asset_cfg": BASE}, set_base("ipos", lambda x: x / 4)),
-    "friction": (dr.geom_friction, ["ranges"], {}, set_all("geoms", "friction", lambda x: x * [0.25, 1, 1])),
+    "friction": (
+        dr.geom_friction,
+        ["ranges"],
+        {},
+        set_all("geoms", "friction", lambda x: x * [0.25, 1, 1]),
+    ),
     "armature": (dr.joint_armature, ["ranges"], {}, set_all("joints", "armature", lambda x: x / 4)),
     "damping": (dr.joint_damping, ["ranges"], {}, set_all("joints", "damping", lambda x: x / 4)),
     "dry": (dr.joint_friction, ["ranges"], {}, set_all("joints", "frictionloss", lambda x: x / 4)),
     "gains": (dr.pd_gains, ["kp_range", "kd_range"], {}, scale_gains),
-    "effort": (dr.effort_limits, ["effort_limit_range"], {}, set_all("actuators", "forcerange", lambda x: x / 4)),
+    "effort": (
+        dr.effort_limits,
+        ["effort_limit_range"],
+        {},
+        set_all("actuators", "forcerange", lambda x: x / 4),
+    ),
     "gravity": (dr.gravity, ["ranges"], {}, None),
 }
 
@@ -80,7 +97,8 @@ def test_a_randomized_row_moves_as_a_model_compiled_with_its_value(name):
         edit(spec)
         compiled.scene.entities["robot"].spec_fn = lambda: spec
     randomized, expected, nominal = (
-        aw.rollout(aw.start(cfg), 25) for cfg in (cfg_with(name, "scale", 0.25), compiled, cfg_with())
+        aw.rollout(aw.start(cfg), 25)
+        for cfg in (cfg_with(name, "scale", 0.25), compiled, cfg_with())
     )
     torch.testing.assert_close(randomized, expected, atol=1e-4, rtol=0)
     assert (randomized - nominal).abs().max() > 1e-2
@@ -105,7 +123,11 @@ def test_scaling_by_one_or_adding_zero_changes_nothing(actuator, operation, valu
             robot.spec_fn = aw.spec_without_actuators
             robot.articulation.actuators = (
                 ACTUATORS[actuator](
-                    target_names_expr=aw.ACTUATED, stiffness=9.1, damping=0.31, effort_limit=2.2, armature=0.023
+                    target_names_expr=aw.ACTUATED,
+                    stiffness=9.1,
+                    damping=0.31,
+                    effort_limit=2.2,
+                    armature=0.023,
                 ),
             )
     assert torch.equal(aw.rollout(aw.start(plain), 30), aw.rollout(aw.start(neutral), 30))

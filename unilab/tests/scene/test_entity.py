@@ -21,7 +21,10 @@ def test_patterns_resolve_in_the_entitys_order_or_their_own(env):
     patterns = ("right_hip", "left_.*")
     assert resolved(env, joint_names=patterns).joint_ids == [0, 1, 3]
     ordered = resolved(env, joint_names=patterns, preserve_order=True)
-    assert (ordered.joint_ids, ordered.joint_names) == ([3, 0, 1], ("right_hip", "left_hip", "left_knee"))
+    assert (ordered.joint_ids, ordered.joint_names) == (
+        [3, 0, 1],
+        ("right_hip", "left_hip", "left_knee"),
+    )
     assert resolved(env, body_names=".*").body_ids == slice(None)
     assert resolved(env, site_ids=[1]).site_names == ("toe",)
     assert env.scene["robot"].find_actuators("m_(left|knee)") == ([1, 2], ["m_knee", "m_left"])
@@ -90,7 +93,9 @@ def test_an_action_moves_only_its_own_joint(column, joint):
     env = aw.start(cfg)
     for _ in range(60):
         env.step(torch.eye(3)[None, column])
-    offsets = dict(zip(env.scene["robot"].joint_names, mdp.joint_pos_rel(env)[0].tolist(), strict=True))
+    offsets = dict(
+        zip(env.scene["robot"].joint_names, mdp.joint_pos_rel(env)[0].tolist(), strict=True)
+    )
     assert offsets.pop(joint) == pytest.approx(0.25 if "knee" in joint else 0.4, abs=0.01)
     assert all(abs(offset) < 0.01 for name, offset in offsets.items() if name != "tail")
 
@@ -120,7 +125,9 @@ def test_rows_can_have_origins_of_their_own():
     env = aw.start(cfg)
     data = env.scene["robot"].data
     assert len(env.scene.env_origins.unique(dim=0)) == 4
-    torch.testing.assert_close(data.root_link_pos_w - env.scene.env_origins, data.default_root_state[:, :3])
+    torch.testing.assert_close(
+        data.root_link_pos_w - env.scene.env_origins, data.default_root_state[:, :3]
+    )
 
 
 def test_a_logical_entity_must_name_its_physical_root():

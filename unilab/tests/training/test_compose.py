@@ -30,7 +30,13 @@ def test_overrides_reach_keys_that_the_yaml_leaves_at_their_defaults():
     cfg = ul.load_run(
         "go1_walk_flat",
         [
-            *("seed=7", "backend=mujoco", "algo=ppo", "sim.iterations=3", "algo.learning_rate=1e-4"),
+            *(
+                "seed=7",
+                "backend=mujoco",
+                "algo=ppo",
+                "sim.iterations=3",
+                "algo.learning_rate=1e-4",
+            ),
             *("env.scene.env_spacing=3", "env.rewards.tilt=null", "~env.events.push"),
             "env.scene.entities.robot.articulation.actuators.1.stiffness=20",
             "+env.rewards.speed={func: joint_vel_l2, weight: -1e-3}",
@@ -72,7 +78,8 @@ def test_a_run_folder_is_taken_as_typed(folder):
         ("env.actions.joint_pos.entity_name=robo", "Did you mean 'robot'"),
         ("env.observations.actor.terms.command.params.command_name=twst", "Did you mean 'twist'"),
         (
-            "+env.observations.actor.terms.imu={func: builtin_sensor, params: {sensor_name: robot/imu_angvel}}",
+            "+env.observations.actor.terms.imu="
+            "{func: builtin_sensor, params: {sensor_name: robot/imu_angvel}}",
             "Observation 'actor/imu'.*Did you mean 'robot/imu_ang_vel'",
         ),
         ("env.scene.num_envs=many", "'env.scene.num_envs' cannot be 'many'.*integer"),
@@ -96,7 +103,9 @@ def test_a_run_folder_is_taken_as_typed(folder):
 )
 def test_bad_input_gets_one_line_with_the_cause_and_the_way_out(override, message):
     with pytest.raises(unisim.UnisimError, match=message) as caught:
-        ul.make_manager_based_rl_env(ul.load_task("go1_walk_flat", ["env.scene.num_envs=2", override]))
+        ul.make_manager_based_rl_env(
+            ul.load_task("go1_walk_flat", ["env.scene.num_envs=2", override])
+        )
     assert "\n" not in str(caught.value)
 
 
@@ -169,8 +178,14 @@ overlays:
   backend=genesis,device=cuda: {env: {decimation: 6}}
 """
     plain = load(tmp_path, text, "training.device=cpu")
-    assert (plain.training.max_iterations, plain.env.decimation, plain.algo.num_steps_per_env) == (7, 2, 32)
-    other = load(tmp_path, text, "training.device=cpu", "backend=genesis", "training.max_iterations=9")
+    assert (plain.training.max_iterations, plain.env.decimation, plain.algo.num_steps_per_env) == (
+        7,
+        2,
+        32,
+    )
+    other = load(
+        tmp_path, text, "training.device=cpu", "backend=genesis", "training.max_iterations=9"
+    )
     assert (other.training.max_iterations, other.env.decimation) == (9, 5)
 
 

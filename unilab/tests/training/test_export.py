@@ -52,7 +52,8 @@ def test_onnx_and_a_new_process_give_the_trainers_actions_from_raw_observations(
     np.testing.assert_allclose(onnx_policy(folder)(raw.numpy()[:1]), expected[:1], atol=1e-5)
     script = (
         f"import sys; sys.path[:] = {sys.path}; import torch, unilab;"
-        f"run = unilab.TrainedRun(sys.argv[1]); print(run(dict(actor=torch.tensor({raw.tolist()}))).tolist())"
+        "run = unilab.TrainedRun(sys.argv[1]);"
+        f"print(run(dict(actor=torch.tensor({raw.tolist()}))).tolist())"
     )
     printed = subprocess.check_output([sys.executable, "-c", script, folder / "run"])
     np.testing.assert_allclose(json.loads(printed), expected, atol=1e-6)
@@ -87,11 +88,15 @@ def test_a_plain_loop_on_the_export_matches_the_environments_torques(exported):
             "about_a_hundred": 100 + offsets[:1],
         }
         for term in manifest["observations"]:
-            value = np.clip(values[term["func"]], *term["clip"] or (-np.inf, np.inf)) * term["scale"]
+            value = (
+                np.clip(values[term["func"]], *term["clip"] or (-np.inf, np.inf)) * term["scale"]
+            )
             assert len(value) == term["width"]
             older = frames.get(term["name"], [value] * max(1, term["history_length"]))
             frames[term["name"]] = [*older[1:], value]
-        last = policy(np.hstack([x for f in frames.values() for x in f]).astype(np.float32)[None])[0]
+        last = policy(np.hstack([x for f in frames.values() for x in f]).astype(np.float32)[None])[
+            0
+        ]
         targets = np.fmin(np.fmax(last * action["scale"] + action["offset"], low), high)
         for name, target in zip(action["actuators"], targets, strict=True):
             data.actuator(name).ctrl = target
@@ -104,5 +109,7 @@ def test_a_plain_loop_on_the_export_matches_the_environments_torques(exported):
         assert not env.scene["robot"].data.actuator_force.isnan().any()  # Bound before stepping.
         for expected in torques:
             env.step(run(env.obs_buf))
-            np.testing.assert_allclose(env.scene["robot"].data.actuator_force[0], expected, atol=2e-3)
+            np.testing.assert_allclose(
+                env.scene["robot"].data.actuator_force[0], expected, atol=2e-3
+            )
     assert np.abs(torques).max() > 0.5

@@ -72,7 +72,9 @@ def test_a_device_that_cannot_be_had_is_refused(machine, hardware, overrides, me
         place(*overrides)
 
 
-@pytest.mark.parametrize("lacking", [{"torch_devices": ()}, {"packed": False}, {"in_process": False}])
+@pytest.mark.parametrize(
+    "lacking", [{"torch_devices": ()}, {"packed": False}, {"in_process": False}]
+)
 def test_a_profile_that_does_not_declare_a_route_is_refused(monkeypatch, lacking):
     profile = dataclasses.replace(unisim.get_profile("mujoco"), **lacking)
     monkeypatch.setattr(unisim, "get_profile", lambda name: profile)

@@ -35,7 +35,9 @@ class Identity(torch.nn.Module):
 
 @pytest.mark.parametrize("finite_horizon", [False, True])
 def test_only_a_pure_time_out_bootstraps_and_from_the_final_state(finite_horizon):
-    cfg = aw.plain_cfg(episode_length_s=0.1, scale_rewards_by_dt=False, is_finite_horizon=finite_horizon)
+    cfg = aw.plain_cfg(
+        episode_length_s=0.1, scale_rewards_by_dt=False, is_finite_horizon=finite_horizon
+    )
     cfg.observations = {"actor": aw.group(age=aw.obs(aw.age))}
     cfg.rewards = {"one": ul.RewardTermCfg(func=lambda env: torch.ones(4), weight=1)}
     cfg.terminations = {
@@ -94,7 +96,9 @@ def test_a_run_in_which_many_rows_diverge_stops_with_the_cause(tmp_path):
 
 def test_a_task_written_in_python_resumes_bit_for_bit(tmp_path):
     def train(name, iterations):
-        return ul.train(run_cfg(aw.busy_cfg(), run_dir=str(tmp_path / name), max_iterations=iterations))
+        return ul.train(
+            run_cfg(aw.busy_cfg(), run_dir=str(tmp_path / name), max_iterations=iterations)
+        )
 
     train("whole", 4)
     train("halves", 2)
@@ -116,6 +120,8 @@ def test_a_run_that_fails_at_its_first_step_leaves_its_folder_free(tmp_path):
 
 @pytest.mark.slow
 def test_cartpole_learns_to_balance(tmp_path):
-    ul.train(ul.load_run("cartpole", [f"training.run_dir={tmp_path}", "training.max_iterations=60"]))
+    ul.train(
+        ul.load_run("cartpole", [f"training.run_dir={tmp_path}", "training.max_iterations=60"])
+    )
     score = ul.evaluate(ul.TrainedRun(tmp_path), episodes=16)
     assert score["falls"] == 0 and score["return"] > 9.5

@@ -34,7 +34,9 @@ def test_rocm_serves_a_host_bridge_but_not_a_cuda_engine(monkeypatch):
         unisim.resolve_device(unisim.get_profile("mjwarp"), "cuda:0")
 
 
-@pytest.mark.parametrize("lie", [{"packed": False}, {"data_plane": unisim.DataPlane.DEVICE_RESIDENT}])
+@pytest.mark.parametrize(
+    "lie", [{"packed": False}, {"data_plane": unisim.DataPlane.DEVICE_RESIDENT}]
+)
 def test_a_backend_that_contradicts_its_profile_is_refused(lie):
     with pytest.raises(unisim.InvalidRequestError, match="its profile says"):
         unisim.create_backend(dataclasses.replace(MUJOCO, **lie), SCENE, 1)

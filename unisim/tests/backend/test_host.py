@@ -7,12 +7,21 @@ import torch
 import unisim
 from unisim.backend.host import HostBridge, HostLink
 
-ARM = """<mujoco><worldbody><body name="base" pos="0 0 0.12"><freejoint/><geom size="0.1"/><site name="s"/>
+ARM = """<mujoco><worldbody><body name="base" pos="0 0 0.12"><freejoint/>
+    <geom size="0.1"/><site name="s"/>
     <body><joint name="j" axis="0 1 0"/><geom size="0.05" pos="0.2 0 0"/></body></body></worldbody>
     <actuator><position joint="j" kp="9" kv="0.5"/></actuator>
     <sensor><gyro name="gyro" site="s"/><accelerometer name="acc" site="s"/></sensor></mujoco>"""
-SCENE = unisim.SceneSpec(entities=[unisim.EntitySpec(name="arm", source=ARM)], terrain=unisim.TerrainSpec())
-FIELDS = (*unisim.REQUIRED_FIELDS, *unisim.FORCE_FIELDS, "site_pos", "com_lin_vel", "sensor:arm/gyro")
+SCENE = unisim.SceneSpec(
+    entities=[unisim.EntitySpec(name="arm", source=ARM)], terrain=unisim.TerrainSpec()
+)
+FIELDS = (
+    *unisim.REQUIRED_FIELDS,
+    *unisim.FORCE_FIELDS,
+    "site_pos",
+    "com_lin_vel",
+    "sensor:arm/gyro",
+)
 
 
 def exercise(backend):
@@ -44,7 +53,9 @@ def test_a_step_and_a_reset_each_cross_once_in_each_direction(monkeypatch):
 
     make = staticmethod(lambda size, device: Counted(size, device, shared=False))
     monkeypatch.setattr(HostBridge, "_make_link", make)
-    for expected, views in zip(exercise(shared), exercise(unisim.create_backend("mujoco", SCENE, 3)), strict=True):
+    for expected, views in zip(
+        exercise(shared), exercise(unisim.create_backend("mujoco", SCENE, 3)), strict=True
+    ):
         assert crossings == {"to device": 1, "to host": 1}
         assert all(map(torch.equal, views, expected))
         crossings.clear()
@@ -57,4 +68,6 @@ def test_a_view_that_outgrows_the_buffer_moves_no_other():
     address, long = qpos.data_ptr(), backend.bind_sensor_data(["arm/acc"], substeps=200).read()
     backend.step(torch.zeros(3, 1), 200)
     assert backend.get_view("qpos").data_ptr() == address and (qpos[:, 2] < 0.11).all()
-    assert long.untyped_storage().data_ptr() != qpos.untyped_storage().data_ptr() and long[:, -1].any()
+    assert (
+        long.untyped_storage().data_ptr() != qpos.untyped_storage().data_ptr() and long[:, -1].any()
+    )

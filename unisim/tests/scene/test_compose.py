@@ -25,7 +25,9 @@ def compose(*entities, rows=2, **fields):
 
 def test_defaults_come_from_the_declaration_then_the_keyframe():
     moved = InitialState(pos=(0, 0, 9), ang_vel=(0, 2, 0), joint_pos={"elbow": -0.2})
-    scene = compose(EntitySpec(name="a", source=KEYED), EntitySpec(name="b", source=KEYED, init_state=moved))
+    scene = compose(
+        EntitySpec(name="a", source=KEYED), EntitySpec(name="b", source=KEYED, init_state=moved)
+    )
     key = scene.model.key("default")
     assert key.qpos.tolist() == [1, 2, 3, 0, 1, 0, 0, 0.4, 0, 0, 9, 0, 1, 0, 0, -0.2]
     assert key.qvel[10:13].tolist() == [0, -2, 0]  # The world's spin, in the upturned body's frame.
@@ -47,7 +49,9 @@ def test_entities_with_assets_of_one_name_keep_their_own(tmp_path):
         (tmp_path / name / "my meshes").mkdir(parents=True)
         (tmp_path / name / "my meshes/part.obj").write_text(TETRAHEDRON.format(size))
         (tmp_path / name / "model.xml").write_text(xml)
-    scene = compose(*(EntitySpec(name=n, source=tmp_path / n / "model.xml") for n in ("small", "large")))
+    scene = compose(
+        *(EntitySpec(name=n, source=tmp_path / n / "model.xml") for n in ("small", "large"))
+    )
     written = mujoco.MjModel.from_xml_path(str(scene.write_mjcf(tmp_path / "out", visual=True)))
     assert written.body_mass[2] / written.body_mass[1] == pytest.approx(8)
 
@@ -73,7 +77,8 @@ def test_an_entity_that_cannot_work_is_refused_by_name(fields, message):
 
 
 @pytest.mark.parametrize(
-    ("kind", "body", "message"), [("frameposs", "a/link", "'framepos'"), ("framepos", "a/lnk", "'a/link'")]
+    ("kind", "body", "message"),
+    [("frameposs", "a/link", "'framepos'"), ("framepos", "a/lnk", "'a/link'")],
 )
 def test_a_misspelt_sensor_gets_the_nearest_choice(kind, body, message):
     sensor = SensorSpec(name="s", kind=kind, obj=ObjectRef("xbody", body))

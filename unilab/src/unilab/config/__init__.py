@@ -8,6 +8,7 @@ from unilab.config.base import (
     Positive,
     Probability,
     Range,
+    Steps,
     refuse_removed_key,
 )
 from unilab.config.structure import structure, unstructure
@@ -20,6 +21,7 @@ __all__ = [
     "Positive",
     "Probability",
     "Range",
+    "Steps",
     "refuse_removed_key",
     "structure",
     "unstructure",

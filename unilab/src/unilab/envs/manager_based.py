@@ -53,11 +53,14 @@ class ManagerBasedRlEnv(TorchEnv):
         if cfg.seed is not None:
             torch.manual_seed(derive_seed(seed, rank))
         terrain_rng = torch.Generator().manual_seed(derive_seed(seed, "terrain"))
-        declared = declare_scene(cfg.scene, cfg.sim.options(), terrain_rng)
+        ground, tiles = (
+            cfg.scene.terrain.declare(terrain_rng) if cfg.scene.terrain else (None, None)
+        )
+        declared = declare_scene(cfg.scene, cfg.sim.options(), ground)
         self.sim = Simulation(cfg.sim, declared, cfg.scene.num_envs)
         self.num_envs, self.device = cfg.scene.num_envs, self.sim.backend.device
-        self.scene = EntityScene(cfg.scene, self.sim)
         self.rng = ManagerRng(seed, self.num_envs, self.device, rank)
+        self.scene = EntityScene(cfg.scene, self.sim, self.rng, tiles)
         self.divergence = DivergenceMonitor(self.sim)
 
         self.physics_dt, self.step_dt = cfg.sim.timestep, cfg.sim.timestep * cfg.decimation
@@ -243,10 +246,11 @@ class ManagerBasedRlEnv(TorchEnv):
         self.divergence.begin_step(self.action_manager.action)
 
     def _simulate(self) -> None:
+        substeps = self.cfg.decimation // self._engine_calls
         for _ in range(self._engine_calls):
             self.action_manager.apply_action()
             self.scene.write_data_to_sim()
-            self.sim.step(self.scene.ctrl, self.cfg.decimation // self._engine_calls)
+            self.sim.step(self.scene.delayed_ctrl(substeps), substeps)
             self.scene.update(self.physics_dt)
             if self.metrics_manager.needs_substeps:
                 self.metrics_manager.compute_substep()

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import torch
-from pydantic import Field
 from torch import Tensor
 
-from unilab.config import Range
+from unilab.config import Range, Steps
 from unilab.errors import ConfigError
 from unilab.managers.base import Log, ManagerBase, ManagerTermBaseCfg
 from unilab.rows import rows_for
@@ -51,7 +50,7 @@ class EventTermCfg(ManagerTermBaseCfg):
     """For `interval`: the bounds of the time between calls."""
     is_global_time: bool = False
     """For `interval`: one timer for all rows, which outlives resets."""
-    min_step_count_between_reset: Annotated[int, Field(ge=0)] = 0
+    min_step_count_between_reset: Steps = 0
     """For `reset`: skip a row on which the term ran fewer control steps ago."""
 
     def validate(self) -> None:

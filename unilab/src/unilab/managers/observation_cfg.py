@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import Field
-
-from unilab.config import Cfg, Finite, Probability, Range
+from unilab.config import Cfg, Finite, Probability, Range, Steps
 from unilab.errors import ConfigError
 from unilab.managers.base import ManagerTermBaseCfg
 from unilab.managers.noise import NoiseCfg, NoiseModelWithAdditiveBiasCfg
-
-Steps = Annotated[int, Field(ge=0)]
 
 
 @dataclass(kw_only=True)

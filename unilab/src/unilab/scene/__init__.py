@@ -5,6 +5,7 @@ from unilab.scene.actuators import (
     BuiltinMotorActuatorCfg,
     BuiltinPositionActuatorCfg,
     BuiltinVelocityActuatorCfg,
+    DcMotorActuatorCfg,
     IdealPdActuatorCfg,
     XmlActuatorCfg,
 )
@@ -15,42 +16,73 @@ from unilab.scene.cfg import (
     EntityVariantCfg,
     InitialStateCfg,
     SceneCfg,
-    TerrainCfg,
 )
-from unilab.scene.contact_sensor import ContactMatch, ContactSensorCfg
+from unilab.scene.contact_sensor import ContactMatch, ContactSensor, ContactSensorCfg
 from unilab.scene.entity import Entity
 from unilab.scene.entity_data import EntityData
+from unilab.scene.ray_sensor import (
+    GridPatternCfg,
+    RayCastSensor,
+    RayCastSensorCfg,
+    RingPatternCfg,
+    TerrainHeightSensor,
+    TerrainHeightSensorCfg,
+)
 from unilab.scene.scene import EntityScene
 from unilab.scene.selection import SceneEntityCfg
-from unilab.scene.sensors import BuiltinSensorCfg, GridPatternCfg, ObjRef, RayCastSensorCfg
+from unilab.scene.sensors import BuiltinSensor, BuiltinSensorCfg, ObjRef
 from unilab.scene.simulation import Simulation, SimulationCfg
+from unilab.scene.terrain import TerrainCfg
+from unilab.scene.terrain_shapes import (
+    FlatTerrainCfg,
+    NoiseTerrainCfg,
+    SlopeTerrainCfg,
+    StairsTerrainCfg,
+    SubTerrainCfg,
+    TerrainGeneratorCfg,
+    WaveTerrainCfg,
+)
 from unilab.scene.transaction import ResetStateTransaction
 
 __all__ = [
     "ActuatorCfg",
     "BuiltinMotorActuatorCfg",
     "BuiltinPositionActuatorCfg",
+    "BuiltinSensor",
     "BuiltinSensorCfg",
     "BuiltinVelocityActuatorCfg",
     "CollisionCfg",
     "ContactMatch",
+    "ContactSensor",
     "ContactSensorCfg",
+    "DcMotorActuatorCfg",
     "Entity",
     "EntityArticulationInfoCfg",
     "EntityCfg",
     "EntityData",
     "EntityScene",
     "EntityVariantCfg",
+    "FlatTerrainCfg",
     "GridPatternCfg",
     "IdealPdActuatorCfg",
     "InitialStateCfg",
+    "NoiseTerrainCfg",
     "ObjRef",
+    "RayCastSensor",
     "RayCastSensorCfg",
     "ResetStateTransaction",
+    "RingPatternCfg",
     "SceneCfg",
     "SceneEntityCfg",
     "Simulation",
     "SimulationCfg",
+    "SlopeTerrainCfg",
+    "StairsTerrainCfg",
+    "SubTerrainCfg",
     "TerrainCfg",
+    "TerrainGeneratorCfg",
+    "TerrainHeightSensor",
+    "TerrainHeightSensorCfg",
+    "WaveTerrainCfg",
     "XmlActuatorCfg",
 ]

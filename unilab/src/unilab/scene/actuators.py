@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, ClassVar
 import torch
 from torch import Tensor
 
-from unilab.config import Cfg, NonNegative, Positive
+from unilab.config import Cfg, NonNegative, Positive, Probability, Steps
 from unilab.errors import ConfigError
 from unilab.rows import index_of
+from unilab.scene.delay import DelayLine
 
 if TYPE_CHECKING:
     from unilab.scene.entity import Entity
@@ -29,6 +30,22 @@ class ActuatorCfg(Cfg):
     armature: NonNegative | None = None
     frictionloss: NonNegative | None = None
     viscous_damping: NonNegative | None = None
+    delay_min_lag: Steps = 0
+    """In physics steps. Targets are late by a lag from this to `delay_max_lag`, inclusive."""
+    delay_max_lag: Steps = 0
+    delay_hold_prob: Probability = 0.0
+    """The chance that a row keeps its lag when a new one is due. At 1, it lasts the episode."""
+    delay_update_period: Steps = 0
+    """Physics steps between draws of the lag. Zero draws at every one."""
+    delay_per_env_phase: bool = True
+    """Stagger those draws among the rows."""
+
+    def validate(self) -> None:
+        if self.delay_min_lag > self.delay_max_lag:
+            raise ConfigError(
+                f"The range of lags from {self.delay_min_lag} to {self.delay_max_lag} is empty."
+                " Raise delay_max_lag."
+            )
 
     def build(self, entity: Entity, joint_ids: list[int]) -> list[Actuator]:
         """One actuator for each kind of control among the joints."""
@@ -88,6 +105,19 @@ class IdealPdActuatorCfg(ActuatorCfg):
         return [IdealPdActuator(self, entity, joint_ids)]
 
 
+@dataclass(kw_only=True)
+class DcMotorActuatorCfg(IdealPdActuatorCfg):
+    """PD control in Torch, by a motor whose torque falls in a line as its speed rises."""
+
+    saturation_effort: Positive
+    """At a standstill."""
+    velocity_limit: Positive
+    """The speed at which no driving torque is left."""
+
+    def build(self, entity: Entity, joint_ids: list[int]) -> list[Actuator]:
+        return [DcMotorActuator(self, entity, joint_ids)]
+
+
 class Actuator:
     """Passes one kind of target of some joints on to the engine.
 
@@ -117,10 +147,22 @@ class Actuator:
         self._gear = torch.tensor(self.ctrl_scale, device=entity.device) if geared else None
         self._joints = index_of(self.target_ids, entity.device)
         self._controls = index_of(self.ctrl_ids, entity.device)
+        self.delay: DelayLine | None = None
+        if cfg.delay_max_lag:
+            self.delay = DelayLine(cfg, self._targets(), entity.rng, f"Actuator '{first.name}'")
+
+    def _targets(self) -> Tensor:
+        return self._entity.data.target(self.control)[:, self._joints]
 
     def compute(self) -> Tensor:
-        """The targets of this actuator's joints."""
-        return self._entity.data.target(self.control)[:, self._joints]
+        """What the engine's actuators should follow."""
+        return self._targets()
+
+    def hold_back(self, ctrl: Tensor) -> None:
+        """Delays its columns of the scene's controls, which are `(num_envs, substeps, nu)`."""
+        assert self.delay is not None
+        own = ctrl[..., self._entity.info.actuators.start :]
+        own[..., self._controls] = self.delay(own[:, 0, self._controls], ctrl.shape[1])
 
     def write(self, ctrl: Tensor) -> None:
         """Fills its columns of the entity's controls."""
@@ -141,10 +183,29 @@ class IdealPdActuator(Actuator):
         self.stiffness = torch.full(shape, cfg.stiffness, device=entity.device)
         self.damping = torch.full(shape, cfg.damping, device=entity.device)
 
+    def _targets(self) -> Tensor:
+        data = self._entity.data
+        parts = (data.joint_pos_target, data.joint_vel_target, data.joint_effort_target)
+        return torch.cat([part[:, self._joints] for part in parts], dim=1)
+
     def compute(self) -> Tensor:
-        data, joints = self._entity.data, self._joints
+        data, joints, targets = self._entity.data, self._joints, self._targets()
+        if self.delay is not None:
+            targets = self.delay(targets, 1)[:, 0]
+        position, velocity, effort = targets.chunk(3, dim=1)
         return (
-            self.stiffness * (data.joint_pos_target - data.joint_pos)[:, joints]
-            + self.damping * (data.joint_vel_target - data.joint_vel)[:, joints]
-            + data.joint_effort_target[:, joints]
+            self.stiffness * (position - data.joint_pos[:, joints])
+            + self.damping * (velocity - data.joint_vel[:, joints])
+            + effort
         )
+
+
+class DcMotorActuator(IdealPdActuator):
+    """The engine applies `effort_limit` afterwards."""
+
+    cfg: DcMotorActuatorCfg
+
+    def compute(self) -> Tensor:
+        speed = self._entity.data.joint_vel[:, self._joints] / self.cfg.velocity_limit
+        stall = self.cfg.saturation_effort
+        return super().compute().clamp(stall * (-1 - speed), stall * (1 - speed))

@@ -6,7 +6,6 @@ This is the one module of the runtime that may touch `mujoco`, and only to edit 
 from __future__ import annotations
 
 import mujoco
-import torch
 
 import unisim
 from unilab.errors import ConfigError, blaming
@@ -17,14 +16,13 @@ from unilab.scene.cfg import (
     InitialStateCfg,
     ModelCfg,
     SceneCfg,
-    TerrainCfg,
 )
 from unilab.scene.patterns import match_names, match_values
 from unilab.scene.sensors import SceneNames
 
 
 def declare_scene(
-    cfg: SceneCfg, options: unisim.SimOptions, generator: torch.Generator
+    cfg: SceneCfg, options: unisim.SimOptions, terrain: unisim.TerrainSpec | None
 ) -> unisim.SceneSpec:
     """The scene with its actuators, collision filters and sensors in place."""
     entities, names = [], SceneNames(cfg)
@@ -52,16 +50,7 @@ def declare_scene(
     for sensor in cfg.sensors:
         with blaming(f"Sensor '{sensor.name}'"):
             sensors += sensor.declare(names)
-    terrain = None if cfg.terrain is None else _terrain(cfg.terrain, generator)
     return unisim.SceneSpec(entities=entities, terrain=terrain, sensors=sensors, options=options)
-
-
-def _terrain(cfg: TerrainCfg, generator: torch.Generator) -> unisim.TerrainSpec:
-    heights = None
-    if cfg.roughness:
-        nx, ny = (max(2, round(extent / cfg.resolution) + 1) for extent in cfg.size)
-        heights = cfg.roughness * torch.rand(ny, nx, generator=generator)
-    return unisim.TerrainSpec(heights=heights, size=cfg.size, friction=cfg.friction)
 
 
 def _author(

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from unilab.config import Cfg, Count, Finite, NonNegative, Positive, Probability
+from unilab.config import Cfg, Count, Finite, NonNegative, Probability
 from unilab.errors import ConfigError
 from unilab.scene.actuators import ActuatorCfg
 from unilab.scene.sensors import SensorCfg
+from unilab.scene.terrain import TerrainCfg
 from unisim import suggest
 
 _PACKAGE = "package://"
@@ -122,19 +123,6 @@ class EntityCfg(ModelCfg):
 
 
 @dataclass(kw_only=True)
-class TerrainCfg(Cfg):
-    """The ground: an endless plane, or a field of random bumps drawn from the seed."""
-
-    friction: NonNegative = 1.0
-    roughness: NonNegative = 0.0
-    """The height of the tallest bump, in metres. Zero gives the plane."""
-    size: tuple[Positive, Positive] = (20.0, 20.0)
-    """The extent of the bumps along x and y."""
-    resolution: Positive = 0.25
-    """The distance between bumps."""
-
-
-@dataclass(kw_only=True)
 class SceneCfg(Cfg):
     num_envs: Count = 1
     env_spacing: NonNegative = 0.0
@@ -159,6 +147,8 @@ class SceneCfg(Cfg):
         physical = self.physical_entities
         if not physical:
             raise ConfigError("A scene needs at least one entity with a model.")
+        if self.env_spacing and self.terrain is not None and self.terrain.terrain_generator:
+            raise ConfigError("A generated terrain sets the rows' origins. Set env_spacing to 0.")
         if self.primary_entity is not None and self.primary_entity not in self.entities:
             hint = suggest(self.primary_entity, self.entities)
             raise ConfigError(f"The primary_entity '{self.primary_entity}' does not exist. {hint}")

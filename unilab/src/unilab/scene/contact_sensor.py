@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Literal
 
 import torch
-from pydantic import Field
 from torch import Tensor
 
 import unisim
-from unilab.config import Cfg, Count
+from unilab.config import Cfg, Count, Steps
 from unilab.errors import ConfigError
 from unilab.scene.patterns import match_names, matches
 from unilab.scene.sensors import SceneNames, Sensor, SensorCfg
@@ -55,7 +54,7 @@ class ContactSensorCfg(SensorCfg):
     secondary_policy: Literal["first", "error"] = "first"
     """What to do when the secondary matches several elements."""
     track_air_time: bool = False
-    history_length: Annotated[int, Field(ge=0)] = 0
+    history_length: Steps = 0
     """How many substeps of force, torque and distance to keep."""
 
     def validate(self) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
@@ -13,11 +13,15 @@ from unilab.config.state import load_object, save_object
 from unilab.errors import ConfigError
 from unilab.rows import index_of
 from unilab.scene.cfg import EntityArticulationInfoCfg, EntityCfg
+from unilab.scene.delay import DelayLine
 from unilab.scene.entity_data import EntityData
 from unilab.scene.patterns import match_names
 from unilab.scene.simulation import Simulation
 from unisim import ActuatorInfo, EntityState, Rows, resolve_rows
 from unisim.math import cross, quat_apply
+
+if TYPE_CHECKING:
+    from unilab.envs import ManagerRng
 
 Ids = Sequence[int] | Tensor | slice | None
 """Entity-local element ids. `None` means all."""
@@ -30,11 +34,13 @@ class Entity:
     at full width. They are staged, and reach the engine at the next `env.sim.forward()` or step.
     """
 
-    def __init__(self, name: str, cfg: EntityCfg, sim: Simulation, ctrl: Tensor) -> None:
+    def __init__(
+        self, name: str, cfg: EntityCfg, sim: Simulation, ctrl: Tensor, rng: ManagerRng
+    ) -> None:
         scene = sim.backend.info
         self.name, self.cfg, self.info = name, cfg, scene.entity(name)
         self.num_envs, self.device = sim.backend.num_envs, sim.backend.device
-        self._transaction, info = sim.transaction, self.info
+        self._transaction, self.rng, info = sim.transaction, rng, self.info
 
         def local(items: Sequence[Any], ids: range) -> tuple[str, ...]:
             return tuple(items[i].name.removeprefix(f"{name}/") for i in ids)
@@ -183,21 +189,29 @@ class Entity:
             actuator.write(self._ctrl)
 
     def reset(self, env_ids: Rows = None) -> None:
-        """Zeroes the targets, and restores the default controls."""
+        """Zeroes the targets, restores the default controls, and empties delays."""
         if not self.is_actuated:
             return
         mask = resolve_rows(env_ids, self.num_envs, self.device)[0].unsqueeze(1)
         for control in ("position", "velocity", "effort"):
             self.data.target(control).masked_fill_(mask, 0)
         torch.where(mask, self._default_ctrl, self._ctrl, out=self._ctrl)
+        for line in self._delays():
+            line.reset(mask[:, 0])
 
     def state_dict(self) -> dict[str, Any]:
-        return {"data": self.data.state_dict(), "actuators": [*map(save_object, self.actuators)]}
+        return {"data": self.data.state_dict(), "actuators": [*map(save_object, self._stateful())]}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.data.load_state_dict(state["data"])
-        for actuator, saved in zip(self.actuators, state["actuators"], strict=True):
+        for actuator, saved in zip(self._stateful(), state["actuators"], strict=True):
             load_object(actuator, saved, self.device)
+
+    def _delays(self) -> list[DelayLine]:
+        return [actuator.delay for actuator in self.actuators if actuator.delay is not None]
+
+    def _stateful(self) -> list[object]:
+        return [*self.actuators, *self._delays()]
 
     def _rows_of(self, full: Tensor, env_ids: Rows) -> Tensor:
         """The rows of `full` that values written with `env_ids` line up with."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
@@ -16,24 +16,35 @@ from unilab.scene.contact_sensor import ContactSensor
 from unilab.scene.entity import Entity
 from unilab.scene.sensors import BuiltinSensor, Sensor
 from unilab.scene.simulation import Simulation
+from unilab.scene.terrain import Terrain
 from unisim import SensorView, suggest
+
+if TYPE_CHECKING:
+    from unilab.envs import ManagerRng
 
 
 class EntityScene:
     """`scene[name]` is a sensor or an entity. A model's own sensors are named `entity/sensor`."""
 
-    def __init__(self, cfg: SceneCfg, sim: Simulation) -> None:
+    def __init__(
+        self, cfg: SceneCfg, sim: Simulation, rng: ManagerRng, tiles: Tensor | None
+    ) -> None:
         self.cfg, self.sim = cfg, sim
         self.num_envs, self.device = sim.backend.num_envs, sim.backend.device
         self.ctrl = sim.backend.get_default("ctrl").clone(memory_format=torch.contiguous_format)
         """The controls of the next step."""
         self._physical = {
-            name: Entity(name, entity, sim, self.ctrl)
+            name: Entity(name, entity, sim, self.ctrl, rng)
             for name, entity in cfg.physical_entities.items()
         }
         self.entities = {name: self._bind(name) for name in cfg.entities}
         self.primary_entity = self.entities[cfg.primary_entity or next(iter(cfg.entities))]
         self.env_origins = self._lay_out_origins()
+        self.terrain = Terrain(cfg.terrain, tiles, self.env_origins, rng) if cfg.terrain else None
+        actuators = [a for entity in self._physical.values() for a in entity.actuators]
+        self.needs_substeps = any(actuator.per_substep for actuator in actuators)
+        """Whether some actuator runs in Torch between substeps."""
+        self._delayed = [a for a in actuators if a.delay is not None and not a.per_substep]
         self._configured: dict[str, Sensor] = {}
         for sensor in cfg.sensors:
             with blaming(f"Sensor '{sensor.name}'"):
@@ -57,11 +68,6 @@ class EntityScene:
         """Checks the names of engine sensors once, and gives a stable view of them side by side."""
         return self.sim.backend.bind_sensor_data(names)
 
-    @property
-    def needs_substeps(self) -> bool:
-        """Whether some actuator runs in Torch between substeps."""
-        return any(a.per_substep for entity in self._physical.values() for a in entity.actuators)
-
     def bind_substeps(self, substeps: int) -> None:
         """Tells sensors how many substeps each call to the engine will take."""
         for name, sensor in self._configured.items():
@@ -72,6 +78,15 @@ class EntityScene:
     def write_data_to_sim(self) -> None:
         for entity in self._physical.values():
             entity.write_data_to_sim()
+
+    def delayed_ctrl(self, substeps: int) -> Tensor:
+        """`ctrl`, or if an actuator lags, what reaches the engine in each of the next substeps."""
+        if not self._delayed:
+            return self.ctrl
+        ctrl = self.ctrl.unsqueeze(1).repeat(1, substeps, 1)
+        for actuator in self._delayed:
+            actuator.hold_back(ctrl)
+        return ctrl
 
     def update(self, dt: float) -> None:
         for sensor in self._configured.values():
@@ -94,7 +109,8 @@ class EntityScene:
             load_object(part, state["parts"][name], self.device)
 
     def _parts(self) -> dict[str, Any]:
-        return {**self._physical, **self._configured}
+        ground = {"/terrain": self.terrain} if self.terrain else {}
+        return {**self._physical, **self._configured, **ground}
 
     def _bind(self, name: str) -> Entity:
         cfg = self.cfg.entities[name]

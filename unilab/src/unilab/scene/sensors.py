@@ -1,18 +1,17 @@
-"""Sensors, each read as `scene[name].data`. Contacts have a module of their own."""
+"""Sensors, each read as `scene[name].data`. Contacts and rays have their own modules."""
 
 from __future__ import annotations
 
 import abc
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-import torch
 from torch import Tensor
 
 import unisim
-from unilab.config import Cfg, NonNegative, Positive
+from unilab.config import Cfg, NonNegative
 from unilab.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -117,55 +116,3 @@ class BuiltinSensor(Sensor):
     @property
     def data(self) -> Tensor:
         return self._view.read().clone()
-
-
-@dataclass(kw_only=True)
-class GridPatternCfg(Cfg):
-    """A grid of downward rays, centred on the frame, with x varying fastest."""
-
-    size: tuple[NonNegative, NonNegative] = (1.0, 1.0)
-    resolution: Positive = 0.1
-
-    def offsets(self) -> Tensor:
-        x, y = (
-            torch.arange(int(extent / self.resolution + 1e-6) + 1) * self.resolution - extent / 2
-            for extent in self.size
-        )
-        return torch.cartesian_prod(y, x).flip(1)
-
-
-@dataclass(kw_only=True)
-class RayCastSensorCfg(SensorCfg):
-    """Vertical rays from a body, site or geom, which see the terrain alone."""
-
-    frame: ObjRef
-    pattern: GridPatternCfg = field(default_factory=GridPatternCfg)
-    ray_alignment: Literal["yaw", "world"] = "yaw"
-    max_distance: Positive = 10.0
-
-    def build(self, scene: EntityScene) -> Sensor:
-        return RayCastSensor(self, scene)
-
-
-@dataclass
-class RayCastData:
-    distances: Tensor
-    """`(num_envs, rays)`, and -1 for a miss."""
-    hit_pos_w: Tensor
-    pos_w: Tensor
-    """`(num_envs, 3)`: the frame's origin."""
-
-
-class RayCastSensor(Sensor):
-    def __init__(self, cfg: RayCastSensorCfg, scene: EntityScene) -> None:
-        self.cfg = cfg
-        self._scanner = scene.sim.backend.bind_height_scanner(
-            cfg.frame.resolve(SceneNames(scene.cfg)), cfg.pattern.offsets(), cfg.ray_alignment
-        )
-
-    @property
-    def data(self) -> RayCastData:
-        scan = self._scanner.scan()
-        drop = scan.frame_pos[:, 2:] - scan.points[..., 2]
-        hit = scan.hit & (drop >= 0) & (drop <= self.cfg.max_distance)
-        return RayCastData(torch.where(hit, drop, -1.0), scan.points, scan.frame_pos)

@@ -37,6 +37,8 @@ class PpoCfg(Cfg):
     value_loss_coef: NonNegative = 1.0
     entropy_coef: NonNegative = 0.01
     learning_rate: Positive = 1e-3
+    critic_learning_rate: Positive | None = None
+    """A fixed rate for the critic. `None` shares the actor's, with its schedule."""
     schedule: Literal["adaptive", "fixed"] = "adaptive"
     desired_kl: Positive = 0.01
     max_grad_norm: Positive = 1.0

@@ -58,7 +58,7 @@ def build_actor(cfg: PpoCfg, widths: Mapping[str, int], num_actions: int) -> MLP
 def _network(
     cfg: PpoCfg, widths: Mapping[str, int], outputs: int, hidden: Sequence[int], distribution: Any
 ) -> MLPModel:
-    return MLPModel(
+    network = MLPModel(
         {group: torch.zeros(1, width) for group, width in widths.items()},
         {"input": list(widths)},
         "input",
@@ -68,6 +68,14 @@ def _network(
         obs_normalization=cfg.obs_normalization,
         distribution_cfg=distribution,
     )
+    # Torch's own weights leave the network nearly linear, and slow to learn products of inputs.
+    # A small last layer starts the policy at the default pose, whatever it observes.
+    *inner, last = (layer for layer in network.mlp if isinstance(layer, torch.nn.Linear))
+    for layer in (*inner, last):
+        gain = 2**0.5 if layer is not last else 0.01 if distribution else 0.3
+        torch.nn.init.normal_(layer.weight, std=gain / layer.in_features**0.5)
+        torch.nn.init.zeros_(layer.bias)
+    return network
 
 
 class PpoLearner(PPO):
@@ -94,8 +102,13 @@ class PpoLearner(PPO):
             device=self.device,
             **{name: getattr(cfg, name) for name in _PASSED_ON},
         )
-        parameters = [*self.actor.parameters(), *self.critic.parameters()]
-        self.optimizer = torch.optim.Adam(parameters, lr=cfg.learning_rate, fused=True)
+        groups = [{"params": network.parameters()} for network in (self.actor, self.critic)]
+        self.optimizer = torch.optim.Adam(groups, lr=cfg.learning_rate, fused=True)
+        if cfg.critic_learning_rate is not None:
+            # rsl-rl gives every group the adaptive rate before each step.
+            self.optimizer.register_step_pre_hook(
+                lambda adam, *_: adam.param_groups[1].update(lr=cfg.critic_learning_rate)
+            )
 
     def pack(self, obs: Mapping[str, Tensor]) -> TensorDict:
         """The groups that the networks read, on the learner's device."""

@@ -175,24 +175,37 @@ class SimBackend(EngineHooks[Array]):
         return SensorView(tuple(names), widths, bound.records[fields, substeps])
 
     def bind_height_scanner(
-        self, frame: ObjectRef, offsets: Tensor, alignment: Literal["yaw", "world", "base"] = "yaw"
+        self,
+        frame: ObjectRef | Sequence[ObjectRef],
+        offsets: Tensor,
+        alignment: Literal["yaw", "world", "base"] = "yaw",
     ) -> HeightScanner:
-        """A scanner of the terrain under `offsets` `(P, 2)`, carried by a body, site or geom."""
-        terrain, kind = self.scene.spec.terrain, frame.type
+        """A scanner of the terrain under `offsets` `(P, 2)`, carried by a body, site or geom.
+
+        With a list of frames, each carries the pattern, and scans have a dimension for them.
+        """
+        terrain, single = self.scene.spec.terrain, isinstance(frame, ObjectRef)
+        frames = (frame,) if isinstance(frame, ObjectRef) else tuple(frame)
         if terrain is None:
             raise InvalidRequestError("A height scanner needs a terrain, and the scene has none.")
-        if kind != "body" and kind != "site" and kind != "geom":
+        for kind in {ref.type for ref in frames} - {"body", "site", "geom"}:
             raise InvalidRequestError(f"A scanner follows a body, site or geom, not a {kind}.")
         if alignment not in ("yaw", "world", "base"):
             hint = suggest(alignment, ("yaw", "world", "base"))
             raise InvalidRequestError(f"Unknown scanner alignment '{alignment}'. {hint}")
         if offsets.ndim != 2 or offsets.shape[1] != 2 or not offsets.isfinite().all():
             raise InvalidRequestError("Scanner offsets must be finite, with shape (points, 2).")
-        key = (frame, alignment, *offsets.flatten().tolist())
+
+        def views(part: str) -> list[Tensor]:
+            found = [(ref.type, self.info.index(ref.type, ref.name)) for ref in frames]  # type: ignore[arg-type]
+            return [self.get_view(f"{kind}_{part}")[:, index] for kind, index in found]
+
+        key = (frames, single, alignment, *offsets.flatten().tolist())
         if key not in self._scanners:
-            index = self.info.index(kind, frame.name)  # type: ignore[arg-type]
-            pos, quat = (self.get_view(f"{kind}_{part}")[:, index] for part in ("pos", "quat"))
-            self._scanners[key] = HeightScanner(terrain, pos, quat, offsets.clone(), alignment)
+            turns = alignment != "world" and bool(offsets.any())
+            self._scanners[key] = HeightScanner(
+                terrain, views("pos"), views("quat") if turns else [], offsets, alignment, single
+            )
         return self._scanners[key]
 
     # Life cycle.

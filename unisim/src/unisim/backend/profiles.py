@@ -50,7 +50,7 @@ def _device_engine(
         modules=modules,
         distributions=distributions,
         platform_needs="an NVIDIA GPU",
-        install_hint=f"pip install './unisim[{name}]' (in the checkout), or make setup EXTRAS={name}",
+        install_hint=f"pip install './unisim[{name}]', or make setup EXTRAS={name}",
     )
 
 

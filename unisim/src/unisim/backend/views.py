@@ -67,26 +67,35 @@ class HeightScanner:
     """Looks straight down at the terrain, from a pattern of points that follows a frame."""
 
     def __init__(
-        self, terrain: TerrainSpec, pos: Tensor, quat: Tensor, offsets: Tensor, alignment: str
+        self,
+        terrain: TerrainSpec,
+        pos: list[Tensor],
+        quat: list[Tensor],
+        offsets: Tensor,
+        alignment: str,
+        single: bool,
     ) -> None:
         self._size, self._pos, self._quat, self._alignment = terrain.size, pos, quat, alignment
-        self._heights = None if terrain.heights is None else terrain.heights.to(pos).contiguous()
-        self._offsets = offsets.to(pos)
+        self._heights = None if terrain.heights is None else terrain.heights.to(pos[0]).contiguous()
+        self._offsets, self._single = offsets.to(pos[0], copy=True), single
         self._turned = torch.stack([-self._offsets[:, 1], self._offsets[:, 0]], dim=-1)
+
+    def _gather(self, views: list[Tensor]) -> Tensor:
+        return views[0].clone() if self._single else torch.stack(views, dim=1)
 
     def scan(self) -> HeightScan:
         """New tensors for the state that is published now."""
-        offsets = self._offsets
-        if self._alignment == "yaw":
-            yaw = yaw_from_quat(self._quat).view(-1, 1, 1)
+        pos, offsets = self._gather(self._pos), self._offsets
+        if self._quat and self._alignment == "yaw":
+            yaw = yaw_from_quat(self._gather(self._quat))[..., None, None]
             offsets = yaw.cos() * offsets + yaw.sin() * self._turned
-        elif self._alignment == "base":
+        elif self._quat:
             flat = torch.nn.functional.pad(offsets, (0, 1))
-            offsets = quat_apply(self._quat.unsqueeze(1), flat)[..., :2]
-        xy = self._pos[:, None, :2] + offsets
+            offsets = quat_apply(self._gather(self._quat).unsqueeze(-2), flat)[..., :2]
+        xy = pos[..., None, :2] + offsets
         if self._heights is None:
             height = xy.new_zeros(xy.shape[:-1])
             hit = torch.ones_like(height, dtype=torch.bool)
         else:
             height, hit = height_at(self._heights, self._size, xy)
-        return HeightScan(torch.cat([xy, height.unsqueeze(-1)], dim=-1), hit, self._pos.clone())
+        return HeightScan(torch.cat([xy, height.unsqueeze(-1)], dim=-1), hit, pos)

@@ -140,8 +140,16 @@ env:
 
 overlays:
   algo=ppo:
-    algo: {gamma: 0.95, lam: 0.8, init_std: 0.4, desired_kl: 0.03, entropy_coef: 0.002}
-    training: {max_iterations: 300}
+    # Rewards here follow actions closely, so a short horizon and bold updates learn soonest.
+    algo:
+      gamma: 0.94
+      lam: 0.7
+      init_std: 0.8
+      clip_param: 0.5
+      desired_kl: 0.1
+      critic_learning_rate: 0.002
+      entropy_coef: 0.003
+    training: {max_iterations: 250}
   device=cuda:
     env: {scene: {num_envs: 4096}}
   algo=ppo,device=cuda:

@@ -1,0 +1,135 @@
+"""Sensors that look straight down at the terrain."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+import torch
+from torch import Tensor
+
+from unilab.config import Cfg, Count, NonNegative, Positive
+from unilab.errors import ConfigError
+from unilab.scene.sensors import ObjRef, SceneNames, Sensor, SensorCfg
+
+if TYPE_CHECKING:
+    from unilab.scene.scene import EntityScene
+
+
+@dataclass(kw_only=True)
+class GridPatternCfg(Cfg):
+    """A grid of rays, centred on the frame, with x varying fastest."""
+
+    size: tuple[NonNegative, NonNegative] = (1.0, 1.0)
+    resolution: Positive = 0.1
+
+    def offsets(self) -> Tensor:
+        x, y = (
+            torch.arange(int(extent / self.resolution + 1e-6) + 1) * self.resolution - extent / 2
+            for extent in self.size
+        )
+        return torch.cartesian_prod(y, x).flip(1)
+
+
+@dataclass(kw_only=True)
+class RingPatternCfg(Cfg):
+    """Rays on a circle, after one at its centre if `include_center`."""
+
+    radius: Positive = 0.1
+    num_samples: Count = 8
+    include_center: bool = True
+
+    @classmethod
+    def single_ring(cls, **fields: Any) -> RingPatternCfg:
+        """The constructor, under mjlab's name."""
+        return cls(**fields)
+
+    def offsets(self) -> Tensor:
+        angles = torch.arange(self.num_samples) * (math.tau / self.num_samples)
+        ring = self.radius * torch.stack([angles.cos(), angles.sin()], dim=1)
+        return torch.cat([torch.zeros(int(self.include_center), 2), ring])
+
+
+@dataclass(kw_only=True)
+class RayCastSensorCfg(SensorCfg):
+    """Vertical rays from bodies, sites or geoms, which see the terrain alone."""
+
+    frame: ObjRef | tuple[ObjRef, ...]
+    pattern: GridPatternCfg | RingPatternCfg = field(default_factory=GridPatternCfg)
+    ray_alignment: Literal["yaw", "world"] = "yaw"
+    max_distance: Positive = 10.0
+
+    def validate(self) -> None:
+        if not self.frame:
+            raise ConfigError("A ray sensor needs at least one frame.")
+
+    def build(self, scene: EntityScene) -> Sensor:
+        return RayCastSensor(self, scene)
+
+
+@dataclass(kw_only=True)
+class TerrainHeightSensorCfg(RayCastSensorCfg):
+    """Adds each frame's height over the ground."""
+
+    pattern: GridPatternCfg | RingPatternCfg = field(
+        default_factory=lambda: GridPatternCfg(size=(0, 0))
+    )
+    reduction: Literal["min", "max", "mean", "none"] = "min"
+    """Over a frame's rays."""
+
+    def build(self, scene: EntityScene) -> Sensor:
+        return TerrainHeightSensor(self, scene)
+
+
+@dataclass
+class RayCastData:
+    """Rays are in the order of their frames."""
+
+    distances: Tensor
+    """`(num_envs, rays)`, and -1 for a miss."""
+    hit_pos_w: Tensor
+    frame_pos_w: Tensor
+    """`(num_envs, frames, 3)`."""
+    heights: Tensor | None = None
+    """Of a `TerrainHeightSensor`: `(num_envs, frames)`, from 0 to `max_distance`."""
+
+    @property
+    def pos_w(self) -> Tensor:
+        """The origin of the first frame."""
+        return self.frame_pos_w[:, 0]
+
+
+class RayCastSensor(Sensor):
+    def __init__(self, cfg: RayCastSensorCfg, scene: EntityScene) -> None:
+        self.cfg, names, offsets = cfg, SceneNames(scene.cfg), cfg.pattern.offsets()
+        frames = [cfg.frame] if isinstance(cfg.frame, ObjRef) else cfg.frame
+        self.num_frames, self.num_rays_per_frame = len(frames), len(offsets)
+        self._scanner = scene.sim.backend.bind_height_scanner(
+            [frame.resolve(names) for frame in frames], offsets, cfg.ray_alignment
+        )
+
+    @property
+    def data(self) -> RayCastData:
+        scan = self._scanner.scan()
+        drop = scan.frame_pos[..., 2:] - scan.points[..., 2]
+        hit = scan.hit & (drop >= 0) & (drop <= self.cfg.max_distance)
+        distances = torch.where(hit, drop, -1.0).flatten(1)
+        return RayCastData(
+            distances, scan.points.flatten(1, 2), scan.frame_pos, self._heights(drop)
+        )
+
+    def _heights(self, drop: Tensor) -> Tensor | None:
+        return None
+
+
+class TerrainHeightSensor(RayCastSensor):
+    cfg: TerrainHeightSensorCfg
+
+    def _heights(self, drop: Tensor) -> Tensor:
+        heights = drop.clamp(0, self.cfg.max_distance)
+        if self.cfg.reduction == "none":
+            return heights
+        if self.cfg.reduction == "mean":
+            return heights.mean(-1)
+        return heights.amin(-1) if self.cfg.reduction == "min" else heights.amax(-1)

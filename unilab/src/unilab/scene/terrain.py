@@ -1,0 +1,93 @@
+"""`scene.terrain`: the ground, and the tile on which each row starts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+import unisim
+from unilab.config import Cfg, NonNegative, Steps
+from unilab.errors import ConfigError
+from unilab.scene.terrain_shapes import TerrainGeneratorCfg
+
+if TYPE_CHECKING:
+    from unilab.envs import ManagerRng
+
+
+@dataclass(kw_only=True)
+class TerrainCfg(Cfg):
+    friction: NonNegative = 1.0
+    terrain_generator: TerrainGeneratorCfg | None = None
+    """`None` gives an endless plane. Random tiles are drawn from the task's seed."""
+    max_init_terrain_level: Steps | None = None
+    """Rows start at levels from 0 to this. `None` allows all."""
+
+    @property
+    def terrain_type(self) -> str:
+        return "plane" if self.terrain_generator is None else "generator"
+
+    def validate(self) -> None:
+        levels = 1 if self.terrain_generator is None else self.terrain_generator.num_rows
+        if (self.max_init_terrain_level or 0) >= levels:
+            raise ConfigError(f"max_init_terrain_level must be {levels - 1} at most.")
+
+    def declare(self, generator: torch.Generator) -> tuple[unisim.TerrainSpec, Tensor | None]:
+        """The ground, and the centres of its tiles if it has any."""
+        if self.terrain_generator is None:
+            return unisim.TerrainSpec(friction=self.friction), None
+        heights, centres = self.terrain_generator.generate(generator)
+        size = self.terrain_generator.extent
+        return unisim.TerrainSpec(heights=heights, size=size, friction=self.friction), centres
+
+
+class Terrain:
+    """On a plane, every row has level and type 0, and nothing moves it.
+
+    Attributes:
+        terrain_origins: `(levels, types, 3)`, the centres of the tiles, or `None` on a plane.
+        terrain_levels: Each row's level.
+        terrain_types: Each row's kind of tile, in the order of `sub_terrains`.
+    """
+
+    def __init__(
+        self, cfg: TerrainCfg, centres: Tensor | None, env_origins: Tensor, rng: ManagerRng
+    ) -> None:
+        self.cfg, self.env_origins, self._rng = cfg, env_origins, rng
+        rows, device = len(env_origins), env_origins.device
+        self.terrain_origins = None if centres is None else centres.to(device)
+        self.terrain_levels, self.terrain_types = torch.zeros(2, rows, device=device).long()
+        if cfg.terrain_generator is not None:
+            shapes = cfg.terrain_generator.sub_terrains.values()
+            edges = torch.tensor([shape.proportion for shape in shapes]).cumsum(0)
+            places = (torch.arange(rows) + 0.5) / rows * edges[-1]
+            self.terrain_types.copy_(torch.searchsorted(edges, places))
+            top, rng.scope = cfg.max_init_terrain_level, "Terrain"
+            levels = rng.integers(0, cfg.terrain_generator.num_rows - 1 if top is None else top)
+            self._move(None, levels, self.terrain_types)
+
+    def update_env_origins(self, env_ids: unisim.Rows, move_up: Tensor, move_down: Tensor) -> None:
+        """Moves rows by a level. One that passes the last goes to a random level."""
+        if self.terrain_origins is None:
+            return
+        count, levels = len(self.terrain_origins), self.terrain_levels
+        _, ids = unisim.resolve_rows(env_ids, len(levels), levels.device)
+        change = move_up.long() - move_down.long()
+        levels = levels + change if ids is None else levels.index_add(0, ids, change)
+        levels = torch.where(levels < count, levels.clamp(min=0), self._rng.integers(0, count - 1))
+        self._move(env_ids, levels, self.terrain_types)
+
+    def randomize_env_origins(self, env_ids: unisim.Rows) -> None:
+        """Moves rows to random tiles."""
+        if self.terrain_origins is not None:
+            levels, types = (self._rng.integers(0, n - 1) for n in self.terrain_origins.shape[:2])
+            self._move(env_ids, levels, types)
+
+    def _move(self, env_ids: unisim.Rows, levels: Tensor, types: Tensor) -> None:
+        assert self.terrain_origins is not None
+        mask, _ = unisim.resolve_rows(env_ids, len(levels), levels.device)
+        torch.where(mask, levels, self.terrain_levels, out=self.terrain_levels)
+        torch.where(mask, types, self.terrain_types, out=self.terrain_types)
+        self.env_origins.copy_(self.terrain_origins[self.terrain_levels, self.terrain_types])
