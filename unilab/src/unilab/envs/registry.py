@@ -21,7 +21,9 @@ _registered: dict[str, TaskSource] = {}
 
 @functools.cache
 def _shipped() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(Path(__file__).parents[1].glob("tasks/*/*.yaml"))}
+    return {
+        path.stem: path for path in sorted(Path(__file__).parents[1].glob("tasks/*/[!_]*.yaml"))
+    }
 
 
 def _checked(name: str, source: object) -> TaskSource:

@@ -5,6 +5,7 @@ from unilab.mdp.actions import JointEffortActionCfg, JointPositionActionCfg, Joi
 from unilab.mdp.curriculums import RewardStage, reward_curriculum
 from unilab.mdp.events import (
     apply_external_force_torque,
+    hold_default_pose,
     push_by_setting_velocity,
     reset_joints_by_offset,
     reset_root_state_uniform,
@@ -45,6 +46,13 @@ from unilab.mdp.terminations import (
     root_height_below_minimum,
     time_out,
 )
+from unilab.mdp.terrain import (
+    out_of_terrain_bounds,
+    randomize_terrain,
+    terrain_edge_reached,
+    terrain_height_below_minimum,
+    terrain_levels_vel,
+)
 from unilab.mdp.velocity import (
     UniformVelocityCommand,
     UniformVelocityCommandCfg,
@@ -80,6 +88,7 @@ __all__ = [
     "gait_phase",
     "generated_commands",
     "height_scan",
+    "hold_default_pose",
     "is_alive",
     "is_terminated",
     "joint_acc_l2",
@@ -94,13 +103,18 @@ __all__ = [
     "lin_vel_z_l2",
     "mean_action_acc",
     "nan_detection",
+    "out_of_terrain_bounds",
     "projected_gravity",
     "push_by_setting_velocity",
+    "randomize_terrain",
     "reset_joints_by_offset",
     "reset_root_state_uniform",
     "reset_scene_to_default",
     "reward_curriculum",
     "root_height_below_minimum",
+    "terrain_edge_reached",
+    "terrain_height_below_minimum",
+    "terrain_levels_vel",
     "time_out",
     "track_linear_velocity",
     "track_yaw_rate",

@@ -105,3 +105,13 @@ def apply_external_force_torque(
     entity.write_external_wrench_to_sim(
         select(force, ids), select(torque, ids), env.mask(env_ids), ids
     )
+
+
+@accepts_mask
+def hold_default_pose(
+    env: ManagerBasedRlEnv, env_ids: Rows, asset_cfg: SceneEntityCfg = ROBOT
+) -> None:
+    """Aims joints that no action drives at their default pose. A reset aims them at zero."""
+    entity, ids = env.scene.entity(asset_cfg.name), asset_cfg.joint_ids
+    pose = select(entity.data.default_joint_pos, ids)
+    entity.set_joint_position_target(pose, ids, env.mask(env_ids))
