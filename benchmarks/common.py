@@ -38,3 +38,11 @@ def milliseconds(device: torch.device, work: Callable[..., Any], *args: Any) -> 
 
 def verdict(holds: bool, target: str) -> str:
     return f"{'meets' if holds else 'MISSES'} {target}"
+
+
+def curve(run_dir: str, tag: str) -> tuple[list[int], list[float]]:
+    """The iterations and values of one of a run's TensorBoard curves."""
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    events = EventAccumulator(run_dir, size_guidance={"scalars": 0}).Reload().Scalars(tag)
+    return [event.step for event in events], [event.value for event in events]

@@ -14,7 +14,7 @@ from common import go1, milliseconds, random_action, verdict
 
 import unilab
 from unilab.training.placement import resolve_placement
-from unilab.training.trainer import Trainer
+from unilab.training.ppo import PpoTrainer
 
 ROWS = (1024, 4096, 16384)
 LINEAR, MEMORY_MB, RESET_SHARE = 1.25, 1500, 0.1
@@ -38,7 +38,7 @@ def measure_env(rows: int) -> tuple[float, float, float]:
 def measure_training(rows: int) -> float:
     """The peak megabytes of a process that trains."""
     cfg = unilab.load_run("go1_walk_flat", [f"env.scene.num_envs={rows}", "training.device=cpu"])
-    trainer = Trainer(cfg, resolve_placement(cfg.training, cfg.env.sim))
+    trainer = PpoTrainer(cfg, resolve_placement(cfg.training, cfg.env.sim))
     for _ in range(2):
         trainer.iterate()
     return peak_mb()

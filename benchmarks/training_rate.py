@@ -15,20 +15,20 @@ from common import verdict
 
 import unilab
 from unilab.training.placement import resolve_placement
-from unilab.training.trainer import Trainer
+from unilab.training.ppo import PpoTrainer
 
 KEPT_SHARE, START_SECONDS = 0.4, 10
 
 
-def rate(trainer: Trainer, iterations: int = 4) -> float:
+def rate(trainer: PpoTrainer, iterations: int = 4) -> float:
     start = time.perf_counter()
     for _ in range(iterations):
         trainer.iterate()
-    samples = iterations * trainer.env.num_envs * trainer.cfg.algo.num_steps_per_env
+    samples = iterations * trainer.collector.env.num_envs * trainer.cfg.algo.num_steps_per_env
     return samples / (time.perf_counter() - start)
 
 
-def crowded_rate(trainer: Trainer) -> float:
+def crowded_rate(trainer: PpoTrainer) -> float:
     with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as hog:
         try:
             return rate(trainer)
@@ -48,7 +48,7 @@ def seconds_to_start() -> float:
 
 def main() -> int:
     cfg = unilab.load_run("go1_walk_flat")
-    trainer = Trainer(cfg, resolve_placement(cfg.training, cfg.env.sim))
+    trainer = PpoTrainer(cfg, resolve_placement(cfg.training, cfg.env.sim))
     rate(trainer)
     pairs = [(rate(trainer), crowded_rate(trainer)) for _ in range(5)]
     kept = statistics.median(crowded / alone for alone, crowded in pairs)

@@ -13,7 +13,7 @@ import unisim
 
 ROOT = Path(__file__).parents[2]
 UNILAB = ROOT / "unilab/src/unilab"
-RUNTIME = ("config", "envs", "managers", "scene", "mdp", "tasks", "rows.py")
+RUNTIME = ("config", "envs", "managers", "scene", "mdp", "tasks", "motion", "rows.py")
 ENGINES = {"mujoco", "mujoco_warp", "warp", "newton", "genesis", "motrixsim", "pydrake", "superdex"}
 ENGINES |= {"isaacsim", "isaacgym"}
 BACKENDS = ENGINES | {"mjwarp", "motrix", "drake"}
@@ -60,7 +60,7 @@ def branch_on_name(path, tree):
 
 
 def engine_or_numpy(path, tree):
-    if path.parts[0] not in RUNTIME:
+    if path.parts[0] not in RUNTIME or path.as_posix() == "motion/loader.py":
         return
     authors = path.as_posix() == "scene/authoring.py"
     for module, name in imports(tree):

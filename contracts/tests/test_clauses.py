@@ -25,7 +25,8 @@ def test_mujoco_passes_and_lacks_nothing():
 
 @pytest.mark.parametrize(("adapter", "clause"), GALLERY, ids=[a.__name__ for a, _ in GALLERY])
 def test_a_broken_adapter_is_caught_by_the_clause_that_names_its_fault(adapter, clause, profile_of):
-    with Conformance(profile_of(adapter), quick=True) as kit:
+    # Twenty sequences may miss a fault that takes a rare pair of operations.
+    with Conformance(profile_of(adapter), quick=clause != "random-sequences") as kit:
         outcome = kit.run(clause)
     assert outcome.status is Status.FAILED
     assert not outcome.crashed, outcome.note

@@ -512,7 +512,7 @@ class AppliesWrenchesInTheBodyFrame(MujocoBackend):
 class ScansFromWhereTheFrameWasBound(MujocoBackend):
     def bind_height_scanner(self, frame, offsets, alignment="yaw"):
         scanner = super().bind_height_scanner(frame, offsets, alignment)
-        scanner._pos = scanner._pos.clone()
+        scanner._pos = [pos.clone() for pos in scanner._pos]
         return scanner
 
 

@@ -51,6 +51,7 @@ _EXPORTS = {
         "UniformNoiseCfg",
         "requires_model_fields",
     ),
+    "unilab.motion": ("MotionClip", "MotionLoader", "Skeleton"),
     "unilab.rows": ("accepts_mask",),
     "unilab.scene": (
         "ActuatorCfg",
@@ -94,7 +95,7 @@ _EXPORTS = {
         "WaveTerrainCfg",
         "XmlActuatorCfg",
     ),
-    "unilab.training.cfg": ("PpoCfg", "RunCfg", "TrainingCfg"),
+    "unilab.training.cfg": ("FlashSacCfg", "PpoCfg", "RunCfg", "TrainingCfg"),
     "unilab.training.compose": ("load_run", "load_task"),
     "unilab.training.evaluate": ("evaluate",),
     "unilab.training.export": ("export",),

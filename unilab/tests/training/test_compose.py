@@ -40,7 +40,7 @@ def test_overrides_reach_keys_that_the_yaml_leaves_at_their_defaults():
             *("env.scene.env_spacing=3", "env.rewards.tilt=null", "~env.events.push"),
             "env.scene.entities.robot.articulation.actuators.1.stiffness=20",
             "+env.rewards.speed={func: joint_vel_l2, weight: -1e-3}",
-            "env.observations.actor.terms.clock.params.period=0.5",
+            "env.rewards.gait.params.period=0.5",
         ],
     )
     env = cfg.env
@@ -48,7 +48,7 @@ def test_overrides_reach_keys_that_the_yaml_leaves_at_their_defaults():
     assert env.scene.env_spacing == 3 and env.rewards["tilt"] is None and "push" not in env.events
     assert [a.stiffness for a in env.scene.entities["robot"].articulation.actuators] == [35, 20]
     assert env.rewards["speed"] == ul.RewardTermCfg(func=ul.mdp.joint_vel_l2, weight=-1e-3)
-    assert env.rewards["gait"].params["period"] == 0.5
+    assert env.observations["actor"].terms["clock"].params["period"] == 0.5
 
 
 @pytest.mark.parametrize("folder", ["a b/c=d,e", "données", "007", "it's", "C:\\runs\\"])
@@ -87,7 +87,7 @@ def test_a_run_folder_is_taken_as_typed(folder):
         ("env.scene.num_envs=2.5", "integer"),
         ("env.scene.num_envs=true", "should be a number"),
         ("env.rewards.tilt.weight=nan", "finite"),
-        ("env.scene=4", "must be a mapping"),
+        ("env.viewer=4", "must be a mapping"),
         ("env.sim=4", "must be a mapping"),
         ("env.sim.integrator=rk", "'implicitfast' or 'euler'"),
         ("env.commands.twist.ranges.lin_vel_x=[1,-1]", "lin_vel_x.*range is empty"),

@@ -14,7 +14,7 @@ import torch
 import unilab as ul
 from unilab import mdp
 from unilab.training.placement import resolve_placement
-from unilab.training.trainer import Trainer
+from unilab.training.ppo import PpoTrainer
 
 
 @pytest.fixture(scope="module")
@@ -41,9 +41,9 @@ def onnx_policy(folder):
 @pytest.mark.slow
 def test_onnx_and_a_new_process_give_the_trainers_actions_from_raw_observations(exported):
     folder, cfg = exported
-    trainer = Trainer(cfg, resolve_placement(cfg.training, cfg.env.sim))
+    trainer = PpoTrainer(cfg, resolve_placement(cfg.training, cfg.env.sim))
     trainer.iterate(), trainer.iterate()
-    raw, actor = trainer.env.obs_buf["actor"], trainer.learner.actor
+    raw, actor = trainer.collector.env.obs_buf["actor"], trainer.learner.actor
     with torch.no_grad():
         expected = actor({"actor": raw}).numpy()
         assert np.abs(actor.mlp(raw).numpy() - expected).max() > 0.5

@@ -8,7 +8,7 @@ import unilab as ul
 from unilab import mdp
 from unilab.training.checkpoint import load_checkpoint
 from unilab.training.placement import resolve_placement
-from unilab.training.trainer import Trainer
+from unilab.training.ppo import PpoTrainer
 
 
 def run_cfg(env, **training):
@@ -17,7 +17,7 @@ def run_cfg(env, **training):
 
 def trainer_of(env):
     cfg = run_cfg(env)
-    return Trainer(cfg, resolve_placement(cfg.training, env.sim))
+    return PpoTrainer(cfg, resolve_placement(cfg.training, env.sim))
 
 
 class Identity(torch.nn.Module):
@@ -45,7 +45,7 @@ def test_only_a_pure_time_out_bootstraps_and_from_the_final_state(finite_horizon
         "fail": ul.TerminationTermCfg(func=lambda env: torch.tensor([False, True, True, False])),
     }
     trainer = trainer_of(cfg)
-    env, learner = trainer.env, trainer.learner
+    env, learner = trainer.collector.env, trainer.learner
     learner.critic = Identity()
     env.episode_length_buf = torch.tensor([4, 2, 4, 2])  # Times out, fails, both, neither.
     with torch.no_grad():

@@ -98,3 +98,37 @@ def yaw_from_quat(quat: Tensor) -> Tensor:
 def wrap_to_pi(angle: Tensor) -> Tensor:
     """The same angle within [-pi, pi)."""
     return (angle + math.pi) % math.tau - math.pi
+
+
+def yaw_quat(quat: Tensor) -> Tensor:
+    """The rotation about z alone that has the same heading."""
+    half = yaw_from_quat(quat).unsqueeze(-1) * 0.5
+    return torch.cat([half.cos(), half * 0, half * 0, half.sin()], dim=-1)
+
+
+def axis_angle_from_quat(quat: Tensor) -> Tensor:
+    """The axis times the angle, which is at most pi."""
+    w, axis = quat[..., :1], quat[..., 1:]
+    sine = axis.norm(dim=-1, keepdim=True).clamp(min=1e-12)
+    return axis * (2 * torch.atan2(sine, w.abs()) / sine).copysign(w)
+
+
+def quat_error_magnitude(a: Tensor, b: Tensor) -> Tensor:
+    """The angle between two orientations, from 0 to pi."""
+    # From the chord, since the arc cosine of the dot product loses small angles.
+    b = torch.where((a * b).sum(-1, keepdim=True) < 0, -b, b)
+    return 4 * torch.asin(((a - b).square().sum(-1).sqrt() / 2).clamp(max=1))
+
+
+def quat_slerp(a: Tensor, b: Tensor, share: Tensor) -> Tensor:
+    """`share` `(..., 1)` of the shorter way from `a` to `b`."""
+    turn = axis_angle_from_quat(quat_mul(b, quat_conjugate(a))) * share / 2
+    half = turn.norm(dim=-1, keepdim=True)
+    return quat_mul(torch.cat([half.cos(), turn * torch.sinc(half / math.pi)], dim=-1), a)
+
+
+def subtract_frame_transforms(
+    pos: Tensor, quat: Tensor, other_pos: Tensor, other_quat: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The other pose, in the frame of the first."""
+    return quat_apply_inverse(quat, other_pos - pos), quat_mul(quat_conjugate(quat), other_quat)

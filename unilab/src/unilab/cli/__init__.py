@@ -17,6 +17,7 @@ _COMMANDS = {
     "eval": "score a run's policy on seeded episodes",
     "play": "watch a run's policy in the browser, or film it",
     "export": "write a run's policy as ONNX, with its manifest and model",
+    "motion": "make a motion clip, from a CSV or from a run's policy",
 }
 
 
@@ -50,8 +51,10 @@ def _run(name: str, words: Sequence[str]) -> int:
     command = importlib.import_module(f"unilab.cli.{name}")
     parser = argparse.ArgumentParser(prog=f"unilab {name}", description=_COMMANDS[name])
     command.add_arguments(parser)
+    # Overrides may follow flags, but argparse cannot allow that beside subcommands.
+    parse = parser.parse_args if name == "motion" else parser.parse_intermixed_args
     try:
-        return int(command.run(parser.parse_intermixed_args(words)))
+        return int(command.run(parse(words)))
     except UnisimError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

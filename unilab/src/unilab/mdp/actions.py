@@ -111,7 +111,7 @@ class JointAction(ActionTerm):
 
     def process_actions(self, actions: Tensor) -> None:
         self._raw.copy_(actions)
-        torch.addcmul(self.offset, actions, self.scale, out=self._processed)
+        torch.addcmul(self._offset(), actions, self.scale, out=self._processed)
         if self.bounds is not None:
             self._processed.clamp_(*self.bounds.unbind(-1))
 
@@ -125,6 +125,9 @@ class JointAction(ActionTerm):
     @accepts_mask
     def reset(self, env_ids: Rows = None) -> None:
         self._raw.masked_fill_(self._env.mask(env_ids).unsqueeze(1), 0)
+
+    def _offset(self) -> Tensor:
+        return self.offset
 
     def _per_joint(self, given: Any, otherwise: Any) -> Tensor:
         names = self.target_names

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.resources
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,12 +9,11 @@ from typing import Any, Literal
 
 from unilab.config import Cfg, Count, Finite, NonNegative, Probability
 from unilab.errors import ConfigError
+from unilab.files import anchor, locate
 from unilab.scene.actuators import ActuatorCfg
 from unilab.scene.sensors import SensorCfg
 from unilab.scene.terrain import TerrainCfg
 from unisim import suggest
-
-_PACKAGE = "package://"
 
 
 @dataclass(kw_only=True)
@@ -30,20 +28,13 @@ class ModelCfg(Cfg):
     def validate(self) -> None:
         if (self.model_file is None) == (self.spec_fn is None):
             raise ConfigError("Give exactly one of model_file and spec_fn.")
-        if self.model_file is not None and not str(self.model_file).startswith(_PACKAGE):
-            # A run is reopened from other folders than the one that it was started in.
-            self.model_file = str(Path(self.model_file).expanduser().absolute())
+        if self.model_file is not None:
+            self.model_file = anchor(self.model_file)
 
     @property
     def source_path(self) -> Path | None:
         """The file behind `model_file`."""
-        if self.model_file is None or not str(self.model_file).startswith(_PACKAGE):
-            return None if self.model_file is None else Path(self.model_file)
-        package, _, inside = str(self.model_file).removeprefix(_PACKAGE).partition("/")
-        try:
-            return Path(str(importlib.resources.files(package) / inside))
-        except (ImportError, ValueError):
-            raise ConfigError(f"'{self.model_file}' needs the package '{package}'.") from None
+        return None if self.model_file is None else locate(self.model_file)
 
 
 @dataclass(kw_only=True)

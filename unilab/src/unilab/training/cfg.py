@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from unilab.config import Cfg, Count, NonNegative, Positive, Probability
+from unilab.config import Cfg, Count, NonNegative, Positive, Probability, Range
 from unilab.envs import ManagerBasedRlEnvCfg
 from unilab.errors import ConfigError
 
@@ -15,24 +15,36 @@ Widths = Annotated[tuple[Count, ...], Field(min_length=1)]
 
 
 @dataclass(kw_only=True)
-class PpoCfg(Cfg):
-    """PPO from rsl-rl, with Gaussian actions and separate networks for actor and critic."""
+class AlgoCfg(Cfg):
+    name: ClassVar[str]
+    on_policy: ClassVar[bool]
 
     num_steps_per_env: Count = 24
     """Control steps of each row in an iteration."""
+    actor_groups: tuple[str, ...] = ("actor",)
+    """The observation groups that the policy reads."""
+    critic_groups: tuple[str, ...] | None = None
+    """`None` takes the group `critic` if there is one, and else the actor's."""
+    gamma: Probability = 0.99
+
+    def check_rows(self, rows: int) -> None:
+        """Raises `ConfigError` if it cannot learn from this many."""
+
+
+@dataclass(kw_only=True)
+class PpoCfg(AlgoCfg):
+    """PPO from rsl-rl, with Gaussian actions and separate networks for actor and critic."""
+
+    name, on_policy = "ppo", True
+
     num_learning_epochs: Count = 4
     num_mini_batches: Count = 4
     actor_hidden_dims: Widths = (128, 128)
     critic_hidden_dims: Widths = (128, 128)
     activation: Literal["elu", "relu", "tanh", "swish"] = "elu"
-    actor_groups: tuple[str, ...] = ("actor",)
-    """The observation groups that the policy reads."""
-    critic_groups: tuple[str, ...] | None = None
-    """`None` takes the group `critic` if there is one, and else the actor's."""
     obs_normalization: bool = True
     init_std: Positive = 1.0
     clip_param: Positive = 0.2
-    gamma: Probability = 0.99
     lam: Probability = 0.95
     value_loss_coef: NonNegative = 1.0
     entropy_coef: NonNegative = 0.01
@@ -42,6 +54,56 @@ class PpoCfg(Cfg):
     schedule: Literal["adaptive", "fixed"] = "adaptive"
     desired_kl: Positive = 0.01
     max_grad_norm: Positive = 1.0
+
+    def check_rows(self, rows: int) -> None:
+        if rows * self.num_steps_per_env < self.num_mini_batches:
+            raise ConfigError(
+                f"An iteration has {rows * self.num_steps_per_env} samples, too few for"
+                f" {self.num_mini_batches} batches. Lower algo.num_mini_batches."
+            )
+
+
+@dataclass(kw_only=True)
+class FlashSacCfg(AlgoCfg):
+    """FlashSAC (arXiv 2604.04539), through rsl-rl. The defaults are its authors', for a GPU."""
+
+    name, on_policy = "flashsac", False
+
+    num_steps_per_env: Count = 100
+    updates_per_step: Count = 2
+    """For each step of all the rows."""
+    batch_size: Annotated[int, Field(ge=2)] = 2048
+    replay_capacity: Count = 10_000_000
+    """In transitions. The buffer is in the host's memory."""
+    warmup_transitions: Count = 100_000
+    """Collected with random actions, before the first update."""
+    num_return_steps: Count = 3
+    actor_width: Count = 128
+    critic_width: Count = 256
+    num_blocks: Count = 2
+    expansion: Count = 4
+    """How much wider the inside of a residual block is."""
+    learning_rate: Positive = 3e-4
+    """It falls along a cosine to half of this."""
+    tau: Probability = 0.01
+    init_alpha: Positive = 0.01
+    target_entropy_std: Positive = 0.15
+    """The policy aims for the entropy of a Gaussian with this deviation."""
+    action_range: Range = (-3.0, 3.0)
+    """Of raw actions. The tasks' scales suit PPO's unbounded ones, so it is wider than 1."""
+
+    def check_rows(self, rows: int) -> None:
+        if not -1e6 < self.action_range[0] < self.action_range[1] < 1e6:
+            raise ConfigError(f"algo.action_range needs a finite width, not {self.action_range}.")
+        least = max(self.num_return_steps, -(-self.warmup_transitions // rows)) * rows
+        if self.replay_capacity < least:
+            raise ConfigError(
+                f"The replay cannot hold the warm-up. Raise algo.replay_capacity to {least}, or"
+                " lower algo.warmup_transitions."
+            )
+
+
+ALGORITHMS = {cfg.name: cfg for cfg in (PpoCfg, FlashSacCfg)}
 
 
 @dataclass(kw_only=True)
@@ -65,13 +127,12 @@ class TrainingCfg(Cfg):
 class RunCfg(Cfg):
     task: str
     env: ManagerBasedRlEnvCfg
-    algo: PpoCfg = field(default_factory=PpoCfg)
+    algo: PpoCfg | FlashSacCfg = field(default_factory=PpoCfg)
     training: TrainingCfg = field(default_factory=TrainingCfg)
 
+    @property
+    def samples_per_iteration(self) -> int:
+        return self.env.scene.num_envs * self.algo.num_steps_per_env
+
     def validate(self) -> None:
-        samples = self.env.scene.num_envs * self.algo.num_steps_per_env
-        if samples < self.algo.num_mini_batches:
-            raise ConfigError(
-                f"An iteration has {samples} samples, too few for {self.algo.num_mini_batches}"
-                " batches. Lower algo.num_mini_batches."
-            )
+        self.algo.check_rows(self.env.scene.num_envs)

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from unilab.errors import RunError
-from unilab.training.files import require_known_version, write_atomically
+from unilab.files import require_known_version, write_atomically
 
 FORMAT_VERSION = 1
 

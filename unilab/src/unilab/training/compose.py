@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import hydra
@@ -18,12 +19,10 @@ from unilab.config import refuse_removed_key, structure
 from unilab.config.base import unknown_key
 from unilab.envs import ManagerBasedRlEnvCfg, list_tasks
 from unilab.errors import ConfigError
-from unilab.training.cfg import RunCfg
+from unilab.training.cfg import ALGORITHMS, RunCfg
 from unilab.training.placement import resolve_learner_device, resolve_placement
 from unilab.training.task_files import read_layers
 from unisim import suggest
-
-ALGORITHMS = ("ppo",)
 
 _SHORTHANDS = {"backend": "env.sim.backend", "seed": "env.seed", "sim": "env.sim"}
 _ROOTS = ("task", "algo", "env", "training", *_SHORTHANDS)
@@ -45,7 +44,7 @@ def load_task(name: str, overrides: Sequence[str] = ()) -> ManagerBasedRlEnvCfg:
 def load_run(name: str | None, overrides: Sequence[str] = ()) -> RunCfg:
     """The config of a whole run, for `train`. The override `task=` may stand in for `name`."""
     chosen, edits = _split(overrides)
-    task, algo = chosen.get("task", name), chosen.get("algo", ALGORITHMS[0])
+    task, algo = chosen.get("task", name), chosen.get("algo", "ppo")
     if not task:
         raise ConfigError(f"Say which task, with task=NAME. {suggest('', list_tasks())}")
     if algo not in ALGORITHMS:
@@ -61,7 +60,8 @@ def load_run(name: str | None, overrides: Sequence[str] = ()) -> RunCfg:
         "backend": _lookup(plain, "env", "sim", "backend"),
         "device": resolve_learner_device(str(_lookup(plain, "training", "device"))).type,
     }
-    active = [layer for when, layer in layers if when.items() <= facts.items()]
+    presets = read_layers(str(Path(__file__).with_name("presets.yaml")))
+    active = [layer for when, layer in (*presets, *layers) if when.items() <= facts.items()]
     label = re.sub(r"^.*[/\\]|\.ya?ml$", "", task)
     return structure(RunCfg, {**_compose([_BASE, *active], edits), "task": label})
 

@@ -17,10 +17,12 @@ import torch
 from unilab.config import unstructure
 from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError, RunError
+from unilab.files import replacing
 from unilab.mdp.actions import JointAction
+from unilab.mdp.motion_command import MotionCommand, MotionOffsetAction
+from unilab.motion import Skeleton, save_motion
 from unilab.scene import SceneEntityCfg
 from unilab.scene.actuators import IdealPdActuator
-from unilab.training.files import replacing
 from unilab.training.trained import TrainedRun
 
 FORMAT_VERSION = 1
@@ -38,6 +40,7 @@ def export(run: TrainedRun, folder: str | Path) -> Path:
     with nominal.make_env(num_envs=1) as env, replacing(folder) as draft:
         manifest = _manifest(run, env)
         # Actuators that no action drives hold what the environment gives them.
+        env.reset()
         env.scene.write_data_to_sim()
         driven = {name for action in manifest["actions"] for name in action["actuators"]}
         ctrl = [
@@ -47,6 +50,9 @@ def export(run: TrainedRun, folder: str | Path) -> Path:
             )
         ]
         env.sim.backend.scene.write_mjcf(draft, visual=True, ctrl=ctrl)
+        for name, command in _motions(env).items():
+            skeleton = Skeleton(env.sim.backend.scene.spec, command.robot.name)
+            save_motion(draft / manifest["motions"][name]["file"], command.clip, skeleton)
         (draft / "manifest.json").write_text(
             json.dumps(manifest, indent=2) + "\n", encoding="utf-8"
         )
@@ -71,7 +77,20 @@ def _manifest(run: TrainedRun, env: ManagerBasedRlEnv) -> dict[str, Any]:
             for name in env.observation_manager.active_terms[group]
         ],
         "actions": [_action(env, name, actions.get_term(name)) for name in actions.active_terms],
+        "motions": {
+            name: {
+                "file": f"motion_{i}.npz",
+                "anchor_body": f"{command.robot.name}/{command.cfg.anchor_body_name}",
+                "bodies": [f"{command.robot.name}/{body}" for body in command.cfg.body_names],
+            }
+            for i, (name, command) in enumerate(_motions(env).items())
+        },
     }
+
+
+def _motions(env: ManagerBasedRlEnv) -> dict[str, MotionCommand]:
+    terms = {name: env.command_manager.get_term(name) for name in env.command_manager.active_terms}
+    return {name: term for name, term in terms.items() if isinstance(term, MotionCommand)}
 
 
 def _numbers(values: torch.Tensor) -> Any:
@@ -120,6 +139,12 @@ def _action(env: ManagerBasedRlEnv, name: str, term: Any) -> dict[str, Any]:
     # A gear is folded in, so that the target is the control.
     gear = torch.tensor([actuator.ctrl_scale[k] for actuator, k in chosen])
     bounds = None if term.bounds is None else (term.bounds * gear.unsqueeze(1)).sort(1).values
+    extras: dict[str, Any] = {}
+    if isinstance(term, MotionOffsetAction):
+        extras["offset_motion"] = term.cfg.command_name
+    for key in ("saturation_effort", "velocity_limit"):
+        if any(hasattr(actuator.cfg, key) for actuator, _ in chosen):
+            extras[key] = [getattr(actuator.cfg, key, None) for actuator, _ in chosen]
     return {
         "name": name,
         "type": f"joint_{term.cfg.control}{'_pd' if True in in_torch else ''}",
@@ -131,6 +156,7 @@ def _action(env: ManagerBasedRlEnv, name: str, term: Any) -> dict[str, Any]:
         "stiffness": [gain.stiffness for gain in gains],
         "damping": [gain.damping for gain in gains],
         "effort_limit": _numbers(torch.tensor([info.force_range[1] for info in infos])),
+        **extras,
     }
 
 

@@ -12,9 +12,11 @@ from rsl_rl.storage import RolloutStorage
 from tensordict import TensorDict
 from torch import Tensor
 
-from unilab.envs import ManagerBasedRlEnv, ManagerBasedRlEnvCfg, TorchEnvState
-from unilab.errors import ConfigError
-from unilab.training.cfg import PpoCfg
+from unilab.envs import TorchEnvState
+from unilab.training.cfg import PpoCfg, RunCfg
+from unilab.training.collector import Collector, EnvFacts
+from unilab.training.placement import Placement, default_torch_threads
+from unilab.training.trainer import Figures, Trainer, torch_threads
 
 _PASSED_ON = (
     "num_learning_epochs",
@@ -29,30 +31,6 @@ _PASSED_ON = (
     "desired_kl",
     "max_grad_norm",
 )
-
-
-def critic_groups(cfg: PpoCfg, env: ManagerBasedRlEnvCfg) -> tuple[str, ...]:
-    return cfg.critic_groups or (
-        ("critic",) if env.observations.get("critic") else cfg.actor_groups
-    )
-
-
-def group_widths(env: ManagerBasedRlEnv, groups: Sequence[str]) -> dict[str, int]:
-    """The width of each observation group that a network reads."""
-    env.observation_manager.check_groups(groups)
-    shapes = {group: env.observation_manager.group_obs_dim[group] for group in groups}
-    for group, shape in shapes.items():
-        if not isinstance(shape, tuple) or len(shape) != 1:
-            raise ConfigError(
-                f"PPO needs observation group '{group}' to be flat, but its shape is {shape}. Set"
-                " concatenate_terms and flatten_history_dim to true."
-            )
-    return {group: shape[0] for group, shape in shapes.items()}
-
-
-def build_actor(cfg: PpoCfg, widths: Mapping[str, int], num_actions: int) -> MLPModel:
-    gaussian = {"class_name": "GaussianDistribution", "init_std": cfg.init_std, "std_type": "log"}
-    return _network(cfg, widths, num_actions, cfg.actor_hidden_dims, gaussian)
 
 
 def _network(
@@ -81,23 +59,16 @@ def _network(
 class PpoLearner(PPO):
     """At a time-out rsl-rl bootstraps from the state before the last. This uses the last."""
 
-    def __init__(self, cfg: PpoCfg, env: ManagerBasedRlEnv, device: torch.device) -> None:
-        self.actor_widths = group_widths(env, cfg.actor_groups)
-        critic_widths = group_widths(env, critic_groups(cfg, env.cfg))
-        self.num_actions = env.action_manager.total_action_dim
-        if not self.num_actions:
-            raise ConfigError("The task has no actions, so there is nothing to learn. Add one.")
-        self._widths = self.actor_widths | critic_widths
-        self._bootstraps = not env.cfg.is_finite_horizon
-        rows, self.device = env.num_envs, str(device)
+    def __init__(self, cfg: PpoCfg, facts: EnvFacts, rows: int, device: torch.device) -> None:
+        self._widths, self.device = facts.widths, str(device)
         blank = self.pack(
             {group: torch.zeros(rows, width) for group, width in self._widths.items()}
         )
         super().__init__(
-            build_actor(cfg, self.actor_widths, self.num_actions),
-            _network(cfg, critic_widths, 1, cfg.critic_hidden_dims, None),
+            PpoTrainer.build_actor(cfg, facts.actor_widths, facts.num_actions),
+            _network(cfg, facts.critic_widths, 1, cfg.critic_hidden_dims, None),
             RolloutStorage(
-                "rl", rows, cfg.num_steps_per_env, blank, [self.num_actions], self.device
+                "rl", rows, cfg.num_steps_per_env, blank, [facts.num_actions], self.device
             ),
             device=self.device,
             **{name: getattr(cfg, name) for name in _PASSED_ON},
@@ -118,7 +89,7 @@ class PpoLearner(PPO):
     def record(self, state: TorchEnvState) -> TensorDict:
         """Stores the step that followed `act`, and returns its observations."""
         reward, obs = state.reward.to(self.device), self.pack(state.obs)
-        if self._bootstraps and "final_obs" in state.extras:
+        if "final_obs" in state.extras:
             cut_off = (state.time_outs & ~state.terminated).to(self.device)
             # On a CPU, only the few rows that need a value get one. A GPU must not wait for them.
             rows = cut_off.nonzero().squeeze(1) if self.device == "cpu" else slice(None)
@@ -129,3 +100,34 @@ class PpoLearner(PPO):
             reward[rows] += torch.where(cut_off[rows], self.gamma * self.critic(final)[:, 0], 0)
         self.process_env_step(obs, reward, (state.terminated | state.time_outs).to(self.device), {})
         return obs
+
+
+class PpoTrainer(Trainer):
+    def __init__(self, cfg: RunCfg, placement: Placement) -> None:
+        super().__init__(cfg, placement)
+        assert isinstance(cfg.algo, PpoCfg)
+        self.collector = Collector(cfg, placement)
+        rows = cfg.env.scene.num_envs
+        self.learner = PpoLearner(cfg.algo, self.collector.facts, rows, placement.learner)
+
+    @staticmethod
+    def build_actor(cfg: PpoCfg, widths: Mapping[str, int], num_actions: int) -> MLPModel:
+        gaussian = {
+            "class_name": "GaussianDistribution",
+            "init_std": cfg.init_std,
+            "std_type": "log",
+        }
+        return _network(cfg, widths, num_actions, cfg.actor_hidden_dims, gaussian)
+
+    def _iterate(self) -> tuple[Figures, Figures]:
+        collector, learner = self.collector, self.learner
+        # The engine's threads need every core, and these tensors are too small to share out.
+        with torch_threads(1), torch.no_grad():
+            obs = learner.pack(collector.env.obs_buf)
+            for _ in range(self.cfg.algo.num_steps_per_env):
+                obs = learner.record(collector.step(learner.act(obs)))
+            learner.compute_returns(obs)
+        collected = collector.end_iteration(self.iteration + 1)
+        with torch_threads(self.cfg.training.torch_threads or default_torch_threads()):
+            losses, figures = learner.update()
+        return losses, collected | figures

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import importlib.metadata
 import json
 import platform
@@ -17,10 +16,10 @@ import filelock
 
 import unisim
 from unilab.config import unstructure
-from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import RunError
+from unilab.files import require_known_version, write_atomically
 from unilab.training.cfg import RunCfg
-from unilab.training.files import require_known_version, write_atomically
+from unilab.training.collector import EnvFacts, digest
 from unilab.training.placement import Placement
 
 FORMAT_VERSION = 1
@@ -117,56 +116,37 @@ class RunFolder:
                 raise
 
 
-def model_fingerprint(env: ManagerBasedRlEnv) -> str:
-    """Changes with the scene's names, masses, limits, gains and default pose."""
-    model = env.sim.backend.info
-    facts = (
-        [(body.name, body.parent, f"{body.mass:.6g}") for body in model.bodies],
-        [(j.name, [f"{x:.6g}" for x in (*j.limits, *j.default_pos)]) for j in model.joints],
-        [
-            (a.name, a.kind, a.joint, f"{a.stiffness:.6g}", f"{a.damping:.6g}")
-            for a in model.actuators
-        ],
-        [geom.name for geom in model.geoms],
-    )
-    return _digest(facts)
-
-
-def describe_run(cfg: RunCfg, placement: Placement, env: ManagerBasedRlEnv) -> dict[str, Any]:
+def describe_run(cfg: RunCfg, placement: Placement, env: EnvFacts) -> dict[str, Any]:
     """The record of a run, for `run_config.json`."""
-    config, backend = unstructure(cfg), env.sim.backend
+    config, backend = unstructure(cfg), unisim.get_profile(cfg.env.sim.backend)
     packages = (
         "unilab",
         "unisim-core",
         "torch",
         "rsl-rl-lib",
         "mujoco",
-        *backend.profile.distributions,
+        *backend.distributions,
     )
     collector = str(placement.collector)
     return {
         "format_version": FORMAT_VERSION,
         "task": cfg.task,
         "backend": backend.name,
-        "algo": "ppo",
-        "seed": env.rng.seed,
+        "algo": cfg.algo.name,
+        "seed": env.seed,
         "devices": {
             "learner": {"configured": cfg.training.device, "resolved": str(placement.learner)},
             "collector": {
                 "configured": cfg.training.collector_tensor_device,
                 "resolved": collector,
             },
-            "sim": {"configured": cfg.env.sim.device, "resolved": str(env.device)},
+            "sim": {"configured": cfg.env.sim.device, "resolved": env.device},
         },
-        "threads": {"physics": backend.num_threads, "torch": cfg.training.torch_threads},
+        "threads": {"physics": env.num_threads, "torch": cfg.training.torch_threads},
         "versions": {
             "python": platform.python_version(),
             **{name: importlib.metadata.version(name) for name in packages},
         },
-        "fingerprints": {"env": _digest(config["env"]), "model": model_fingerprint(env)},
+        "fingerprints": {"env": digest(config["env"]), "model": env.model_fingerprint},
         "config": config,
     }
-
-
-def _digest(data: Any) -> str:
-    return hashlib.sha256(json.dumps(data).encode()).hexdigest()[:16]

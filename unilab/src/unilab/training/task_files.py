@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from unilab.config import refuse_removed_key, unstructure
 from unilab.config.base import unknown_key
 from unilab.envs.registry import find_task
 from unilab.errors import ConfigError
+from unilab.files import read_text
 from unisim import suggest
 
 Layer = tuple[dict[str, str], dict[str, Any]]
@@ -52,14 +52,7 @@ def read_layers(task: str, including: tuple[Path, ...] = ()) -> list[Layer]:
 
 def _read_yaml(path: Path) -> dict[Any, Any]:
     try:
-        raw = path.read_bytes()
-        wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        parsed = OmegaConf.create(raw.decode("utf-16" if wide else "utf-8-sig"))
-    except OSError as error:
-        raise ConfigError(f"Cannot read the task file '{path}': {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        raise ConfigError(f"'{path}', line {line}, is not UTF-8. Save the file as UTF-8.") from None
+        parsed = OmegaConf.create(read_text(path, "task file"))
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         where = f", line {mark.line + 1}" if mark else ""

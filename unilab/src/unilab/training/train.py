@@ -14,13 +14,15 @@ from pathlib import Path
 
 from unilab.config import structure, unstructure
 from unilab.errors import ConfigError, RunError
+from unilab.training.algorithms import trainer_class
 from unilab.training.cfg import RunCfg
 from unilab.training.checkpoint import load_checkpoint, save_checkpoint
+from unilab.training.collector import DivergedError
 from unilab.training.compose import override_run
 from unilab.training.placement import default_torch_threads, resolve_placement
 from unilab.training.reporting import Reporter
-from unilab.training.run_folder import RunFolder, describe_run, model_fingerprint
-from unilab.training.trainer import DivergedError, Trainer
+from unilab.training.run_folder import RunFolder, describe_run
+from unilab.training.trainer import Trainer
 
 _CHANGEABLE = (
     "training.max_iterations",
@@ -50,15 +52,13 @@ def train(cfg: RunCfg) -> TrainResult:
     if cfg.env.seed is None:
         cfg.env.seed = secrets.randbelow(2**31)
     placement, folder = resolve_placement(training, cfg.env.sim), RunFolder(training.run_dir)
-    with folder.created():
-        trainer = Trainer(cfg, placement)
-        with trainer.env:
-            folder.write_record(describe_run(cfg, placement, trainer.env))
-            return _run(trainer, folder)
+    with folder.created(), contextlib.closing(trainer_class(cfg)(cfg, placement)) as trainer:
+        folder.write_record(describe_run(cfg, placement, trainer.collector.facts))
+        return _run(trainer, folder)
 
 
 def resume(run_dir: str | Path, overrides: Sequence[str] = ()) -> TrainResult:
-    """Goes on from a run's latest checkpoint. On a CPU, it is as if it had never stopped."""
+    """Goes on from a run's latest checkpoint. PPO on a CPU does so bit for bit."""
     _require_one_process()
     for text in overrides:
         if text.partition("=")[0].lstrip("+") not in _CHANGEABLE:
@@ -76,9 +76,8 @@ def resume(run_dir: str | Path, overrides: Sequence[str] = ()) -> TrainResult:
             )
     with folder.locked():
         state = load_checkpoint(folder.latest_checkpoint())
-        trainer = Trainer(cfg, placement)
-        with trainer.env:
-            if model_fingerprint(trainer.env) != record["fingerprints"].get("model"):
+        with contextlib.closing(trainer_class(cfg)(cfg, placement)) as trainer:
+            if trainer.collector.facts.model_fingerprint != record["fingerprints"].get("model"):
                 raise RunError(
                     f"The model has changed since '{folder.path}' was trained. Restore its files,"
                     " or start a new run."
@@ -102,14 +101,17 @@ def _require_one_process() -> None:
 
 
 def _run(trainer: Trainer, folder: RunFolder) -> TrainResult:
-    training, env = trainer.cfg.training, trainer.env
-    samples = env.num_envs * trainer.cfg.algo.num_steps_per_env
+    training, samples = trainer.cfg.training, trainer.cfg.samples_per_iteration
     reporter = Reporter(folder.path, trainer.iteration, training.max_iterations, samples)
     replay = folder.path / "diverged.safetensors"
 
-    def save_diverged() -> None:
-        if env.divergence.counts.any():
-            save_checkpoint(replay, {"counts": env.divergence.counts, **env.divergence.replay})
+    def save_diverged() -> int:
+        rows = trainer.collector.diverged()
+        if rows["counts"].any():
+            save_checkpoint(replay, rows)
+        return int(rows["counts"].sum())
+
+    diverged = save_diverged()
 
     with contextlib.closing(reporter), _deferred_signals() as received:
         stopping = trainer.iteration >= training.max_iterations
@@ -123,8 +125,7 @@ def _run(trainer: Trainer, folder: RunFolder) -> TrainResult:
             stopping = bool(received) or trainer.iteration >= training.max_iterations
             if stopping or trainer.iteration % training.save_interval == 0:
                 save_checkpoint(folder.checkpoint_path(trainer.iteration), trainer.state_dict())
-                save_diverged()
-    diverged = int(env.divergence.counts.sum())
+                diverged = save_diverged()
     return TrainResult(folder.path, trainer.iteration, diverged, received[0] if received else None)
 
 

@@ -12,9 +12,10 @@ import unisim
 from unilab.config import structure
 from unilab.envs import ManagerBasedRlEnv, ManagerBasedRlEnvCfg, make_manager_based_rl_env
 from unilab.errors import ConfigError, RunError
+from unilab.training.algorithms import trainer_class
 from unilab.training.checkpoint import load_checkpoint
+from unilab.training.collector import group_widths
 from unilab.training.compose import override_run
-from unilab.training.ppo import build_actor, group_widths
 from unilab.training.run_folder import RunFolder
 
 
@@ -45,7 +46,7 @@ class TrainedRun:
             self.iteration: int = state["iteration"]
             self._policy = state["policy"]
             with torch.random.fork_rng(devices=[]):
-                self.actor = build_actor(
+                self.actor = trainer_class(self.cfg).build_actor(
                     self.cfg.algo, self._policy["widths"], self._policy["num_actions"]
                 )
             self.actor.load_state_dict(state["learner"]["actor_state_dict"])

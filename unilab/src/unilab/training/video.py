@@ -9,7 +9,7 @@ import imageio_ffmpeg
 
 import unisim
 from unilab.errors import ConfigError, RunError
-from unilab.training.files import replacing
+from unilab.files import replacing
 from unilab.training.trained import TrainedRun
 
 _FRAME_RATE = 25

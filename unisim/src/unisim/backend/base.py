@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from unisim.backend.capabilities import (
+    DataPlane,
     DomainRandomizationCapabilities,
     PlayCapabilities,
     SceneCapabilities,
@@ -70,7 +71,7 @@ class SimBackend(EngineHooks[Array]):
 
     def get_tensor_capabilities(self) -> TensorLifecycleCapabilities:
         return TensorLifecycleCapabilities(
-            data_plane=self.profile.data_plane,
+            data_plane=self._data_plane,
             torch_devices=self.profile.torch_devices,
             selected_reset=True,
             packed_reset=True,
@@ -416,6 +417,7 @@ class SimBackend(EngineHooks[Array]):
 
     # What differs between the two data planes.
 
+    _data_plane: DataPlane
     _all_rows: Any
 
     @abc.abstractmethod

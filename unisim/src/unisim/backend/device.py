@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from unisim.backend.base import SimBackend
+from unisim.backend.capabilities import DataPlane
 from unisim.backend.fields import MODEL_FIELDS
 from unisim.backend.reset import STATE_LIMIT, Write
 from unisim.backend.rows import row_mask
@@ -22,7 +23,7 @@ class DeviceBackend(SimBackend[Tensor]):
     See `EngineHooks` for what to implement.
     """
 
-    _all_rows = None
+    _data_plane, _all_rows = DataPlane.DEVICE_RESIDENT, None
 
     def _allocate(self, key: Any, initial: Tensor) -> Tensor:
         return initial.to(self.device).clone(memory_format=torch.contiguous_format)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from unisim.backend.base import SimBackend
+from unisim.backend.capabilities import DataPlane
 from unisim.backend.fields import MODEL_FIELDS
 from unisim.backend.reset import STATE_LIMIT, Write
 from unisim.backend.views import Arena
@@ -56,7 +57,7 @@ class HostLink:
 class HostBridge(SimBackend[np.ndarray]):
     """The base of adapters that step on the CPU. See `EngineHooks` for what to implement."""
 
-    _all_rows = _ALL
+    _data_plane, _all_rows = DataPlane.HOST_BRIDGE, _ALL
 
     def __init__(
         self,

@@ -38,6 +38,5 @@ env:
     sunk: {func: terrain_height_below_minimum, params: {sensor_name: base}}
     crossed: {func: terrain_edge_reached, time_out: true}
 
-overlays:
-  algo=ppo:
-    algo: {critic_groups: [actor, scan]}
+algo:
+  critic_groups: [actor, scan]

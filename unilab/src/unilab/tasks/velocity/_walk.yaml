@@ -88,7 +88,13 @@ overlays:
       desired_kl: 0.1
       critic_learning_rate: 0.002
       entropy_coef: 0.003
-  device=cuda:
-    env: {scene: {num_envs: 4096}}
+  algo=flashsac:
+    env: {scene: {num_envs: 1024}}
+    training: {max_iterations: 500}
+  algo=flashsac,device=cpu:
+    env: {scene: {num_envs: 32}}
+    algo: {gamma: 0.95}
+    training: {max_iterations: 120}
   algo=ppo,device=cuda:
+    env: {scene: {num_envs: 4096}}
     algo: {actor_hidden_dims: [512, 256, 128], critic_hidden_dims: [512, 256, 128]}

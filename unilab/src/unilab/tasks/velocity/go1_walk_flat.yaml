@@ -71,4 +71,4 @@ env:
 
 overlays:
   algo=ppo:
-    training: {max_iterations: 250}
+    training: {max_iterations: 350}

@@ -1,0 +1,31 @@
+"""Helpers that terms written for mjlab import. The rest of its maths is in `unisim.math`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from unilab.scene.patterns import match_values
+from unisim.math import quat_conjugate as quat_inv
+
+__all__ = ["quat_inv", "resolve_matching_names_values", "sample_uniform"]
+
+
+def sample_uniform(
+    lower: Tensor | float, upper: Tensor | float, size: int | Sequence[int], device: Any
+) -> Tensor:
+    """From Torch's global generator. With `env.rng`, a row's draws would not depend on others."""
+    return lower + (upper - lower) * torch.rand(size, device=device)
+
+
+def resolve_matching_names_values(
+    data: Mapping[str, Any], list_of_strings: Sequence[str]
+) -> tuple[list[int], list[str], list[Any]]:
+    """The index, name and value of each name that a key of `data` matches, in their order."""
+    found = match_values(data, list_of_strings, "name")
+    ids = [i for i, name in enumerate(list_of_strings) if name in found]
+    names = [list_of_strings[i] for i in ids]
+    return ids, names, [found[name] for name in names]

@@ -1,0 +1,253 @@
+"""The command that plays a motion clip, and the action that follows it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal, cast
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from unilab.config import Positive, Probability, Range
+from unilab.envs import ManagerBasedRlEnv
+from unilab.errors import ConfigError
+from unilab.files import anchor
+from unilab.managers import CommandTerm, CommandTermCfg
+from unilab.mdp.actions import JointAction, JointActionCfg
+from unilab.mdp.common import AxisRanges, draw_axes
+from unilab.motion import MotionLoader, Skeleton
+from unilab.rows import accepts_mask, select
+from unisim import Rows, suggest
+from unisim.math import (
+    quat_apply,
+    quat_conjugate,
+    quat_error_magnitude,
+    quat_from_euler_xyz,
+    quat_mul,
+    yaw_quat,
+)
+
+
+@dataclass(kw_only=True)
+class MotionCommandCfg(CommandTermCfg):
+    """Starts each row on a frame of a clip, and then gives it the next frame at every step."""
+
+    entity_name: str
+    motion_file: str | Path
+    """An NPZ clip: a path, or `package://my_package/clip.npz`. Any rate will do."""
+    body_names: Annotated[tuple[str, ...], Field(min_length=1)]
+    """The bodies to track."""
+    anchor_body_name: str
+    """One of them. Targets of the others follow its place on the ground and its heading."""
+    resampling_time_range: Range = (1e9, 1e9)
+    pose_range: AxisRanges = field(default_factory=dict)
+    """Added to the root at a start, as `velocity_range` is."""
+    velocity_range: AxisRanges = field(default_factory=dict)
+    joint_position_range: Range = (0.0, 0.0)
+    sampling_mode: Literal["adaptive", "uniform", "start"] = "adaptive"
+    """`adaptive` favours the seconds of the clip in which rows have failed."""
+    adaptive_alpha: Probability = 0.001
+    """The weight of each step in the moving average of failures."""
+    adaptive_uniform_ratio: Positive = 0.1
+    """Failures to add, spread evenly."""
+
+    def validate(self) -> None:
+        self.motion_file = anchor(self.motion_file)
+        if self.anchor_body_name not in self.body_names:
+            hint = suggest(self.anchor_body_name, self.body_names)
+            raise ConfigError(f"The anchor '{self.anchor_body_name}' is not in body_names. {hint}")
+
+    def build(self, env: ManagerBasedRlEnv) -> MotionCommand:
+        return MotionCommand(self, env)
+
+
+def _reference(key: str, of_anchor: bool = False) -> Tensor:
+    """A property that gives each row's present frame."""
+
+    def read(command: MotionCommand) -> Tensor:
+        frames = getattr(command.motion, key)
+        frames = frames[:, command.anchor_index] if of_anchor else frames
+        values = frames.index_select(0, command.time_steps)
+        if key != "body_pos_w":
+            return values
+        origins = command._env.scene.env_origins
+        return values + (origins if of_anchor else origins.unsqueeze(1))
+
+    return cast(Tensor, property(read))
+
+
+def _actual(part: str, of_anchor: bool = False) -> Tensor:
+    """A property that gives the same of the robot."""
+
+    def read(command: MotionCommand) -> Tensor:
+        bodies = command._env.sim.backend.get_view(f"body_{part}")
+        ids = command._scene_bodies
+        return (
+            bodies[:, ids[command.anchor_index]].clone()
+            if of_anchor
+            else bodies.index_select(1, command._scene_index)
+        )
+
+    return cast(Tensor, property(read))
+
+
+class MotionCommand(CommandTerm):
+    """The command is the reference's joint positions, then its joint velocities.
+
+    At the clip's end a row starts again from a drawn frame, in the same episode. Its metrics are
+    the errors of the last step.
+
+    Attributes:
+        motion: The clip, with the tracked bodies alone.
+        time_steps: The frame that each row should reach in its next step.
+    """
+
+    cfg: MotionCommandCfg
+
+    joint_pos, joint_vel = _reference("joint_pos"), _reference("joint_vel")
+    body_pos_w, anchor_pos_w = _reference("body_pos_w"), _reference("body_pos_w", True)
+    body_quat_w, anchor_quat_w = _reference("body_quat_w"), _reference("body_quat_w", True)
+    body_lin_vel_w, body_ang_vel_w = _reference("body_lin_vel_w"), _reference("body_ang_vel_w")
+    anchor_lin_vel_w = _reference("body_lin_vel_w", True)
+    anchor_ang_vel_w = _reference("body_ang_vel_w", True)
+    robot_body_pos_w, robot_anchor_pos_w = _actual("pos"), _actual("pos", True)
+    robot_body_quat_w, robot_anchor_quat_w = _actual("quat"), _actual("quat", True)
+    robot_body_lin_vel_w, robot_anchor_lin_vel_w = _actual("lin_vel"), _actual("lin_vel", True)
+    robot_body_ang_vel_w, robot_anchor_ang_vel_w = _actual("ang_vel"), _actual("ang_vel", True)
+
+    def __init__(self, cfg: MotionCommandCfg, env: ManagerBasedRlEnv) -> None:
+        super().__init__(cfg, env)
+        self.robot = robot = env.scene.entity(cfg.entity_name)
+        bodies, names = robot.find("body", cfg.body_names, preserve_order=True)
+        if tuple(names) != cfg.body_names:
+            raise ConfigError("body_names must be exact names, not patterns.")
+        self.anchor_index = cfg.body_names.index(cfg.anchor_body_name)
+        self._scene_bodies = [robot.info.bodies[i] for i in bodies]
+        self._scene_index = torch.tensor(self._scene_bodies, device=self.device)
+
+        loader = MotionLoader(Skeleton(env.sim.backend.scene.spec, robot.name))
+        self.clip = loader.load(cfg.motion_file, 1 / env.step_dt).mapped(
+            lambda _, x: x.to(self.device)
+        )
+        """With every body."""
+        self.motion = self.clip.mapped(lambda _, x: x[:, bodies].contiguous() if x.ndim == 3 else x)
+        self.num_frames = len(self.motion.joint_pos)
+        self.time_steps = torch.zeros(self.num_envs, dtype=torch.long, device=self.device)
+        bins = math.ceil(self.num_frames * env.step_dt)
+        self.bin_failed_count = torch.zeros(bins, device=self.device)
+        for name in ("error_anchor_pos", "error_anchor_rot", "error_joint_pos"):
+            self.metrics[name] = torch.zeros(self.num_envs, device=self.device)
+
+    @property
+    def command(self) -> Tensor:
+        return torch.cat([self.joint_pos, self.joint_vel], dim=1)
+
+    @property
+    def robot_joint_pos(self) -> Tensor:
+        return self.robot.data.joint_pos
+
+    @property
+    def robot_joint_vel(self) -> Tensor:
+        return self.robot.data.joint_vel
+
+    @property
+    def body_pos_relative_w(self) -> Tensor:
+        """The targets, moved to the robot's anchor on the ground and turned to its heading."""
+        reference = self.anchor_pos_w
+        origin = torch.cat([self.robot_anchor_pos_w[:, :2], reference[:, 2:]], dim=1).unsqueeze(1)
+        return origin + quat_apply(self._turn(), self.body_pos_w - reference.unsqueeze(1))
+
+    @property
+    def body_quat_relative_w(self) -> Tensor:
+        return quat_mul(self._turn(), self.body_quat_w)
+
+    def _turn(self) -> Tensor:
+        turn = quat_mul(self.robot_anchor_quat_w, quat_conjugate(self.anchor_quat_w))
+        return yaw_quat(turn).unsqueeze(1)
+
+    @accepts_mask
+    def reset(self, env_ids: Rows = None) -> dict[str, Tensor]:
+        failed = self._env.mask(env_ids) & self._env.reset_terminated & self._env.reset_buf
+        bins = self.time_steps * len(self.bin_failed_count) // self.num_frames
+        self.bin_failed_count.index_add_(0, bins, failed * self.cfg.adaptive_alpha)
+        return super().reset(env_ids)
+
+    def compute(self, dt: float | Tensor) -> None:
+        self.time_left.masked_fill_(self.time_steps >= self.num_frames - 1, 0)
+        self.bin_failed_count *= 1 - self.cfg.adaptive_alpha
+        super().compute(dt)
+
+    def _update_metrics(self) -> None:
+        metrics = self.metrics
+        metrics["error_anchor_pos"].copy_((self.anchor_pos_w - self.robot_anchor_pos_w).norm(dim=1))
+        metrics["error_anchor_rot"].copy_(
+            quat_error_magnitude(self.anchor_quat_w, self.robot_anchor_quat_w)
+        )
+        metrics["error_joint_pos"].copy_((self.joint_pos - self.robot_joint_pos).norm(dim=1))
+
+    def _draw_frames(self) -> Tensor:
+        rng, cfg, bins = self._env.rng, self.cfg, len(self.bin_failed_count)
+        if cfg.sampling_mode == "start":
+            return torch.zeros_like(self.time_steps)
+        share = rng.uniform(0, 1)
+        if cfg.sampling_mode == "adaptive":
+            edges = (self.bin_failed_count + cfg.adaptive_uniform_ratio / bins).cumsum(0)
+            share = (torch.searchsorted(edges, rng.uniform(0, 1) * edges[-1]) + share) / bins
+        return (share * (self.num_frames - 1)).long().clamp(max=self.num_frames - 2)
+
+    @accepts_mask
+    def _resample_command(self, env_ids: Tensor) -> None:
+        env, cfg, clip, mask = self._env, self.cfg, self.clip, self._env.mask(env_ids)
+        frames = torch.where(mask, self._draw_frames(), self.time_steps, out=self.time_steps)
+        shift, kick = draw_axes(env, cfg.pose_range), draw_axes(env, cfg.velocity_range)
+        root = [
+            clip.body_pos_w[frames, 0] + env.scene.env_origins + shift[:, :3],
+            quat_mul(quat_from_euler_xyz(*shift[:, 3:].unbind(1)), clip.body_quat_w[frames, 0]),
+            clip.body_lin_vel_w[frames, 0] + kick[:, :3],
+            clip.body_ang_vel_w[frames, 0] + kick[:, 3:],
+        ]
+        self.robot.write_root_state_to_sim(torch.cat(root, dim=1), mask)
+        joints = self.joint_pos + env.rng.uniform(
+            *cfg.joint_position_range, (self.robot.num_joints,)
+        )
+        joints = joints.clamp(*self.robot.data.soft_joint_pos_limits.unbind(-1))
+        self.robot.write_joint_state_to_sim(joints, self.joint_vel, None, mask)
+
+    @accepts_mask
+    def _update_command(self, env_ids: Tensor | None) -> None:
+        self.time_steps += 1 if env_ids is None else self._env.mask(env_ids)
+
+
+def motion_of(env: ManagerBasedRlEnv, command_name: str) -> Any:
+    """A command term that must exist, and play a motion."""
+    term = env.command_manager.get_term(command_name)
+    # By attribute, so that a user's own motion command serves too.
+    if not hasattr(term, "time_steps"):
+        raise ConfigError(f"It needs '{command_name}' to be a motion command.")
+    return term
+
+
+@dataclass(kw_only=True)
+class MotionOffsetActionCfg(JointActionCfg):
+    """Joint position targets about a motion's next frame, which a policy learns to correct."""
+
+    control = "position"
+
+    command_name: str
+
+    def build(self, env: ManagerBasedRlEnv) -> MotionOffsetAction:
+        return MotionOffsetAction(self, env)
+
+
+class MotionOffsetAction(JointAction):
+    cfg: MotionOffsetActionCfg
+
+    def __init__(self, cfg: MotionOffsetActionCfg, env: ManagerBasedRlEnv) -> None:
+        super().__init__(cfg, env)
+        self.motion_command = motion_of(env, cfg.command_name)
+
+    def _offset(self) -> Tensor:
+        return self.offset + select(self.motion_command.joint_pos, self.target_ids)

@@ -1,0 +1,108 @@
+"""Retargeted CSVs: in each row, the root's position, its quaternion, and the joint positions."""
+
+from __future__ import annotations
+
+import csv
+import math
+from pathlib import Path
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from unilab.errors import ConfigError, blaming
+from unilab.files import read_text
+from unilab.motion.clip import MotionClip, resample
+from unilab.motion.skeleton import Skeleton
+from unisim import suggest
+from unisim.math import matrix_from_quat
+
+_ROOT = 7
+
+
+def convert_csv(
+    file: str | Path,
+    skeleton: Skeleton,
+    fps: float,
+    out_fps: float,
+    quat_order: Literal["xyzw", "wxyz"] = "xyzw",
+) -> MotionClip:
+    """The clip of a CSV in metres and radians. A header that names the joints may reorder them."""
+    path = Path(file).expanduser()
+    text = read_text(path, "CSV")
+    with blaming(f"'{path}'"):
+        table = _parse(text, skeleton.joint_names)
+        pos, quat, joints = table[:, :3], table[:, 3:_ROOT], table[:, _ROOT:]
+        lengths = quat.norm(dim=1, keepdim=True)
+        if ((lengths - 1).abs() > 0.05).any():
+            raise ConfigError("Columns 4 to 7 must be a unit quaternion.")
+        quat = quat / lengths
+        wxyz, other = (quat.roll(1, 1), quat) if quat_order == "xyzw" else (quat, quat.roll(1, 1))
+        # The wrong order turns a robot that stands on its side or its head, for a whole clip.
+        if _upright(wxyz).amax() < 0.5 < _upright(other).amin():
+            raise ConfigError(
+                f"Read as {quat_order}, the robot is never upright, and in the other order it"
+                " always is. Set --quat-order."
+            )
+        if joints.abs().max() > math.tau:
+            raise ConfigError(f"A joint reaches {joints.abs().max():.1f}. Give angles in radians.")
+        pos, joints = (resample(x, fps, out_fps) for x in (pos, joints))
+        return skeleton.animate(pos, resample(wxyz, fps, out_fps, True), joints, out_fps)
+
+
+def _upright(quat: Tensor) -> Tensor:
+    return matrix_from_quat(quat)[:, 2, 2]
+
+
+def _number(cell: str) -> float | None:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return None
+
+
+def _rows(text: str) -> list[tuple[int, list[str]]]:
+    """The line number and the cells of each row that has any."""
+    lines = [(n, line) for n, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;"')]
+    lines = [(n, line) for n, line in lines if not line.lstrip().startswith(("#", "sep="))]
+    last = lines[-1][1] if lines else ""
+    mark = next((mark for mark in ";\t," if mark in last.strip()), " ")
+    rows = []
+    for number, line in lines:
+        try:
+            cells = next(csv.reader([line.strip(" ")], delimiter=mark, skipinitialspace=True))
+        except csv.Error as error:
+            raise ConfigError(f"Line {number} does not parse: {error}.") from None
+        while cells and not cells[-1].strip():
+            cells.pop()
+        rows.append((number, [cell.strip() for cell in cells]))
+    return rows
+
+
+def _parse(text: str, joint_names: list[str]) -> Tensor:
+    rows, width = _rows(text), _ROOT + len(joint_names)
+    columns = list(range(width))
+    if rows and (
+        rows[0][1] == list(map(str, columns)) or all(_number(c) is None for c in rows[0][1])
+    ):
+        header = rows.pop(0)[1]
+        if len(header) == width and set(header) & set(joint_names):
+            for name in set(joint_names) - set(header):
+                raise ConfigError(f"Its header lacks the joint '{name}'. {suggest(name, header)}")
+            columns[_ROOT:] = map(header.index, joint_names)
+    if not rows:
+        raise ConfigError("It has no rows of numbers.")
+    table = []
+    for line, cells in rows:
+        if len(cells) != width:
+            raise ConfigError(
+                f"Line {line} has {len(cells)} columns, not {width}: 3 of position, 4 of quaternion"
+                f" and {len(joint_names)} joints."
+            )
+        table.append([_number(cell) for cell in cells])
+        for column, value in enumerate(table[-1]):
+            if value is None or not abs(value) < 1e6:
+                raise ConfigError(
+                    f"Line {line}, column {column + 1}, holds {cells[column]!r}, not a number."
+                )
+    return torch.tensor(table, dtype=torch.float64)[:, columns]
