@@ -51,10 +51,13 @@ def _run(name: str, words: Sequence[str]) -> int:
     command = importlib.import_module(f"unilab.cli.{name}")
     parser = argparse.ArgumentParser(prog=f"unilab {name}", description=_COMMANDS[name])
     command.add_arguments(parser)
-    # Overrides may follow flags, but argparse cannot allow that beside subcommands.
-    parse = parser.parse_args if name == "motion" else parser.parse_intermixed_args
+    args, rest = parser.parse_known_args(words)
+    if rest and ("overrides" not in args or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:  # Overrides may follow flags.
+        args.overrides = [*args.overrides, *rest]
     try:
-        return int(command.run(parse(words)))
+        return int(command.run(args))
     except UnisimError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

@@ -89,7 +89,7 @@ class FlashSacCfg(AlgoCfg):
     init_alpha: Positive = 0.01
     target_entropy_std: Positive = 0.15
     """The policy aims for the entropy of a Gaussian with this deviation."""
-    action_range: Range = (-3.0, 3.0)
+    action_range: Range = (-2.0, 2.0)
     """Of raw actions. The tasks' scales suit PPO's unbounded ones, so it is wider than 1."""
 
     def check_rows(self, rows: int) -> None:

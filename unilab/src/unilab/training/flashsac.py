@@ -94,6 +94,8 @@ class FlashSacTrainer(Trainer):
             device=str(device),
         )
         self.learner.train_mode()
+        for optimizer in (self.learner.actor_optimizer, self.learner.critic_optimizer):
+            optimizer.param_groups[0]["fused"] = True
 
     @staticmethod
     def build_actor(cfg: FlashSacCfg, widths: Mapping[str, int], num_actions: int) -> MLPModel:

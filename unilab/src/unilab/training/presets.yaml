@@ -8,7 +8,7 @@ overlays:
       replay_capacity: 200000
       warmup_transitions: 4000
       actor_width: 64
-      critic_width: 96
+      critic_width: 64
       num_blocks: 1
       expansion: 2
       learning_rate: 0.001

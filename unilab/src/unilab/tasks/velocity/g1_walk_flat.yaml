@@ -43,4 +43,4 @@ env:
 overlays:
   algo=ppo:
     algo: {gamma: 0.97, lam: 0.85, init_std: 0.6, desired_kl: 0.08}
-    training: {max_iterations: 600}
+    training: {max_iterations: 500}

@@ -25,4 +25,4 @@ env:
 
 overlays:
   algo=ppo:
-    training: {max_iterations: 600}
+    training: {max_iterations: 400}
