@@ -13,7 +13,7 @@ import unisim
 
 ROOT = Path(__file__).parents[2]
 UNILAB = ROOT / "unilab/src/unilab"
-RUNTIME = ("config", "envs", "managers", "scene", "mdp", "tasks", "motion", "rows.py")
+RUNTIME = ("config", "envs", "managers", "scene", "mdp", "tasks", "motion", "fusion", "rows.py")
 ENGINES = {"mujoco", "mujoco_warp", "warp", "newton", "genesis", "motrixsim", "pydrake", "superdex"}
 ENGINES |= {"isaacsim", "isaacgym"}
 BACKENDS = ENGINES | {"mjwarp", "motrix", "drake"}

@@ -28,6 +28,7 @@ _EXPORTS = {
         "register_task",
     ),
     "unilab.errors": ("ConfigError", "RunError", "UnilabError"),
+    "unilab.fusion": ("FusedComponentCfg", "FusionCfg", "fusable"),
     "unilab.managers": (
         "ActionTerm",
         "ActionTermCfg",

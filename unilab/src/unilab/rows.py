@@ -56,3 +56,8 @@ def select(values: Tensor, ids: Sequence[int] | Tensor | slice | None) -> Tensor
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     """The mean over the masked rows, which lie along the last dimension. NaN if there are none."""
     return torch.where(mask, values, 0).sum(-1) / mask.sum()
+
+
+def peak_of(values: Any) -> Tensor:
+    """The largest magnitude, or NaN if there is one."""
+    return values.abs().amax() if values.numel() else values.new_zeros(())

@@ -8,6 +8,7 @@ from typing import Annotated, Any, cast
 from pydantic import Field
 
 from unilab.config import Cfg, Count, Finite, NonNegative, Positive
+from unilab.fusion import FusionCfg
 from unilab.managers import (
     ActionTermCfg,
     CommandTermCfg,
@@ -52,6 +53,7 @@ class ManagerBasedRlEnvCfg(Cfg):
     scene: SceneCfg
     sim: SimulationCfg = field(default_factory=SimulationCfg)
     viewer: ViewerCfg = field(default_factory=ViewerCfg)
+    fusion: FusionCfg = field(default_factory=FusionCfg)
     seed: Seed | None = None
     """Also seeds Torch's global generator, for terms that use it. `None` picks one."""
     episode_length_s: NonNegative = 0.0

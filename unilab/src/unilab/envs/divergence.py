@@ -54,6 +54,7 @@ class DivergenceMonitor:
     def screen(
         self,
         values: Tensor,
+        peak: Tensor,
         labels: tuple[str, ...],
         widths: tuple[int, ...] | None = None,
         among: Tensor | None = None,
@@ -62,14 +63,14 @@ class DivergenceMonitor:
 
         Args:
             values: `(num_envs, columns)`.
+            peak: Their `peak_of`.
             labels: The terms that the columns came from.
             widths: The columns of each term, if not one.
             among: The rows to mark. Others are only returned.
         """
-        magnitude = values.abs()
-        if not values.numel() or (self._sim.may_wait and magnitude.amax() < LIMIT):
+        if not values.numel() or (self._sim.may_wait and peak.item() < LIMIT):
             return None
-        unsound = ~(magnitude < LIMIT)
+        unsound = ~(values.abs() < LIMIT)
         self._note(unsound if among is None else unsound & among.unsqueeze(1), labels, widths)
         return unsound.any(1)
 

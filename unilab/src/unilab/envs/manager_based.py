@@ -17,6 +17,7 @@ from unilab.envs.divergence import DivergenceMonitor
 from unilab.envs.rng import ManagerRng, derive_seed
 from unilab.envs.torch_env import TorchEnv, TorchEnvState
 from unilab.errors import ConfigError
+from unilab.fusion import Fusion
 from unilab.managers.base import ManagerBase
 from unilab.scene import EntityScene, Simulation
 from unilab.scene.authoring import declare_scene
@@ -61,7 +62,7 @@ class ManagerBasedRlEnv(TorchEnv):
         self.num_envs, self.device = cfg.scene.num_envs, self.sim.backend.device
         self.rng = ManagerRng(seed, self.num_envs, self.device, rank)
         self.scene = EntityScene(cfg.scene, self.sim, self.rng, tiles)
-        self.divergence = DivergenceMonitor(self.sim)
+        self.divergence, self.fusion = DivergenceMonitor(self.sim), Fusion(self)
 
         self.physics_dt, self.step_dt = cfg.sim.timestep, cfg.sim.timestep * cfg.decimation
         self.common_step_counter = 0
@@ -93,6 +94,7 @@ class ManagerBasedRlEnv(TorchEnv):
         users = (self.action_manager, self.scene, self.metrics_manager)
         self._engine_calls = cfg.decimation if any(u.needs_substeps for u in users) else 1
         self.scene.bind_substeps(cfg.decimation // self._engine_calls)
+        self.fusion.start()
         self.sim.materialize()
         self.event_manager.apply("startup")
         self.sim.forward()
@@ -145,16 +147,16 @@ class ManagerBasedRlEnv(TorchEnv):
         self.reset_buf = ended = self.termination_manager.dones
 
         self.event_manager.apply("step")
-        self.event_manager.apply("interval")
+        self.fusion.run("intervals", self._run_intervals)
         resetting = self.cfg.auto_reset and self.sim.may_have(ended)
         if resetting:
             self.recorder_manager.record_pre_reset(ended)
-            self._reset_rows(ended)
+            self._reset_rows(ended, fused=True)
         elif not self.cfg.auto_reset:
             self._awaiting_reset, self._may_await_reset = ended.clone(), True
         self.sim.forward()
 
-        self.command_manager.compute(self.step_dt * ~ended if resetting else self.step_dt)
+        self.fusion.run("commands", self._run_commands, ended)
         self.sim.forward()
         self.obs_buf = self.observation_manager.compute(update_history=True)
         if resetting:
@@ -233,7 +235,7 @@ class ManagerBasedRlEnv(TorchEnv):
 
     def _parts(self) -> dict[str, Any]:
         own = {"sim": self.sim, "scene": self.scene, "rng": self.rng, "divergence": self.divergence}
-        return own | {manager.kind: manager for manager in self._managers}
+        return own | {"fusion": self.fusion} | {manager.kind: manager for manager in self._managers}
 
     def _begin_step(self, action: Tensor) -> None:
         self.action_manager.check(action)
@@ -242,14 +244,24 @@ class ManagerBasedRlEnv(TorchEnv):
             raise ConfigError(f"Rows {rows} have no episode. Call reset() on them before step().")
         self.extras = {"log": {}}
         self.rng.begin_step()
-        self.action_manager.process_action(action)
         self.divergence.begin_step(self.action_manager.action)
+        action = action.detach().to(self.action_manager.action).contiguous()
+        self.fusion.run("actions", self._take_action, action)
+
+    def _take_action(self, action: Tensor) -> dict[str, Tensor]:
+        self.action_manager.process_action(action)
+        self._set_controls()
+        return {}
+
+    def _set_controls(self) -> None:
+        self.action_manager.apply_action()
+        self.scene.write_data_to_sim()
 
     def _simulate(self) -> None:
         substeps = self.cfg.decimation // self._engine_calls
-        for _ in range(self._engine_calls):
-            self.action_manager.apply_action()
-            self.scene.write_data_to_sim()
+        for call in range(self._engine_calls):
+            if call:
+                self._set_controls()
             self.sim.step(self.scene.delayed_ctrl(substeps), substeps)
             self.scene.update(self.physics_dt)
             if self.metrics_manager.needs_substeps:
@@ -268,20 +280,33 @@ class ManagerBasedRlEnv(TorchEnv):
             self.termination_manager.fail(rows)
             self.reward_buf.masked_fill_(rows, 0)
 
-    def _reset_rows(self, mask: Tensor) -> None:
+    def _run_intervals(self) -> dict[str, Tensor]:
+        self.event_manager.apply("interval")
+        return {}
+
+    def _run_commands(self, ended: Tensor) -> dict[str, Tensor]:
+        self.command_manager.compute(self.step_dt * ~ended if self.cfg.auto_reset else self.step_dt)
+        return {}
+
+    def _reset_rows(self, mask: Tensor, fused: bool = False) -> None:
         self.curriculum_manager.compute(mask)
         self.sim.transaction.begin_episode(mask)
+        log = self.fusion.run("reset", self._restart, mask) if fused else self._restart(mask)
+        self.extras["log"] |= log | self.curriculum_manager.reset(mask)
+
+    def _restart(self, mask: Tensor) -> dict[str, Any]:
         self.scene.reset(mask)
         self.event_manager.apply("reset", mask)
+        log = {}
         for manager in (
             self.observation_manager,
             self.action_manager,
             self.reward_manager,
             self.metrics_manager,
-            self.curriculum_manager,
             self.command_manager,
             self.event_manager,
             self.termination_manager,
         ):
-            self.extras["log"].update(manager.reset(mask))
+            log.update(manager.reset(mask))
         self._episode_length.masked_fill_(mask, 0)
+        return log

@@ -12,6 +12,8 @@ from torch import Tensor
 
 from unisim import row_mask
 
+Draw = tuple[Any, ...]
+
 
 class ManagerRng:
     """Draws that are keyed by seed, rank, step, term and call, and made for all rows at once.
@@ -31,6 +33,8 @@ class ManagerRng:
         # Explicit resets of each row since the last step, so that no two of them draw alike.
         self._resets = torch.zeros(num_envs, dtype=torch.long, device=device)
         self._reset_counts: list[int] = []
+        self._record: list[Draw] | None = None
+        self._given: Iterator[Tensor] | None = None
 
     def begin_step(self) -> None:
         if self._reset_counts:
@@ -56,6 +60,31 @@ class ManagerRng:
             yield
         finally:
             self._moment, self._calls = outer
+
+    @contextlib.contextmanager
+    def recorded(self) -> Iterator[list[Draw]]:
+        """Lists the draws of the block, for `repeat`."""
+        self._record = []
+        try:
+            yield self._record
+        finally:
+            self._record = None
+
+    def repeat(self, draws: list[Draw]) -> list[Tensor]:
+        """What the recorded block would draw now."""
+        values = []
+        for self.scope, *request in draws:
+            values.append(self._draw(*request))
+        return values
+
+    @contextlib.contextmanager
+    def given(self, values: Sequence[Tensor]) -> Iterator[None]:
+        """The block's draws are copies of `values`, which keeps the generator out of a graph."""
+        self._given = iter(values)
+        try:
+            yield
+        finally:
+            self._given = None
 
     def uniform(self, low: float, high: float, shape: Sequence[int] = ()) -> Tensor:
         return self._draw(shape, lambda out: out.uniform_(low, high, generator=self._generator))
@@ -89,6 +118,10 @@ class ManagerRng:
         fill: Callable[[Tensor], Tensor],
         dtype: torch.dtype = torch.float32,
     ) -> Tensor:
+        if self._given is not None:
+            return next(self._given).clone()
+        if self._record is not None:
+            self._record.append((self.scope, shape, fill, dtype))
         call = self._calls[self.scope] = self._calls.get(self.scope, 0) + 1
         result = None
         for count in self._reset_counts or (0,):

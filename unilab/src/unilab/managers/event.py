@@ -69,6 +69,9 @@ class EventManager(ManagerBase[EventTermCfg]):
 
     def apply(self, mode: EventMode, env_ids: Rows = None) -> None:
         """Runs the terms of one mode. Only `reset` takes rows."""
+        if mode == "reset" and (fused := self._env.fusion.handwritten.get("reset")):
+            fused(self._env, self._env.mask(env_ids))
+            return
         for name, cfg in self._cfgs.items():
             if cfg.mode != mode:
                 continue

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import warnings
 from collections.abc import Iterable, Mapping
@@ -14,6 +15,7 @@ from unilab.errors import ConfigError, RunError
 from unilab.managers.base import ManagerBase
 from unilab.managers.observation_cfg import ObservationGroupCfg, ObservationTermCfg
 from unilab.managers.observation_pipeline import TermPipeline
+from unilab.rows import peak_of
 from unisim import row_mask, suggest
 
 if TYPE_CHECKING:
@@ -53,6 +55,16 @@ class ObservationManager(ManagerBase[ObservationTermCfg]):
             for group, members in self._members.items()
         }
         self.group_obs_dim = {group: self._group_shape(group) for group in self.groups}
+        self._columns_of = {
+            group: (
+                tuple(map(self._label, self._members[group].values())),
+                tuple(map(math.prod, shapes)),
+            )
+            for group, shapes in self.group_obs_term_dim.items()
+        }
+        self._remembering = {
+            self._group_of[key] for key, p in self._pipelines.items() if p.has_memory
+        }
 
     @property
     def active_terms(self) -> Any:
@@ -120,33 +132,42 @@ class ObservationManager(ManagerBase[ObservationTermCfg]):
         dim = self.groups[group].concatenate_dim
         return torch.cat(parts, dim=dim + 1 if dim >= 0 else dim)
 
-    def _compute(self, group: str, advance: Tensor | bool, among: Tensor | None = None) -> Any:
+    def _evaluate(self, group: str, advance: Tensor | bool) -> dict[str, Tensor]:
+        """The joined group or its terms, with all its values side by side and their peak."""
         members = self._members[group]
-        parts = [
-            self._pipelines[key](self._call(key, self._cfgs[key]), advance)
-            for key in members.values()
-        ]
-        joined = self._join(group, parts) if self.groups[group].concatenate_terms else None
-        is_flat = joined is not None and joined.ndim == 2
-        flat = (
-            joined
-            if joined is not None and is_flat
-            else torch.cat([p.flatten(1) for p in parts], 1)
-        )
-        unsound = self._screen(group, flat, among)
-        if joined is not None:
-            return joined if unsound is None else joined.masked_fill_(row_mask(unsound, joined), 0)
-        return {
-            term: part.clone() if unsound is None else part.masked_fill(row_mask(unsound, part), 0)
-            for term, part in zip(members, parts, strict=True)
-        }
+        if fused := self._env.fusion.handwritten.get(f"observations/{group}"):
+            raw = iter(fused(self._env))
+        else:
+            raw = (self._call(key, self._cfgs[key]) for key in members.values())
+        parts = {}
+        for (term, key), value in zip(members.items(), raw, strict=True):
+            self._env.rng.scope = self._label(key)
+            parts[term] = self._pipelines[key](value, advance)
+        if self.groups[group].concatenate_terms:
+            results = {"/joined": self._join(group, list(parts.values()))}
+        else:
+            results = {term: part.clone() for term, part in parts.items()}
+        if "/joined" not in results or results["/joined"].ndim != 2:
+            results["/flat"] = torch.cat([part.flatten(1) for part in parts.values()], dim=1)
+        return results | {"/peak": peak_of(results.get("/flat", results.get("/joined")))}
 
-    def _screen(self, group: str, flat: Tensor, among: Tensor | None) -> Tensor | None:
+    def _compute(self, group: str, advance: Tensor | bool, among: Tensor | None = None) -> Any:
+        if isinstance(advance, bool):
+            work = functools.partial(self._evaluate, group, advance)
+            remembers = advance and group in self._remembering
+            results = self._env.fusion.run("observations", work, variant=(group, remembers))
+        else:
+            results = self._evaluate(group, advance)
+        peak, flat = results.pop("/peak"), results.pop("/flat", results.get("/joined"))
+        if (unsound := self._screen(group, flat, peak, among)) is not None:
+            for values in results.values():
+                values.masked_fill_(row_mask(unsound, values), 0)
+        return results.get("/joined", results)
+
+    def _screen(self, group: str, flat: Any, peak: Tensor, among: Tensor | None) -> Tensor | None:
         """The rows that may hold a value that would wreck a learner."""
-        keys, policy = self._members[group].values(), self.groups[group].nan_policy
-        widths = tuple(math.prod(shape) for shape in self.group_obs_term_dim[group])
-        divergence = self._env.divergence
-        unsound = divergence.screen(flat, tuple(map(self._label, keys)), widths, among)
+        divergence, policy = self._env.divergence, self.groups[group].nan_policy
+        unsound = divergence.screen(flat, peak, *self._columns_of[group], among)
         if unsound is not None and policy in ("warn", "error") and unsound.any():
             rows = unsound.nonzero().flatten()[:8].tolist()
             message = (

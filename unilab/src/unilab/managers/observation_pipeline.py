@@ -39,7 +39,7 @@ class TermPipeline:
 
         self._history = frames(self.history_length)
         self._delayed = frames(cfg.delay_max_lag + 1 if cfg.delay_max_lag else 0)
-        self._has_memory = bool(self.history_length or cfg.delay_max_lag)
+        self.has_memory = bool(self.history_length or cfg.delay_max_lag)
         self._age = torch.zeros(rows, dtype=torch.long, device=sample.device)
         self._lag, self._phase = torch.zeros_like(self._age), torch.zeros_like(self._age)
         self._bias = frames(isinstance(cfg.noise, NoiseModelWithAdditiveBiasCfg))
@@ -67,12 +67,12 @@ class TermPipeline:
             value = value * constant(cfg.scale, value.device)
         if self._group.nan_policy == "sanitize":
             value = value.nan_to_num(0, 0, 0)
-        return self._remember(value, advance) if self._has_memory else value
+        return self._remember(value, advance) if self.has_memory else value
 
     @accepts_mask
     def reset(self, env_ids: Tensor) -> None:
         cfg, noise = self._cfg, self._cfg.noise
-        if self._has_memory:
+        if self.has_memory:
             self._age.masked_fill_(env_ids, 0)
         if cfg.delay_update_period and cfg.delay_per_env and cfg.delay_per_env_phase:
             phase = self._rng.integers(0, cfg.delay_update_period - 1)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from unilab.config import Finite
 from unilab.managers.base import Log, ManagerBase, ManagerTermBaseCfg
-from unilab.rows import index_of, masked_mean
+from unilab.rows import index_of, masked_mean, peak_of
 from unisim.math import constant
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ class RewardManager(ManagerBase[RewardTermCfg]):
 
     def __init__(self, cfg: Mapping[str, RewardTermCfg | None], env: ManagerBasedRlEnv) -> None:
         super().__init__(cfg, env)
+        self._labels = tuple(map(self._label, self._cfgs))
         self._sums = torch.zeros(len(self._cfgs), self.num_envs, device=self.device)
         self.step_rewards = torch.zeros_like(self._sums)
         """`(terms, num_envs)`: each term's weighted share of the last reward."""
@@ -37,17 +38,30 @@ class RewardManager(ManagerBase[RewardTermCfg]):
     def compute(self, dt: float) -> Tensor:
         """The reward of each row. A row that has diverged, here or earlier, gets zero."""
         scale = dt if self._env.cfg.scale_rewards_by_dt else 1.0
-        live = {i: item for i, item in enumerate(self._cfgs.items()) if item[1].weight != 0}
-        names = [name for name, _ in live.values()]
-        weights = constant(tuple(cfg.weight * scale for _, cfg in live.values()), self.device)
-        values = self._stack(names) * weights.view(-1, 1)
+        weights = tuple(cfg.weight * scale for cfg in self._cfgs.values())
+        live = tuple(weight != 0 for weight in weights)
+        found = self._env.fusion.run(
+            "rewards", self._weigh, constant(weights, self.device), variant=live
+        )
+        self.step_rewards, reward, peak = found.values()
         divergence = self._env.divergence
-        divergence.screen(values.T, tuple(map(self._label, names)))
+        divergence.screen(self.step_rewards.T, peak, self._labels)
         if divergence.suspected:
-            values.masked_fill_(divergence.pending, 0)
-        self.step_rewards.zero_()[index_of(list(live), self.device)] = values
+            reward = self.step_rewards.masked_fill_(divergence.pending, 0).sum(0)
         self._sums += self.step_rewards
-        return values.sum(0)
+        return reward
+
+    def _weigh(self, weights: Tensor) -> dict[str, Tensor]:
+        live = [i for i, cfg in enumerate(self._cfgs.values()) if cfg.weight != 0]
+        if fused := self._env.fusion.handwritten.get("rewards"):
+            values = torch.stack(fused(self._env))[index_of(live, self.device)]
+        else:
+            values = self._stack([self.active_terms[i] for i in live])
+        if len(live) < len(weights):
+            values, some = torch.zeros_like(self._sums), values
+            values[index_of(live, self.device)] = some
+        values = values * weights.view(-1, 1)
+        return {"terms": values, "reward": values.sum(0), "peak": peak_of(values)}
 
     def _end_episode(self, mask: Tensor) -> Log:
         means = masked_mean(self._sums, mask) / (self._env.max_episode_length_s or 1.0)

@@ -47,11 +47,16 @@ class TerminationManager(ManagerBase[TerminationTermCfg]):
         return self._fired[self.active_terms.index(name)]
 
     def compute(self) -> Tensor:
-        self._fired = self._stack(self.active_terms, torch.bool)
+        ends = self._env.fusion.run("terminations", self._evaluate)
+        self._fired, self.time_outs, self.terminated, dones = ends.values()
+        return dones
+
+    def _evaluate(self) -> dict[str, Tensor]:
+        fired = self._stack(self.active_terms, torch.bool)
         timed = tuple(cfg.time_out for cfg in self._cfgs.values())
-        timed_out = self._fired & constant(timed, self.device, torch.bool).view(-1, 1)
-        self.time_outs, self.terminated = timed_out.any(0), (self._fired ^ timed_out).any(0)
-        return self.dones
+        timed_out = fired & constant(timed, self.device, torch.bool).view(-1, 1)
+        late, failed = timed_out.any(0), (fired ^ timed_out).any(0)
+        return {"fired": fired, "time_outs": late, "terminated": failed, "dones": late | failed}
 
     def fail(self, mask: Tensor) -> None:
         """Ends rows as failures, whatever the terms said."""

@@ -11,6 +11,7 @@ from unilab.mdp.events import (
     reset_root_state_uniform,
     reset_scene_to_default,
 )
+from unilab.mdp.fused import fused_tracking_rewards, fused_walking_reset
 from unilab.mdp.gait import feet_follow_gait, feet_follow_stride
 from unilab.mdp.manipulation import (
     all_in_contact,
@@ -116,6 +117,8 @@ __all__ = [
     "feet_follow_gait",
     "feet_follow_stride",
     "flat_orientation_l2",
+    "fused_tracking_rewards",
+    "fused_walking_reset",
     "gait_phase",
     "generated_commands",
     "height_scan",

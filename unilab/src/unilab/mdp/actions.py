@@ -111,7 +111,8 @@ class JointAction(ActionTerm):
 
     def process_actions(self, actions: Tensor) -> None:
         self._raw.copy_(actions)
-        torch.addcmul(self._offset(), actions, self.scale, out=self._processed)
+        # Not addcmul, which rounds otherwise once compiled, and contacts amplify the last digit.
+        torch.add(self._offset(), actions * self.scale, out=self._processed)
         if self.bounds is not None:
             self._processed.clamp_(*self.bounds.unbind(-1))
 

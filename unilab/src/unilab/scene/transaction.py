@@ -69,6 +69,15 @@ class ResetStateTransaction:
         self.version += 1
         unisim.stage_entity_state(self._composer, entity, rows, state)
 
+    def peek(self) -> dict[str, Tensor]:
+        """All that is staged, as live tensors under opaque keys."""
+        return self._composer.peek()
+
+    def adopt(self, staged: dict[str, Tensor]) -> None:
+        """Replaces what is staged with tensors in the form that `peek` gives."""
+        self.version += 1
+        self._composer.adopt(staged)
+
     def commit(self, wait: bool = True) -> None:
         """Validates and commits what is staged. Only the rows written are refreshed."""
         if self.pending:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -24,6 +24,7 @@ Columns: TypeAlias = Sequence[int] | slice | None
 STATE_LIMIT = 1e6
 """A position, velocity or control beyond this magnitude means that its row has diverged."""
 
+_LARGEST = torch.finfo(torch.float32).max
 _WRITABLE = ("qpos", "qvel", *INPUT_FIELDS, *MODEL_FIELDS)
 _NON_NEGATIVE = tuple(
     field for field in MODEL_FIELDS if field not in ("body_ipos", "actuator_forcerange", "gravity")
@@ -133,12 +134,11 @@ class PackedReset:
         if not writes:
             return
         self._check_timing(writes, fresh)
-        faults = dict(self._faults(writes))
-        rejected = torch.stack(list(faults.values())).any()
         if wait:
-            if rejected:
-                self._raise(faults)
+            self._raise({what: not x.item() <= most for what, x, most in self._measures(writes)})
         else:
+            faults = {what: ~(x <= most) for what, x, most in self._measures(writes)}
+            rejected = torch.stack(list(faults.values())).any()
             for message, fault in faults.items():
                 self._deferred[message] = self._deferred.get(message, fault) | fault
             for field, write in writes.items():
@@ -146,6 +146,20 @@ class PackedReset:
                 write.values = torch.where(rejected, self._backend.get_view(field), write.values)
             fresh = None if fresh is None else fresh & ~rejected
         self._apply(writes, fresh)
+
+    def peek(self) -> dict[str, Tensor]:
+        """All that is staged, as live tensors under opaque keys. A compiled graph can take them."""
+        staged = {} if self._fresh is None else {"": self._fresh}
+        for field, write in self._writes.items():
+            staged[field], staged[f"{field} rows"] = write.values, write.rows
+        return staged
+
+    def adopt(self, staged: Mapping[str, Tensor]) -> None:
+        """Makes tensors in the form that `peek` gives the whole transaction, and owns them."""
+        self._fresh = staged.get("")
+        self._writes = {
+            f: Write(staged[f"{f} rows"], x) for f, x in staged.items() if f in _WRITABLE
+        }
 
     def discard(self) -> None:
         """Forgets everything staged."""
@@ -226,8 +240,8 @@ class PackedReset:
                 when = " or ".join(sorted(allowed[field]))
                 raise backend.unsupported(f"a change of '{field}' now, only at {when}")
 
-    def _faults(self, writes: dict[str, Write]) -> Iterator[tuple[str, Tensor]]:
-        """Each thing that could be wrong with the values, and whether it is.
+    def _measures(self, writes: dict[str, Write]) -> Iterator[tuple[str, Tensor, float]]:
+        """Each thing that could be wrong with the values, a measure of it, and the most allowed.
 
         Unwritten rows hold committed values, which are sound, so whole fields are checked.
         """
@@ -236,25 +250,26 @@ class PackedReset:
             values = write.values
             if not values.numel():
                 continue
-            yield f"'{field}' is not finite", ~values.abs().amax().isfinite()
+            yield f"'{field}' is not finite", values.abs().amax(), _LARGEST
             if field in _NON_NEGATIVE:
                 # Written as a comparison with the default, which a muscle's bias makes negative.
                 default = self._backend.get_default(field)
-                yield f"'{field}' is negative", ((values < 0) & (default >= 0)).any()
+                yield f"'{field}' is negative", ((values < 0) & (default >= 0)).any(), 0
                 if field in ("body_mass", "body_inertia"):
-                    yield f"'{field}' is zero", ((values == 0) & (default > 0)).any()
+                    yield f"'{field}' is zero", ((values == 0) & (default > 0)).any(), 0
             elif field == "actuator_forcerange":
-                yield f"'{field}' is an empty range", (values[..., 0] > values[..., 1]).any()
+                yield f"'{field}' is an empty range", (values[..., 0] > values[..., 1]).any(), 0
             elif field == "mocap_quat":
-                yield "a mocap quaternion is not of unit length", _off_unit(values)
+                yield "a mocap quaternion is not of unit length", _off_unit(values), 0.005
             elif field == "qpos":
                 for entity in info.entities.values():
                     if entity.mobility == "floating":
                         message = f"the root quaternion of '{entity.name}' is not of unit length"
-                        yield message, _off_unit(values[:, entity.root_qpos][:, 3:])
+                        last = entity.root_qpos.stop
+                        yield message, _off_unit(values[:, last - 4 : last]), 0.005
 
     @staticmethod
-    def _raise(faults: dict[str, Tensor]) -> None:
+    def _raise(faults: Mapping[str, Tensor | bool]) -> None:
         for message, fault in faults.items():
             if fault:
                 raise InvalidRequestError(
@@ -263,4 +278,4 @@ class PackedReset:
 
 
 def _off_unit(quat: Tensor) -> Tensor:
-    return (quat.square().sum(-1) - 1).abs().amax() > 1e-2
+    return (torch.linalg.vector_norm(quat, dim=-1) - 1).abs().amax()

@@ -19,6 +19,8 @@ def resolve_rows(rows: Rows, num_envs: int, device: torch.device) -> tuple[Tenso
 
     Checking indices waits for the device. Masks never do.
     """
+    if isinstance(rows, Tensor) and rows.dtype == torch.bool and rows.shape == (num_envs,):
+        return rows if rows.device == device else rows.to(device), None
     if rows is None or (isinstance(rows, slice) and rows == slice(None)):
         return torch.ones(num_envs, dtype=torch.bool, device=device), None
     if isinstance(rows, slice):

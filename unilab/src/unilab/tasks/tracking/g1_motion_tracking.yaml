@@ -109,6 +109,10 @@ env:
         body_names:
           [left_ankle_roll_link, right_ankle_roll_link, left_wrist_yaw_link, right_wrist_yaw_link]
 
+  fusion:
+    handwritten:
+      rewards: {func: fused_tracking_rewards, fingerprint: cbf99319023cd248}
+
 overlays:
   algo=ppo:
     algo:

@@ -69,6 +69,10 @@ env:
   terminations:
     collapsed: {func: root_height_below_minimum, params: {minimum_height: 0.16}}
 
+  fusion:
+    handwritten:
+      reset: {func: fused_walking_reset, fingerprint: 886ac9e715c77c97}
+
 overlays:
   algo=ppo:
     training: {max_iterations: 350}

@@ -1,0 +1,6 @@
+"""Faster ways to get the numbers that the plain terms give."""
+
+from unilab.fusion.cfg import FusedComponentCfg, FusionCfg, fusable
+from unilab.fusion.runtime import Fusion
+
+__all__ = ["FusedComponentCfg", "Fusion", "FusionCfg", "fusable"]

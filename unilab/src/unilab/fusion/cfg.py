@@ -1,0 +1,60 @@
+"""What a task says about fusion."""
+
+from __future__ import annotations
+
+import typing
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+from unilab.config import Cfg
+from unilab.errors import ConfigError
+
+F = TypeVar("F")
+Component = Literal[
+    "actions", "terminations", "rewards", "intervals", "reset", "commands", "observations"
+]
+
+
+def fusable(term: F) -> F:
+    """Marks a function or class of your own as fit to compile.
+
+    It is traced once, and its Python never runs again. So it must read only tensors and its
+    parameters, keep state only by editing tensors in place, draw only from `env.rng`, take rows as
+    a mask, and never branch on a tensor's value.
+    """
+    term.fusable = term  # type: ignore[attr-defined]  # Itself, so that no subclass inherits it.
+    return term
+
+
+def is_fusable(term: Any) -> bool:
+    kind = term if isinstance(term, type) or hasattr(term, "__code__") else type(term)
+    return kind.__module__.startswith("unilab.") or getattr(kind, "fusable", None) is kind
+
+
+@dataclass(kw_only=True)
+class FusedComponentCfg(Cfg):
+    """A hand-written function that stands for several terms, and reads their live configs.
+
+    For `rewards`, `func(env)` gives a list of every term's unweighted value. For
+    `observations/GROUP`, it gives every term's raw value. For `reset`, `func(env, mask)` does what
+    the reset events do.
+    """
+
+    func: Callable[..., Any]
+    fingerprint: str
+    """Of the terms' source, order and resolved ids. A wrong one is refused, with the right one."""
+
+
+@dataclass(kw_only=True)
+class FusionCfg(Cfg):
+    mode: Literal["plain", "compiled", "handwritten"] = "plain"
+    """`compiled` turns the configured terms into a few kernels, and needs a C++ compiler."""
+    compiled: tuple[Component, ...] = typing.get_args(Component)
+    """The parts of a step that `compiled` covers."""
+    handwritten: dict[str, FusedComponentCfg | None] = field(default_factory=dict)
+    """By what each stands for: `rewards`, `reset` or `observations/GROUP`."""
+
+    def validate(self) -> None:
+        if self.mode == "handwritten" and not any(self.handwritten.values()):
+            raise ConfigError("The task has no hand-written component. Use the mode 'compiled'.")
