@@ -22,7 +22,7 @@ def constant(values: Any, device: torch.device, dtype: torch.dtype = torch.float
 
 def cross(a: Tensor, b: Tensor) -> Tensor:
     """Cross product over the last dimension."""
-    return torch.linalg.cross(*torch.broadcast_tensors(a, b))
+    return torch.linalg.cross(*((a, b) if a.ndim == b.ndim else torch.broadcast_tensors(a, b)))
 
 
 def _hamilton_table() -> tuple[tuple[float, ...], ...]:
@@ -38,8 +38,18 @@ def _hamilton_table() -> tuple[tuple[float, ...], ...]:
 _HAMILTON = _hamilton_table()
 
 
-def _outer(a: Tensor, b: Tensor) -> Tensor:
-    return (a.unsqueeze(-1) * b.unsqueeze(-2)).flatten(-2)
+def _pairs(a: Tensor, b: Tensor, table: Tensor) -> Tensor:
+    """Sums of the 16 products of two quaternions' components, weighted by the columns of `table`.
+
+    That takes a few operations where the formulas take thirty. Components go first, since a CPU is
+    slow on a short last dimension.
+    """
+    if a.shape != b.shape:
+        a, b = torch.broadcast_tensors(a, b)
+    first = a.reshape(-1, 4).T.contiguous()
+    second = first if b is a else b.reshape(-1, 4).T.contiguous()
+    products = (first.unsqueeze(1) * second).flatten(0, 1)
+    return (products.T @ table).view(*a.shape[:-1], table.shape[1])
 
 
 @functools.cache
@@ -53,15 +63,14 @@ def _rotation_table(device: torch.device, dtype: torch.dtype) -> Tensor:
         return table.reshape(16, 9).to(device)
 
 
-# Products go through a table and one matmul: two operations, where the formulas take thirty.
 def quat_mul(a: Tensor, b: Tensor) -> Tensor:
     """The rotation `b` followed by `a`."""
-    return _outer(a, b) @ constant(_HAMILTON, a.device, a.dtype)
+    return _pairs(a, b, constant(_HAMILTON, a.device, a.dtype))
 
 
 def matrix_from_quat(quat: Tensor) -> Tensor:
     """Rotation matrices `(..., 3, 3)` of unit quaternions."""
-    return (_outer(quat, quat) @ _rotation_table(quat.device, quat.dtype)).unflatten(-1, (3, 3))
+    return _pairs(quat, quat, _rotation_table(quat.device, quat.dtype)).unflatten(-1, (3, 3))
 
 
 def quat_conjugate(quat: Tensor) -> Tensor:
@@ -69,14 +78,22 @@ def quat_conjugate(quat: Tensor) -> Tensor:
     return quat * constant((1.0, -1.0, -1.0, -1.0), quat.device, quat.dtype)
 
 
+def _rotate(quat: Tensor, vector: Tensor, sense: int) -> Tensor:
+    axis = quat[..., 1:]
+    half = cross(axis, vector)
+    return torch.add(
+        vector, torch.addcmul(cross(axis, half), quat[..., :1], half, value=sense), alpha=2
+    )
+
+
 def quat_apply(quat: Tensor, vector: Tensor) -> Tensor:
     """Takes a vector from the frame that `quat` orients to that frame's parent."""
-    return (matrix_from_quat(quat) * vector.unsqueeze(-2)).sum(-1)
+    return _rotate(quat, vector, 1)
 
 
 def quat_apply_inverse(quat: Tensor, vector: Tensor) -> Tensor:
     """Takes a vector from the parent frame to the frame that `quat` orients."""
-    return (matrix_from_quat(quat) * vector.unsqueeze(-1)).sum(-2)
+    return _rotate(quat, vector, -1)
 
 
 def quat_from_euler_xyz(roll: Tensor, pitch: Tensor, yaw: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -87,6 +88,8 @@ class ManagerRng:
             self._given = None
 
     def uniform(self, low: float, high: float, shape: Sequence[int] = ()) -> Tensor:
+        if low == high:
+            return self._draw(shape, lambda out: out.fill_(low))
         return self._draw(shape, lambda out: out.uniform_(low, high, generator=self._generator))
 
     def normal(self, mean: float, std: float, shape: Sequence[int] = ()) -> Tensor:
@@ -98,10 +101,10 @@ class ManagerRng:
             shape, lambda out: out.random_(low, high + 1, generator=self._generator), torch.long
         )
 
-    def within(self, bounds: Tensor) -> Tensor:
-        """Uniform within `bounds`, of shape `(*shape, 2)`: a range for each component."""
-        low, high = bounds.unbind(-1)
-        return torch.addcmul(low, self.uniform(0, 1, low.shape), high - low)
+    def within(self, bounds: Sequence[Sequence[float]]) -> Tensor:
+        """`(num_envs, len(bounds))`, with each column uniform within its own range."""
+        low, spans = _spread(tuple(map(tuple, bounds)), self._device)
+        return torch.addmm(low, self.uniform(0, 1, spans.shape[:1]), spans)
 
     def state_dict(self) -> dict[str, Any]:
         names = ("seed", "scope", "_step", "_moment", "_reset_counts")
@@ -133,6 +136,14 @@ class ManagerRng:
             result = values
         assert result is not None
         return result
+
+
+@functools.lru_cache(maxsize=1024)
+def _spread(bounds: tuple[tuple[float, ...], ...], device: torch.device) -> tuple[Tensor, Tensor]:
+    """The lows, and a row of widths for each range that has one. Draws are dear on a CPU."""
+    with torch.inference_mode(False):
+        low, high = torch.tensor(bounds, dtype=torch.float32).unbind(1)
+        return low.contiguous().to(device), torch.diag(high - low)[high != low].to(device)
 
 
 def derive_seed(*key: object) -> int:

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from unilab.managers.base import Log, ManagerBase, ManagerTermBaseCfg
-from unisim.math import constant
 
 if TYPE_CHECKING:
     from unilab.envs import ManagerBasedRlEnv
@@ -53,9 +52,9 @@ class TerminationManager(ManagerBase[TerminationTermCfg]):
 
     def _evaluate(self) -> dict[str, Tensor]:
         fired = self._stack(self.active_terms, torch.bool)
-        timed = tuple(cfg.time_out for cfg in self._cfgs.values())
-        timed_out = fired & constant(timed, self.device, torch.bool).view(-1, 1)
-        late, failed = timed_out.any(0), (fired ^ timed_out).any(0)
+        late = failed = torch.zeros_like(self.terminated)
+        for cfg, rows in zip(self._cfgs.values(), fired, strict=True):
+            late, failed = (late | rows, failed) if cfg.time_out else (late, failed | rows)
         return {"fired": fired, "time_outs": late, "terminated": failed, "dones": late | failed}
 
     def fail(self, mask: Tensor) -> None:

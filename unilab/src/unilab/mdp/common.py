@@ -10,11 +10,11 @@ from unilab.config import Range
 from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
 from unilab.scene import SceneEntityCfg
-from unisim.math import constant
 
 ROBOT = SceneEntityCfg("robot")
 """The default `asset_cfg`: all of the entity named `robot`."""
 
+_AXES = ("x", "y", "z", "roll", "pitch", "yaw")
 AxisRanges = dict[Literal["x", "y", "z", "roll", "pitch", "yaw"], Range]
 """An axis that is left out gets zero."""
 
@@ -22,10 +22,7 @@ AxisRanges = dict[Literal["x", "y", "z", "roll", "pitch", "yaw"], Range]
 def draw_axes(env: ManagerBasedRlEnv, ranges: AxisRanges | None) -> Tensor:
     """`(num_envs, 6)`, uniform within `ranges`."""
     given: dict = ranges or {}
-    bounds = tuple(
-        tuple(given.get(axis, (0, 0))) for axis in ("x", "y", "z", "roll", "pitch", "yaw")
-    )
-    return env.rng.within(constant(bounds, env.device))
+    return env.rng.within([given.get(axis, (0, 0)) for axis in _AXES])
 
 
 def command_of(env: ManagerBasedRlEnv, name: str) -> Tensor:

@@ -10,6 +10,7 @@ from unilab.mdp.common import draw_axes
 from unilab.mdp.rewards import action_rate_l2, is_terminated
 from unisim.math import (
     matrix_from_quat,
+    quat_apply_inverse,
     quat_conjugate,
     quat_error_magnitude,
     quat_from_euler_xyz,
@@ -27,7 +28,7 @@ def fused_walking_reset(env: ManagerBasedRlEnv, mask: Tensor) -> None:
     rng.scope = "Event 'reset_base'"
     offset = draw_axes(env, base["pose_range"])
     quat = quat_mul(root[:, 3:7], quat_from_euler_xyz(*offset[:, 3:].unbind(1)))
-    spin = (matrix_from_quat(quat) * root[:, 10:, None]).sum(1)
+    spin = quat_apply_inverse(quat, root[:, 10:])
 
     rng.scope, shape = "Event 'reset_joints'", (robot.num_joints,)
     position = data.default_joint_pos + rng.uniform(*joints["position_range"], shape)

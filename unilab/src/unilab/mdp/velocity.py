@@ -15,7 +15,7 @@ from unilab.mdp.common import ROBOT, command_of
 from unilab.rows import accepts_mask
 from unilab.scene import SceneEntityCfg
 from unisim import Rows
-from unisim.math import constant, wrap_to_pi
+from unisim.math import wrap_to_pi
 
 
 @dataclass(kw_only=True)
@@ -86,7 +86,7 @@ class UniformVelocityCommand(CommandTerm):
     def _resample_command(self, env_ids: Tensor) -> None:
         cfg, ranges, mask = self.cfg, self.cfg.ranges, self._env.mask(env_ids)
         bounds = (ranges.lin_vel_x, ranges.lin_vel_y, ranges.ang_vel_z, (0, 1))
-        draw = self._env.rng.within(constant(tuple(map(tuple, bounds)), self.device))
+        draw = self._env.rng.within(bounds)
         moving = draw[:, 3] >= cfg.rel_standing_envs
         command = draw[:, :3] * moving.unsqueeze(1)
         torch.where(mask.unsqueeze(1), command, self.vel_command_b, out=self.vel_command_b)

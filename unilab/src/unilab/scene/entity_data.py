@@ -11,7 +11,7 @@ from torch import Tensor
 
 from unilab.scene.simulation import Simulation
 from unisim import EntityInfo
-from unisim.math import cross, matrix_from_quat, quat_apply, quat_mul
+from unisim.math import cross, matrix_from_quat, quat_apply, quat_apply_inverse, quat_mul
 
 _PARTS = {"pose": ("pos", "quat"), "vel": ("lin_vel", "ang_vel")}
 
@@ -20,7 +20,9 @@ def _frames(kind: str, part: str) -> Tensor:
     """A property that gives the world-frame `part` of every frame of one `kind`."""
 
     def read(data: EntityData) -> Tensor:
-        return torch.cat([data._frame_view(kind, p) for p in _PARTS.get(part, (part,))], dim=-1)
+        if part not in _PARTS:
+            return data._frame_view(kind, part).clone(memory_format=torch.contiguous_format)
+        return torch.cat([data._frame_view(kind, p) for p in _PARTS[part]], dim=-1)
 
     return cast(Tensor, property(read))
 
@@ -105,7 +107,7 @@ class EntityData:
         return self._cached("rotation", lambda: matrix_from_quat(self._root("quat", "qpos", 3, 7)))
 
     def _to_base(self, vector: Tensor) -> Tensor:
-        return (self._rotation() * vector.unsqueeze(-1)).sum(-2)
+        return quat_apply_inverse(self._root("quat", "qpos", 3, 7), vector)
 
     def _com_offset_w(self) -> Tensor:
         offset = self._transaction.read("body_ipos")[:, self._info.bodies[0]]
@@ -128,11 +130,13 @@ class EntityData:
     @property
     def root_link_ang_vel_w(self) -> Tensor:
         spin = self._root("ang_vel", "qvel", 3, 6)
-        return (self._rotation() * spin.unsqueeze(-2)).sum(-1) if self._floats else spin.clone()
+        return quat_apply(self._root("quat", "qpos", 3, 7), spin) if self._floats else spin.clone()
 
     @property
     def root_link_lin_vel_b(self) -> Tensor:
-        return self._cached("lin_vel_b", lambda: self._to_base(self.root_link_lin_vel_w)).clone()
+        return self._cached(
+            "lin_vel_b", lambda: self._to_base(self._root("lin_vel", "qvel", 0, 3))
+        ).clone()
 
     @property
     def root_link_ang_vel_b(self) -> Tensor:
