@@ -1,10 +1,16 @@
 """A robot and a task on which no symmetry can hide a fault."""
 
 import mujoco
+import pytest
 import torch
 
 import unilab as ul
 from unilab import mdp
+
+ENGINES = [
+    pytest.param(n, marks=pytest.mark.engine(name=n)) for n in ("mjwarp", "newton", "genesis")
+]
+BACKENDS = ["mujoco", *ENGINES]
 
 # Branched, with actuators out of joint order, gains all different, a passive joint and an offset
 # centre of mass.
@@ -78,6 +84,14 @@ def air_time(env):
 
 def age(env):
     return env.episode_length_buf.float().unsqueeze(1)
+
+
+def odd_rows_fail_at_their_limit(env):
+    return mdp.time_out(env) & (torch.arange(env.num_envs) % 2 == 1)
+
+
+def breaks_at_step_30(env):
+    return torch.full((env.num_envs,), 1 / (30 - env.common_step_counter))
 
 
 def about_a_hundred(env):

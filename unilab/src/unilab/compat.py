@@ -1,4 +1,4 @@
-"""Helpers that terms written for mjlab import. The rest of its maths is in `unisim.math`."""
+"""Helpers that terms written for mjlab import from its `utils.lab_api`."""
 
 from __future__ import annotations
 
@@ -9,9 +9,33 @@ import torch
 from torch import Tensor
 
 from unilab.scene.patterns import match_values
+from unisim.math import (
+    matrix_from_quat,
+    quat_apply,
+    quat_apply_inverse,
+    quat_error_magnitude,
+    quat_from_euler_xyz,
+    quat_mul,
+    subtract_frame_transforms,
+    wrap_to_pi,
+    yaw_quat,
+)
 from unisim.math import quat_conjugate as quat_inv
 
-__all__ = ["quat_inv", "resolve_matching_names_values", "sample_uniform"]
+__all__ = [
+    "matrix_from_quat",
+    "quat_apply",
+    "quat_apply_inverse",
+    "quat_error_magnitude",
+    "quat_from_euler_xyz",
+    "quat_inv",
+    "quat_mul",
+    "resolve_matching_names_values",
+    "sample_uniform",
+    "subtract_frame_transforms",
+    "wrap_to_pi",
+    "yaw_quat",
+]
 
 
 def sample_uniform(

@@ -94,13 +94,7 @@ def test_each_way_to_wait_is_noticed(waiting):
     assert watch(lambda: waiting(x)).waits
 
 
-@pytest.mark.parametrize(
-    "backend",
-    [
-        pytest.param(name, marks=pytest.mark.engine(name))
-        for name in ("mjwarp", "newton", "genesis")
-    ],
-)
+@pytest.mark.parametrize("backend", aw.ENGINES)
 def test_a_step_with_resets_never_waits_and_does_not_grow_with_the_rows(backend, monkeypatch):
     few, many = (watched_step(backend, rows, monkeypatch) for rows in (4, 16))
     assert few.waits == []

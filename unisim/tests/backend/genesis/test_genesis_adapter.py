@@ -20,7 +20,7 @@ from unisim import (
 )
 from unisim.backend.genesis import runtime
 
-pytestmark = pytest.mark.engine("genesis")
+pytestmark = pytest.mark.engine(name="genesis")
 
 
 def model(bodies, rest=""):

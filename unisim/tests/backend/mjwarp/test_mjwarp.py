@@ -16,7 +16,7 @@ from unisim import (
     create_backend,
 )
 
-pytestmark = pytest.mark.engine("mjwarp")
+pytestmark = pytest.mark.engine(name="mjwarp")
 
 PENDULUM = """<mujoco><worldbody><body name="b" pos="0 0 1">
 <joint name="j" axis="0 1 0" range="-2 2"/><geom name="g" size=".1" pos=".3 0 0" {geom}/>

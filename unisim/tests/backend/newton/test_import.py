@@ -4,7 +4,7 @@ import pytest
 
 from unisim import EntitySpec, SceneSpec, UnsupportedError, create_backend
 
-pytestmark = pytest.mark.engine("newton")
+pytestmark = pytest.mark.engine(name="newton")
 
 BALL = '<geom name="g" size=".1" pos=".2 0 0"/>'
 

@@ -26,7 +26,9 @@ from unisim import (
 from unisim.backend.fields import MODEL_FIELDS
 
 
-@pytest.fixture(params=[pytest.param(n, marks=pytest.mark.engine(n)) for n in ("mjwarp", "newton")])
+@pytest.fixture(
+    params=[pytest.param(n, marks=pytest.mark.engine(name=n)) for n in ("mjwarp", "newton")]
+)
 def name(request):
     return request.param
 

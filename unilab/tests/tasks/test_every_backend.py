@@ -1,0 +1,30 @@
+import awkward as aw
+import pytest
+import torch
+
+import unilab as ul
+
+pytestmark = pytest.mark.parametrize("backend", aw.BACKENDS)
+
+
+@pytest.mark.parametrize("task", ul.list_tasks())
+def test_a_task_resets_and_steps_as_it_does_on_mujoco(task, backend):
+    cfg = ul.load_task(task, ["env.scene.num_envs=6", "training.device=cpu", "seed=3"])
+    factory = ul.EnvFactory(cfg)
+    with factory("mujoco", "cpu") as reference, factory(backend, "cpu") as env:
+        torch.testing.assert_close(env.reset()[0], reference.reset()[0], atol=1e-3, rtol=0)
+        for action in aw.actions(env, 3) * 0.1:
+            state, wanted = env.step(action), reference.step(action)
+            assert not state.terminated.any()
+            torch.testing.assert_close(state.reward, wanted.reward, atol=0.02, rtol=0)
+
+
+@pytest.mark.slow
+def test_go1_trains_unchanged(backend, tmp_path):
+    settings = [f"backend={backend}", "sim.device=cpu", "training.device=cpu"]
+    settings += ["env.scene.num_envs=6", "training.max_iterations=3", "training.save_interval=1"]
+    ul.train(ul.load_run("go1_walk_flat", [*settings, f"training.run_dir={tmp_path}"]))
+    first = tmp_path / "checkpoints" / "iteration_000001.safetensors"
+    obs = {"actor": torch.zeros(1, 50)}
+    before, after = (ul.TrainedRun(tmp_path, (), saved)(obs) for saved in (first, None))
+    assert after.isfinite().all() and not torch.equal(before, after)
