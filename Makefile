@@ -10,7 +10,7 @@ DEVICE ?= $(shell [ "$(BACKEND)" != mujoco ] && nvidia-smi >/dev/null 2>&1 && ec
 extra = $(filter $(ENGINES),$(1))
 export VENV
 
-.PHONY: help setup train quick lint test engines test-engines conformance matrix bench walks gpu-check wheels lock
+.PHONY: help setup train quick lint test engines test-engines conformance matrix bench bench-tasks bench-peers walks gpu-check wheels lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -61,6 +61,13 @@ matrix: results-cpu ## Run the whole kit on every engine, and renew the support 
 bench: setup ## Measure the step ratio of each installed engine, scaling and training rate
 	@status=0; for script in step_ratio scaling training_rate; do \
 		$(BIN)/python benchmarks/$$script.py || status=1; echo; done; exit $$status
+
+bench-tasks: setup ## Measure the step ratio of each legged task, plain and compiled
+	$(BIN)/python benchmarks/step_ratio.py --backend mujoco --rows 256 1024 --fusion plain compiled \
+		--task go1_walk_flat g1_walk_flat go1_walk_rough g1_walk_rough g1_motion_tracking
+
+bench-peers: setup ## Install two other frameworks, and measure walking beside them
+	$(BIN)/python benchmarks/peers.py $(ARGS)
 
 gpu-check: results-cuda ## Run conformance and the step ratio of every engine on CUDA
 	$(BIN)/python benchmarks/step_ratio.py --device cuda

@@ -11,10 +11,11 @@ import torch
 import unilab
 
 
-def go1(rows: int, *overrides: str) -> unilab.ManagerBasedRlEnv:
-    """Flat Go1 as the trainer runs it: with final observations, and episodes of every age."""
-    settings = [f"env.scene.num_envs={rows}", "env.final_observation_groups=[actor]", *overrides]
-    env = unilab.make_manager_based_rl_env(unilab.load_task("go1_walk_flat", settings))
+def start(rows: int, *overrides: str, task: str = "go1_walk_flat") -> unilab.ManagerBasedRlEnv:
+    """A task as the trainer runs it: with final observations, and episodes of every age."""
+    cfg = unilab.load_task(task, [f"env.scene.num_envs={rows}", *overrides])
+    cfg.final_observation_groups = tuple(cfg.observations)
+    env = unilab.make_manager_based_rl_env(cfg)
     env.reset()
     env.episode_length_buf = env.rng.integers(0, env.max_episode_length - 1)
     return env
@@ -31,9 +32,9 @@ def milliseconds(device: torch.device, work: Callable[..., Any], *args: Any) -> 
             torch.cuda.synchronize(device)
         return time.perf_counter() * 1e3
 
-    start = now()
+    before = now()
     work(*args)
-    return now() - start
+    return now() - before
 
 
 def verdict(holds: bool, target: str) -> str:

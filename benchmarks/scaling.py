@@ -10,7 +10,7 @@ import resource
 import statistics
 import sys
 
-from common import go1, milliseconds, random_action, verdict
+from common import milliseconds, random_action, start, verdict
 
 import unilab
 from unilab.training.placement import resolve_placement
@@ -26,10 +26,10 @@ def peak_mb() -> float:
 
 def measure_env(rows: int) -> tuple[float, float, float]:
     """A step's and a one-row reset's milliseconds, and the megabytes that the environment adds."""
-    with go1(1) as small:
+    with start(1) as small:
         small.step(random_action(small))
     before = peak_mb()
-    with go1(rows) as env:
+    with start(rows) as env:
         steps = [milliseconds(env.device, env.step, random_action(env)) for _ in range(30)]
         resets = [milliseconds(env.device, lambda: env.reset(env_ids=[7])) for _ in range(15)]
     return statistics.median(steps[10:]), statistics.median(resets), peak_mb() - before

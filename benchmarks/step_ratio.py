@@ -1,6 +1,7 @@
 """The step ratio: the time of the engine alone, over that of a whole `env.step` with its resets.
 
     python benchmarks/step_ratio.py [--backend NAME] [--device cpu] [--rows 256 1024]
+        [--task NAME ...] [--fusion compiled]
 
 A twin of the environment's backend replays the same states and controls through the engine's own
 API. The two alternate step by step, and each figure is the median of five runs.
@@ -10,22 +11,34 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import itertools
 import statistics
 import sys
 
-from common import go1, milliseconds, random_action, verdict
+from common import milliseconds, random_action, start, verdict
 
 import unisim
 
 BACKENDS = ("mujoco", "mjwarp", "newton", "genesis")
-TARGET, TARGET_FROM_ROWS, RUNS, WARM_UP = 0.80, 1024, 5, 30
+RUNS, WARM_UP = 5, 30
 
 
-def measure(backend: str, device: str, rows: int, steps: int) -> dict[str, float]:
-    overrides = [f"backend={backend}", f"sim.device={device}"]
-    with go1(rows, *overrides) as env, go1(rows, *overrides) as twin:
+def target(task: str, fusion: str, rows: int) -> float | None:
+    if fusion != "compiled":
+        return 0.80 if rows >= 1024 and task == "go1_walk_flat" else None
+    if rows >= 1024:
+        return 0.90 if task.endswith("walk_flat") else 0.85
+    return 0.80 if rows >= 256 and task == "go1_walk_flat" else None
+
+
+def measure(
+    task: str, fusion: str, overrides: list[str], rows: int, steps: int
+) -> dict[str, float]:
+    env = start(rows, *overrides, f"env.fusion.mode={fusion}", task=task)
+    with env, start(rows, *overrides, task=task) as twin:
         twin.step(random_action(twin))  # Binds the fields that the task reads.
-        advance = importlib.import_module(f"engines.{backend}").engine_alone(twin.sim.backend)
+        engine = importlib.import_module(f"engines.{twin.sim.backend.name}")
+        advance = engine.engine_alone(twin.sim.backend)
         for _ in range(WARM_UP):
             env.step(random_action(env))
         # An ended row's controls are gone once its step returns, so they are caught on the way in.
@@ -48,19 +61,19 @@ def measure(backend: str, device: str, rows: int, steps: int) -> dict[str, float
     return {**dict(zip(names, medians, strict=True)), "resets": resets / (RUNS * steps)}
 
 
-def report(backend: str, device: str, sizes: list[int], steps: int) -> bool:
+def report(task: str, fusion: str, backend: str, device: str, sizes: list[int], steps: int) -> bool:
     """Prints a table, and returns whether the target is met."""
-    print(f"Flat Go1 on {backend} ({device}), {unisim.available_cores()} cores")
+    print(f"{task}, {fusion}, on {backend} ({device}), {unisim.available_cores()} cores")
     print(" rows  step ratio  engine ms  env.step ms  overhead ms  resets/step  env steps/s")
     met = True
     for rows in sizes:
-        m = measure(backend, device, rows, steps)
-        judged = rows >= TARGET_FROM_ROWS
-        met &= not judged or m["ratio"] >= TARGET
+        m = measure(task, fusion, [f"backend={backend}", f"sim.device={device}"], rows, steps)
+        least = target(task, fusion, rows)
+        met &= m["ratio"] >= (least or 0)
         print(
             f"{rows:5} {m['ratio']:11.2f} {m['engine']:10.1f} {m['whole']:12.1f}",
             f"{m['overhead']:12.1f} {m['resets']:12.1f} {rows / m['whole'] * 1e3:12,.0f} ",
-            verdict(m["ratio"] >= TARGET, f"{TARGET:.2f}") if judged else "",
+            verdict(m["ratio"] >= least, f"{least:.2f}") if least else "",
             flush=True,
         )
     return met
@@ -71,16 +84,18 @@ def main() -> int:
     parser.add_argument("--backend", nargs="+", default=BACKENDS, choices=BACKENDS)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--rows", type=int, nargs="+")
+    parser.add_argument("--task", nargs="+", default=["go1_walk_flat"])
+    parser.add_argument("--fusion", nargs="+", default=["plain"])
     args = parser.parse_args()
     met = True
-    for backend in args.backend:
-        profile = unisim.get_profile(backend)
+    for task, fusion, backend in itertools.product(args.task, args.fusion, args.backend):
+        profile, case = unisim.get_profile(backend), (task, fusion, backend, args.device)
         if not profile.is_installed():
             print(f"{backend}: Not run. Install it with: {profile.install_hint}")
         elif args.device in profile.debug_devices:  # Ten times slower, so less of it.
-            met &= report(backend, args.device, args.rows or [256, 1024], steps=4)
+            met &= report(*case, args.rows or [256, 1024], steps=4)
         else:
-            met &= report(backend, args.device, args.rows or [256, 1024, 4096], steps=20)
+            met &= report(*case, args.rows or [256, 1024, 4096], steps=20)
     return int(not met)
 
 

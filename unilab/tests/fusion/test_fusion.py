@@ -84,6 +84,6 @@ def test_with_no_compiler_the_error_says_how_to_turn_fusion_off(monkeypatch):
 
 def test_a_term_that_is_not_marked_fusable_is_refused():
     cfg = task("go1_walk_flat", "compiled")
-    cfg.rewards["mine"] = ul.RewardTermCfg(func=lambda env: torch.ones(16), weight=1)
+    cfg.rewards["mine"] = ul.RewardTermCfg(func=aw.breaks_at_step_30, weight=1)
     with pytest.raises(ul.ConfigError, match="'rewards.mine'.*@unilab.fusable"):
         aw.start(cfg)

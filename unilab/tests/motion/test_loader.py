@@ -38,8 +38,9 @@ def test_another_rate_is_resampled(load, arrays):
     assert clip.fps == 50 and 0 < len(truth.joint_pos) - len(clip.joint_pos) <= 2
     for key in ("joint_pos", "body_pos_w", "body_quat_w"):
         found = getattr(clip, key)
-        error = (found - getattr(truth, key)[: len(found)]).abs()
-        assert error[::2].max() < 1e-5 and error.mean() < 0.002
+        torch.testing.assert_close(found[::2], getattr(truth, key)[: len(found) : 2])
+    kept = clip.joint_pos[::2]
+    torch.testing.assert_close(clip.joint_pos[1:-1:2], (kept[:-1] + kept[1:]) / 2)
 
 
 def with_nan(values):
@@ -56,7 +57,7 @@ def with_nan(values):
         ("joint_vel", lambda x: x[1:], "'joint_vel' has shape"),
         ("body_quat_w", lambda x: np.roll(x, -1, -1), "not wxyz"),
         ("fps", lambda x: x * 0, "one positive number"),
-        ("format_version", lambda x: x + 1, "newer"),
+        ("format_version", lambda x: x + 1, "version 2.*Upgrade"),
     ],
 )
 def test_a_bad_clip_is_refused_with_the_cause(load, arrays, key, spoil, message):

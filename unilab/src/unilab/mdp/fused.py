@@ -31,9 +31,10 @@ def fused_walking_reset(env: ManagerBasedRlEnv, mask: Tensor) -> None:
     spin = quat_apply_inverse(quat, root[:, 10:])
 
     rng.scope, shape = "Event 'reset_joints'", (robot.num_joints,)
-    position = data.default_joint_pos + rng.uniform(*joints["position_range"], shape)
+    (low, high), (slow, fast) = joints["position_range"], joints["velocity_range"]
+    position = data.default_joint_pos + rng.uniform(low, high, shape)
     position = position.clamp(*data.soft_joint_pos_limits.unbind(-1))
-    velocity = data.default_joint_vel + rng.uniform(*joints["velocity_range"], shape)
+    velocity = data.default_joint_vel + rng.uniform(slow, fast, shape)
 
     info, write = robot.info, env.sim.transaction.write
     qpos = torch.cat([root[:, :3] + offset[:, :3] + env.scene.env_origins, quat, position], dim=1)

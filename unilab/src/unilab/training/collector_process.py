@@ -180,7 +180,8 @@ def _serve(pipe: Connection, setup: bytes) -> None:
     watcher.start()
     torch.set_num_threads(1)
     collector: Any = None
-    method, args = "", ()
+    method = ""
+    args: tuple[Any, ...] = ()
     while True:
         result = error = None
         try:
