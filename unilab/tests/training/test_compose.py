@@ -1,6 +1,7 @@
 """From YAML and overrides to a checked config."""
 
 import json
+import typing
 from pathlib import Path
 
 import pytest
@@ -193,3 +194,18 @@ overlays:
 def test_a_config_survives_json(task):
     cfg = ul.load_run(task)
     assert structure(ul.RunCfg, json.loads(json.dumps(unstructure(cfg)))) == cfg
+
+
+class Stage(typing.TypedDict):
+    step: int
+
+
+def staged(env, env_ids, stages: list[Stage]):
+    return stages[0]["step"]
+
+
+def test_a_parameter_may_be_annotated_with_the_standard_typed_dict():
+    cfg = ul.load_task("cartpole")
+    cfg.curriculum["stage"] = ul.CurriculumTermCfg(func=staged, params={"stages": [{"step": 7}]})
+    with ul.make_manager_based_rl_env(cfg) as env:
+        assert env.reset()[1]["log"]["Curriculum/stage"] == 7

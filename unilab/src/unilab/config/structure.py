@@ -261,6 +261,8 @@ def _leaves(value: Any) -> list[Any]:
 def _validate(hint: Any, value: Any, path: str) -> Any:
     try:
         (checked,) = _adapter(hint).validate_python((value,))
+    except pydantic.PydanticUserError:  # A user's annotation that it cannot read asks for nothing.
+        return value
     except pydantic.ValidationError as error:
         # Of a union's complaints, the deepest comes from the member that the user meant.
         worst = max(error.errors(), key=lambda e: (e["type"] == "value_error", len(e["loc"])))

@@ -67,8 +67,11 @@ class CommandTerm(ManagerTermBase, abc.ABC):
         self._resample(mask)
         return means
 
-    def compute(self, dt: float | Tensor) -> None:
-        """Follows a step, in which each row lived `dt` seconds of its present episode."""
+    def compute(self, dt: float | Tensor, env_ids: None = None) -> None:
+        """Follows a step, in which each row lived `dt` seconds of its present episode.
+
+        It covers every row. `env_ids` is for subclasses written for mjlab, which pass it on.
+        """
         rng = self._env.rng
         scope = rng.scope
         self._update_metrics()

@@ -2,8 +2,14 @@
 
 from unilab.mdp import dr
 from unilab.mdp.actions import JointEffortActionCfg, JointPositionActionCfg, JointVelocityActionCfg
-from unilab.mdp.curriculums import RewardStage, reward_curriculum
+from unilab.mdp.curriculums import (
+    RewardStage,
+    TerminationStage,
+    reward_curriculum,
+    termination_curriculum,
+)
 from unilab.mdp.events import (
+    apply_body_impulse,
     apply_external_force_torque,
     hold_default_pose,
     push_by_setting_velocity,
@@ -32,11 +38,13 @@ from unilab.mdp.observations import (
     joint_vel_rel,
     last_action,
     projected_gravity,
+    projected_gravity_from_sensor,
 )
 from unilab.mdp.rewards import (
     action_acc_l2,
     action_rate_l2,
     ang_vel_xy_l2,
+    electrical_power_cost,
     flat_orientation_l2,
     is_alive,
     is_terminated,
@@ -47,6 +55,7 @@ from unilab.mdp.rewards import (
     joint_vel_l2,
     lin_vel_z_l2,
     mean_action_acc,
+    posture,
 )
 from unilab.mdp.terminations import (
     bad_orientation,
@@ -96,6 +105,7 @@ __all__ = [
     "MotionCommandCfg",
     "MotionOffsetActionCfg",
     "RewardStage",
+    "TerminationStage",
     "UniformVelocityCommand",
     "UniformVelocityCommandCfg",
     "VelocityRanges",
@@ -104,6 +114,7 @@ __all__ = [
     "action_rate_l2",
     "all_in_contact",
     "ang_vel_xy_l2",
+    "apply_body_impulse",
     "apply_external_force_torque",
     "bad_anchor_ori",
     "bad_anchor_pos_z_only",
@@ -114,6 +125,7 @@ __all__ = [
     "builtin_sensor",
     "commands_vel",
     "dr",
+    "electrical_power_cost",
     "feet_follow_gait",
     "feet_follow_stride",
     "flat_orientation_l2",
@@ -150,7 +162,9 @@ __all__ = [
     "object_lifted",
     "object_pose",
     "out_of_terrain_bounds",
+    "posture",
     "projected_gravity",
+    "projected_gravity_from_sensor",
     "push_by_setting_velocity",
     "randomize_terrain",
     "reset_joints_by_offset",
@@ -161,6 +175,7 @@ __all__ = [
     "robot_body_pos_b",
     "root_height_below_minimum",
     "site_near_object",
+    "termination_curriculum",
     "terrain_edge_reached",
     "terrain_height_below_minimum",
     "terrain_levels_vel",

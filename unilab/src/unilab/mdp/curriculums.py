@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,11 +14,27 @@ from unisim import Rows, suggest
 
 
 @dataclass(kw_only=True)
-class RewardStage(Cfg):
+class TerminationStage(Cfg):
     step: int
     """The stage begins once this many control steps have passed."""
-    weight: Finite | None = None
     params: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True)
+class RewardStage(TerminationStage):
+    weight: Finite | None = None
+
+
+def _apply(
+    env: ManagerBasedRlEnv, cfg: Any, label: str, stages: Sequence[TerminationStage]
+) -> None:
+    for stage in sorted(stages, key=lambda stage: stage.step):
+        for key in stage.params.keys() - cfg.params.keys():
+            raise ConfigError(f"{label} sets no parameter '{key}'. {suggest(key, cfg.params)}")
+        if env.common_step_counter >= stage.step:
+            cfg.params.update(stage.params)
+            if isinstance(stage, RewardStage) and stage.weight is not None:
+                cfg.weight = stage.weight
 
 
 @accepts_mask
@@ -26,11 +43,14 @@ def reward_curriculum(
 ) -> dict[str, float]:
     """Gives a reward the weight and parameters of each stage that has begun."""
     cfg = env.reward_manager.get_term_cfg(reward_name)
-    for stage in sorted(stages, key=lambda stage: stage.step):
-        for key in stage.params.keys() - cfg.params.keys():
-            hint = suggest(key, cfg.params)
-            raise ConfigError(f"Reward '{reward_name}' sets no parameter '{key}'. {hint}")
-        if env.common_step_counter >= stage.step:
-            cfg.weight = cfg.weight if stage.weight is None else stage.weight
-            cfg.params.update(stage.params)
+    _apply(env, cfg, f"Reward '{reward_name}'", stages)
     return {"weight": cfg.weight}
+
+
+@accepts_mask
+def termination_curriculum(
+    env: ManagerBasedRlEnv, env_ids: Rows, termination_name: str, stages: list[TerminationStage]
+) -> None:
+    """Gives a termination the parameters of each stage that has begun."""
+    cfg = env.termination_manager.get_term_cfg(termination_name)
+    _apply(env, cfg, f"Termination '{termination_name}'", stages)

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from unilab.config import Range
 from unilab.envs import ManagerBasedRlEnv
-from unilab.managers import requires_model_fields
+from unilab.errors import ConfigError
+from unilab.managers import EventTermCfg, requires_model_fields
 from unilab.mdp.common import ROBOT, AxisRanges, draw_axes
 from unilab.rows import accepts_mask, select
 from unilab.scene import Entity, SceneEntityCfg
@@ -105,6 +106,47 @@ def apply_external_force_torque(
     entity.write_external_wrench_to_sim(
         select(force, ids), select(torque, ids), env.mask(env_ids), ids
     )
+
+
+@requires_model_fields("body_wrench")
+class apply_body_impulse:
+    """A `step` event: each row rests for a drawn time, then bears a drawn wrench for another."""
+
+    def __init__(self, cfg: EventTermCfg, env: ManagerBasedRlEnv) -> None:
+        if cfg.mode != "step":
+            raise ConfigError("It keeps its own timers, so its mode must be 'step'.")
+        self._env, self._cfg = env, cfg
+        self.time_left = torch.zeros(env.num_envs, device=env.device)
+        self.pushing = torch.zeros_like(self.time_left, dtype=torch.bool)
+
+    @accepts_mask
+    def reset(self, env_ids: Rows = None) -> None:
+        mask, rest = self._env.mask(env_ids), self._env.rng.uniform(*self._cfg.params["cooldown_s"])
+        torch.where(mask, rest, self.time_left, out=self.time_left)
+        self.pushing &= ~mask
+
+    def __call__(
+        self,
+        env: ManagerBasedRlEnv,
+        env_ids: Rows,
+        force_range: Range,
+        torque_range: Range,
+        duration_s: Range,
+        cooldown_s: Range,
+        asset_cfg: SceneEntityCfg = ROBOT,
+    ) -> None:
+        entity, ids, rng = env.scene.entity(asset_cfg.name), asset_cfg.body_ids, env.rng
+        self.time_left -= env.step_dt
+        due = self.time_left < 1e-6
+        self.pushing ^= due
+        span = torch.where(self.pushing, rng.uniform(*duration_s), rng.uniform(*cooldown_s))
+        torch.where(due, span, self.time_left, out=self.time_left)
+        force, torque = (
+            select(rng.uniform(low, high, (entity.num_bodies, 3)), ids)
+            * self.pushing[:, None, None]
+            for low, high in (force_range, torque_range)
+        )
+        entity.write_external_wrench_to_sim(force, torque, due, ids)
 
 
 @accepts_mask

@@ -175,7 +175,7 @@ class MotionCommand(CommandTerm):
         self.bin_failed_count.index_add_(0, bins, failed * self.cfg.adaptive_alpha)
         return super().reset(env_ids)
 
-    def compute(self, dt: float | Tensor) -> None:
+    def compute(self, dt: float | Tensor, env_ids: None = None) -> None:
         self.time_left.masked_fill_(self.time_steps >= self.num_frames - 1, 0)
         self.bin_failed_count *= 1 - self.cfg.adaptive_alpha
         super().compute(dt)

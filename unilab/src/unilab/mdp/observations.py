@@ -29,6 +29,11 @@ def projected_gravity(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT)
     return env.scene.entity(asset_cfg.name).data.projected_gravity_b
 
 
+def projected_gravity_from_sensor(env: ManagerBasedRlEnv, sensor_name: str) -> Tensor:
+    """The downward direction, from a sensor that gives the world's z axis in its own frame."""
+    return -builtin_sensor(env, sensor_name)
+
+
 def joint_pos_rel(
     env: ManagerBasedRlEnv, biased: bool = False, asset_cfg: SceneEntityCfg = ROBOT
 ) -> Tensor:

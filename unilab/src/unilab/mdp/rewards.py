@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import torch
 from torch import Tensor
 
+from unilab.config import Positive
 from unilab.envs import ManagerBasedRlEnv
+from unilab.errors import ConfigError
+from unilab.managers import RewardTermCfg
 from unilab.mdp.common import ROBOT
 from unilab.rows import select
 from unilab.scene import SceneEntityCfg
+from unilab.scene.patterns import match_values
 
 
 def is_alive(env: ManagerBasedRlEnv) -> Tensor:
@@ -40,6 +45,33 @@ def joint_deviation_l2(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT
     """Squared distance of the joints from their default pose."""
     data = env.scene.entity(asset_cfg.name).data
     return select(data.joint_pos - data.default_joint_pos, asset_cfg.joint_ids).square().sum(1)
+
+
+class posture:
+    """One at the default pose, and falling as joints leave it. `std` is by name pattern."""
+
+    def __init__(self, cfg: RewardTermCfg, env: ManagerBasedRlEnv) -> None:
+        chosen = cfg.params.get("asset_cfg", ROBOT)
+        entity = env.scene.entity(chosen.name)
+        ids = select(torch.arange(entity.num_joints)[None], chosen.joint_ids)[0]
+        names = [entity.joint_names[i] for i in ids]
+        found = match_values(cfg.params["std"], names, "joint of this reward")
+        for name in set(names) - set(found):
+            raise ConfigError(f"No pattern of its std matches the joint '{name}'. Add one.")
+        self.std = torch.tensor([found[name] for name in names], device=env.device)
+
+    def __call__(
+        self, env: ManagerBasedRlEnv, std: dict[str, Positive], asset_cfg: SceneEntityCfg = ROBOT
+    ) -> Tensor:
+        data = env.scene.entity(asset_cfg.name).data
+        error = select(data.joint_pos - data.default_joint_pos, asset_cfg.joint_ids) / self.std
+        return (-error.square().mean(1)).exp()
+
+
+def electrical_power_cost(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """The watts that the actuators put into the joints. Braking earns nothing back."""
+    data = env.scene.entity(asset_cfg.name).data
+    return select(data.qfrc_actuator * data.joint_vel, asset_cfg.joint_ids).clamp(min=0).sum(1)
 
 
 def joint_pos_limits(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
