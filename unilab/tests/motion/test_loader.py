@@ -85,7 +85,7 @@ def test_a_reset_puts_the_robot_on_its_targets():
     cfg = ul.load_task("g1_motion_tracking", ["env.scene.num_envs=4", "training.device=cpu"])
     vars(cfg.commands["motion"]).update({key: {} for key in still}, joint_position_range=(0, 0))
     motion = aw.start(cfg).command_manager.get_term("motion")
-    assert len(motion.time_steps.unique()) == 4
+    assert len(motion.time_steps.unique()) > 2
     # Targets are those of the next frame.
     assert (motion.body_pos_relative_w - motion.robot_body_pos_w).norm(dim=2).max() < 0.08
 
@@ -97,3 +97,9 @@ def test_resetting_one_row_does_not_advance_the_clip_of_the_others():
         disturbed.step(action)
         assert torch.equal(seen[1:], disturbed.reset(env_ids=torch.tensor([0]))[0]["actor"][1:])
     assert disturbed.command_manager.get_term("motion").time_steps.tolist() == [1, 9, 9, 9]
+
+
+def test_a_share_of_the_rows_start_on_the_first_frame():
+    env = tracking("env.scene.num_envs=200", "env.commands.motion.start_ratio=0.3")
+    frames = env.command_manager.get_term("motion").time_steps
+    assert 40 < (frames == 1).sum() < 80 and len(frames.unique()) > 80

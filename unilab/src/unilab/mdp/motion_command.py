@@ -49,6 +49,8 @@ class MotionCommandCfg(CommandTermCfg):
     joint_position_range: Range = (0.0, 0.0)
     sampling_mode: Literal["adaptive", "uniform", "start"] = "adaptive"
     """`adaptive` favours the seconds of the clip in which rows have failed."""
+    start_ratio: Probability = 0.0
+    """The share of starts that are on the first frame whatever the mode, as a deployed one is."""
     adaptive_alpha: Probability = 0.001
     """The weight of each step in the moving average of failures."""
     adaptive_uniform_ratio: Positive = 0.1
@@ -196,6 +198,7 @@ class MotionCommand(CommandTerm):
         if cfg.sampling_mode == "adaptive":
             edges = (self.bin_failed_count + cfg.adaptive_uniform_ratio / bins).cumsum(0)
             share = (torch.searchsorted(edges, rng.uniform(0, 1) * edges[-1]) + share) / bins
+        share = share * (rng.uniform(0, 1) >= cfg.start_ratio)
         return (share * (self.num_frames - 1)).long().clamp(max=self.num_frames - 2)
 
     @accepts_mask

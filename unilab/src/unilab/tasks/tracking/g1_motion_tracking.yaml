@@ -23,6 +23,7 @@ env:
         - left_wrist_yaw_link
         - right_elbow_link
         - right_wrist_yaw_link
+      start_ratio: 0.15
       pose_range: {x: [-0.05, 0.05], y: [-0.05, 0.05], z: [0, 0.01], yaw: [-0.1, 0.1]}
       velocity_range: {x: [-0.2, 0.2], y: [-0.2, 0.2]}
       joint_position_range: [-0.03, 0.03]
