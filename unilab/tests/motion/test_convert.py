@@ -59,6 +59,10 @@ def test_untidy_csvs_load_as_the_clean_one(convert, table, skeleton):
         (lambda rows: [], "no rows"),
         (lambda rows: [*rows, rows[0][:40]], "Line 52 has . columns, not 36"),
         (lambda rows: [rows[0], "nan," + rows[1].partition(",")[2]], "Line 2, column 1"),
+        (
+            lambda rows: ["# A note", rows[0], "#N/A," + rows[1].partition(",")[2]],
+            "Line 3, column 1",
+        ),
         (lambda rows: rows[:2], "from 3 to"),
     ],
 )

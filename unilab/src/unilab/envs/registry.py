@@ -52,7 +52,7 @@ def list_tasks() -> tuple[str, ...]:
 
 def find_task(name: str) -> TaskSource:
     """The source of a registered task, or the YAML file that `name` is the path of."""
-    if name.endswith((".yaml", ".yml")):
+    if name.lower().endswith((".yaml", ".yml")):
         return Path(name).expanduser()
     found = _registered.get(name) or _shipped().get(name)
     if found is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import math
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -18,6 +19,8 @@ from unisim import suggest
 from unisim.math import matrix_from_quat
 
 _ROOT = 7
+# A row that starts with a spreadsheet's error, such as #N/A, is no comment.
+_REMARK = re.compile(r"\s*(sep=|#(?![A-Z/0]+[!?]?[,;\t]))")
 
 
 def convert_csv(
@@ -64,7 +67,7 @@ def _number(cell: str) -> float | None:
 def _rows(text: str) -> list[tuple[int, list[str]]]:
     """The line number and the cells of each row that has any."""
     lines = [(n, line) for n, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;"')]
-    lines = [(n, line) for n, line in lines if not line.lstrip().startswith(("#", "sep="))]
+    lines = [(n, line) for n, line in lines if not _REMARK.match(line)]
     last = lines[-1][1] if lines else ""
     mark = next((mark for mark in ";\t," if mark in last.strip()), " ")
     rows = []

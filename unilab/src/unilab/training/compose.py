@@ -62,7 +62,7 @@ def load_run(name: str | None, overrides: Sequence[str] = ()) -> RunCfg:
     }
     presets = read_layers(str(Path(__file__).with_name("presets.yaml")))
     active = [layer for when, layer in (*presets, *layers) if when.items() <= facts.items()]
-    label = re.sub(r"^.*[/\\]|\.ya?ml$", "", task)
+    label = re.sub(r"^.*[/\\]|\.ya?ml$", "", task, flags=re.I)
     return structure(RunCfg, {**_compose([_BASE, *active], edits), "task": label})
 
 
