@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import copy
+import math
 import statistics
 from collections.abc import Mapping
 from typing import Any
@@ -112,6 +113,7 @@ class FlashSacTrainer(Trainer):
 
     def _iterate(self) -> tuple[Figures, Figures]:
         losses, figures = collections.defaultdict(list), {}
+        self._anneal(self.cfg.algo)
         with torch_threads(self._threads):
             for _ in range(self.cfg.algo.num_steps_per_env):
                 self._act()
@@ -121,6 +123,15 @@ class FlashSacTrainer(Trainer):
                 self._admit()
         means = {name: statistics.fmean(values) for name, values in losses.items()}
         return means, self.collector.end_iteration(self.iteration + 1) | figures
+
+    def _anneal(self, algo: Any) -> None:
+        if algo.final_entropy_std is not None:
+            progress = self.iteration / self.cfg.training.max_iterations
+            std = algo.target_entropy_std + progress * (
+                algo.final_entropy_std - algo.target_entropy_std
+            )
+            each = math.log(std * math.sqrt(math.tau * math.e))
+            self.learner.target_entropy = self.collector.facts.num_actions * each
 
     def _act(self) -> None:
         turn, replay = self._turn % RING_SLOTS, self.learner.storage

@@ -92,9 +92,11 @@ overlays:
     env: {scene: {num_envs: 1024}}
     training: {max_iterations: 500}
   algo=flashsac,device=cpu:
-    env: {scene: {num_envs: 32}}
-    algo: {gamma: 0.95}
-    training: {max_iterations: 120}
+    env:
+      scene: {num_envs: 32}
+      rewards: {posture: {weight: -1}, track_yaw_rate: {weight: 2}, stride: {weight: 5}}
+    algo: {gamma: 0.92, updates_per_step: 3}
+    training: {max_iterations: 140}
   algo=ppo,device=cuda:
     env: {scene: {num_envs: 4096}}
     algo: {actor_hidden_dims: [512, 256, 128], critic_hidden_dims: [512, 256, 128]}

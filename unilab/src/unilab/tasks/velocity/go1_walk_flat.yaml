@@ -76,3 +76,12 @@ env:
 overlays:
   algo=ppo:
     training: {max_iterations: 350}
+  # Stages count control steps, and there are fewer rows.
+  algo=flashsac,device=cpu:
+    env:
+      curriculum:
+        speed:
+          params:
+            velocity_stages:
+              - {step: 3000, lin_vel_x: [-0.9, 0.9], lin_vel_y: [-0.5, 0.5]}
+              - {step: 6000, lin_vel_x: [-1.2, 1.2], lin_vel_y: [-0.6, 0.6]}
