@@ -42,8 +42,7 @@ def wheels(repository, folder):
 
 
 def git_urls(repository, folder):
-    url = f"git+{repository.as_uri()}#subdirectory="
-    return [f"unisim-core @ {url}unisim", f"unilab @ {url}unilab"]
+    return [f"git+{repository.as_uri()}#subdirectory={name}" for name in ("unisim", "unilab")]
 
 
 @pytest.mark.parametrize("sources", [wheels, git_urls])
