@@ -24,4 +24,4 @@ env:
 
 overlays:
   algo=ppo:
-    training: {max_iterations: 1000}
+    training: {max_iterations: 600}
