@@ -16,7 +16,11 @@ BALL = '<geom name="g" size=".1" pos=".2 0 0"/>'
         (f'<joint name="h" axis="0 1 0"/><joint name="s" type="slide"/>{BALL}', "", "joint 'e/h'"),
         (f'<joint name="a"/><joint name="b" pos=".1 0 0" armature="1"/>{BALL}', "", "'e/b"),
         (f'<joint name="j" damping=".1 .2"/>{BALL}', "", "dof_dampingpoly"),
-        ('<geom type="plane" size="1 1 1"/>', "", "plane geom in body 'e/b'"),
+        (
+            f'<geom type="plane" size="1 1 1"/><body name="c"><joint name="j"/>{BALL}</body>',
+            "",
+            "plane geom in body 'e/b'",
+        ),
         (
             f'<joint name="j"/>{BALL}',
             '<actuator><motor joint="j" delay=".01" nsample="3"/></actuator>',
