@@ -13,6 +13,7 @@ import unilab
 
 def start(rows: int, *overrides: str, task: str = "go1_walk_flat") -> unilab.ManagerBasedRlEnv:
     """A task as the trainer runs it: with final observations, and episodes of every age."""
+    torch.set_num_threads(1)  # Torch's idle threads would spin on the engine's cores.
     cfg = unilab.load_task(task, [f"env.scene.num_envs={rows}", *overrides])
     cfg.final_observation_groups = tuple(cfg.observations)
     env = unilab.make_manager_based_rl_env(cfg)
