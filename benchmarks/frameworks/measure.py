@@ -59,7 +59,7 @@ class Subject:
 def repeat(work: Callable[[], Any]) -> list[tuple[float, float]]:
     """The seconds of each call, and those of them outside the engine."""
     times: list[tuple[float, float]] = []
-    while sum(whole for whole, _ in times) < SECONDS:
+    while sum(whole for whole, _ in times) < (SECONDS if len(times) >= 3 else 5 * SECONDS):
         Stopwatch.seconds, start = 0.0, time.perf_counter()
         work()
         whole = time.perf_counter() - start

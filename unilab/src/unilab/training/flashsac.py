@@ -17,7 +17,7 @@ from tensordict import TensorDict
 from unilab.envs.rng import derive_seed
 from unilab.training.cfg import FlashSacCfg, RunCfg
 from unilab.training.collector_process import CollectorProcess, finish_work
-from unilab.training.placement import Placement, default_torch_threads
+from unilab.training.placement import Placement, learner_threads
 from unilab.training.replay import RING_SLOTS, SharedReplay, groups_of, replay_layout, ring_layout
 from unilab.training.trainer import Figures, Trainer, torch_threads
 from unisim import available_cores
@@ -41,7 +41,7 @@ class FlashSacTrainer(Trainer):
     def __init__(self, cfg: RunCfg, placement: Placement) -> None:
         super().__init__(cfg, placement)
         self._placement, self._turn = placement, 0
-        self._threads = cfg.training.torch_threads or default_torch_threads()
+        self._threads = learner_threads(cfg)
         collecting = copy.deepcopy(cfg)
         if placement.learner.type == "cpu" and cfg.env.sim.num_threads is None:
             collecting.env.sim.num_threads = max(1, available_cores() - self._threads)

@@ -11,7 +11,7 @@ import torch
 import unisim
 from unilab.errors import ConfigError
 from unilab.scene import SimulationCfg
-from unilab.training.cfg import TrainingCfg
+from unilab.training.cfg import RunCfg, TrainingCfg
 
 _CPU = torch.device("cpu")
 
@@ -84,6 +84,7 @@ def _own_gpu() -> torch.device:
     return torch.device("cuda", int(rank))
 
 
-def default_torch_threads() -> int:
-    """Torch's threads spin while they wait: sharing a core with one costs more than it gives."""
-    return max(1, min(8, unisim.available_cores() // 2))
+def learner_threads(cfg: RunCfg) -> int:
+    """An on-policy learner has the cores to itself. Another shares them with its collector."""
+    cores = unisim.available_cores() // (1 if cfg.algo.on_policy else 2)
+    return cfg.training.torch_threads or max(1, min(8, cores))

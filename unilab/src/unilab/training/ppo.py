@@ -15,7 +15,8 @@ from torch import Tensor
 from unilab.envs import TorchEnvState
 from unilab.training.cfg import PpoCfg, RunCfg
 from unilab.training.collector import Collector, EnvFacts
-from unilab.training.placement import Placement, default_torch_threads
+from unilab.training.placement import Placement, learner_threads
+from unilab.training.row_threads import row_threads
 from unilab.training.trainer import Figures, Trainer, torch_threads
 
 _PASSED_ON = (
@@ -53,6 +54,9 @@ def _network(
         gain = 2**0.5 if layer is not last else 0.01 if distribution else 0.3
         torch.nn.init.normal_(layer.weight, std=gain / layer.in_features**0.5)
         torch.nn.init.zeros_(layer.bias)
+    for layer in network.mlp:
+        if isinstance(layer, torch.nn.ELU | torch.nn.ReLU):
+            layer.inplace = True  # Its gradient then comes from its result, with no exponential.
     return network
 
 
@@ -128,6 +132,7 @@ class PpoTrainer(Trainer):
                 obs = learner.record(collector.step(learner.act(obs)))
             learner.compute_returns(obs)
         collected = collector.end_iteration(self.iteration + 1)
-        with torch_threads(self.cfg.training.torch_threads or default_torch_threads()):
+        networks = [learner.actor.mlp, learner.critic.mlp] if learner.device == "cpu" else []
+        with row_threads(networks, learner_threads(self.cfg)):
             losses, figures = learner.update()
         return losses, collected | figures

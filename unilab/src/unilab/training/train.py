@@ -19,7 +19,7 @@ from unilab.training.cfg import RunCfg
 from unilab.training.checkpoint import load_checkpoint, save_checkpoint
 from unilab.training.collector import DivergedError
 from unilab.training.compose import override_run
-from unilab.training.placement import default_torch_threads, resolve_placement
+from unilab.training.placement import learner_threads, resolve_placement
 from unilab.training.reporting import Reporter
 from unilab.training.run_folder import RunFolder, describe_run
 from unilab.training.trainer import Trainer
@@ -47,7 +47,7 @@ def train(cfg: RunCfg) -> TrainResult:
     cfg = structure(RunCfg, cfg)
     # What is left to the machine is settled now, so that a resumed run goes on in the same way.
     training = cfg.training
-    training.torch_threads = training.torch_threads or default_torch_threads()
+    training.torch_threads = learner_threads(cfg)
     training.run_dir = training.run_dir or f"runs/{cfg.task}/{time.strftime('%Y-%m-%d_%H-%M-%S')}"
     if cfg.env.seed is None:
         cfg.env.seed = secrets.randbelow(2**31)
