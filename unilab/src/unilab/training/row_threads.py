@@ -10,7 +10,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -45,7 +45,7 @@ def _split(
     pool: ThreadPoolExecutor,
     threads: int,
     forward: Callable[[Tensor], Tensor],
-    weights: list[Tensor],
+    weights: Sequence[Tensor],
     batch: Tensor,
 ) -> Any:
     parts = min(threads * math.ceil(len(batch) / threads / _MOST_ROWS), len(batch) // _FEWEST_ROWS)
