@@ -26,7 +26,7 @@ setup: $(VENV)/.base $(EXTRAS:%=$(VENV)/.extra-%) ## Install into .venv; EXTRAS=
 train: setup ## Train TASK (Go1 by default); ARGS adds overrides
 	$(BIN)/unilab train task=$(TASK) $(ARGS)
 
-quick: setup ## The tests that take about a minute
+quick: setup ## The shorter tests, for daily work; ARGS=FOLDER narrows them
 	$(BIN)/pytest -m "not slow and not engine" $(ARGS)
 
 lint: setup ## Check format, style, types and imports

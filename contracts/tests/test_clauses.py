@@ -24,6 +24,7 @@ def test_mujoco_passes_and_lacks_nothing():
 
 
 @pytest.mark.parametrize(("adapter", "clause"), GALLERY, ids=[a.__name__ for a, _ in GALLERY])
+@pytest.mark.slow
 def test_a_broken_adapter_is_caught_by_the_clause_that_names_its_fault(adapter, clause, profile_of):
     # Twenty sequences may miss a fault that takes a rare pair of operations.
     with Conformance(profile_of(adapter), quick=clause != "random-sequences") as kit:
@@ -36,6 +37,7 @@ def test_every_clause_is_shown_to_catch_a_fault():
     assert {clause for _, clause in GALLERY} == set(CLAUSES)
 
 
+@pytest.mark.slow
 def test_an_adapter_that_declares_nothing_is_still_checked_on_the_rest(profile_of):
     outcomes = run_all(profile_of(DeclaresNothing))
     lacking = having(Status.UNSUPPORTED, outcomes)
@@ -44,6 +46,7 @@ def test_an_adapter_that_declares_nothing_is_still_checked_on_the_rest(profile_o
     assert all(outcomes[name].note for name in lacking)
 
 
+@pytest.mark.slow
 def test_partial_declarations_are_checked_as_far_as_they_go(profile_of):
     outcomes = run_all(profile_of(DeclaresSome))
     assert having(Status.UNSUPPORTED, outcomes) == {
@@ -57,6 +60,7 @@ def test_partial_declarations_are_checked_as_far_as_they_go(profile_of):
     assert outcomes["randomize-gravity"].note == "At init."
 
 
+@pytest.mark.slow
 def test_an_engine_that_does_not_repeat_bit_for_bit_passes_and_is_reported(profile_of):
     outcomes = run_all(profile_of(RoundsDifferentlyEachRun))
     assert outcomes["repeatability"].status is Status.ADAPTED

@@ -29,6 +29,7 @@ def test_each_chosen_clause_gets_one_line(capsys):
     ]
 
 
+@pytest.mark.slow
 def test_an_unknown_backend_gives_a_hint_and_no_traceback(shell):
     done = shell("unisim-conformance --backend mujoko")
     assert done.returncode == 2
@@ -62,6 +63,7 @@ def test_a_bad_argument_is_refused_with_its_cause(arguments, message, capsys):
 
 
 @pytest.mark.parametrize("clause", ["random-sequences", "selected-reset"])
+@pytest.mark.slow
 def test_a_failure_prints_values_and_a_command_that_replays_it(clause, register, shell, capsys):
     register("broken", adapter="gallery:SortsRowsButNotTheirValues")
     assert main(["--backend", "broken", "--clause", clause, "--seed", "3"]) == 1

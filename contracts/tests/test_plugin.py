@@ -6,6 +6,7 @@ def suite(tmp_path):
     (tmp_path / "test_it.py").write_text("def test_it(unisim_clause):\n    unisim_clause()\n")
 
 
+@pytest.mark.slow
 def test_each_clause_becomes_a_test_that_fails_with_the_report(register, shell, tmp_path):
     register("broken", adapter="gallery:RoundsGravityToTen")
     (tmp_path / "pytest.ini").write_text("[pytest]\nunisim_backend = broken\n")
@@ -14,6 +15,7 @@ def test_each_clause_becomes_a_test_that_fails_with_the_report(register, shell, 
     assert "unisim-conformance --backend broken --device cpu --clause free-fall" in output
 
 
+@pytest.mark.slow
 def test_no_backend_is_chosen_implicitly(shell):
     done = shell("pytest -k free-fall")
     assert done.returncode == 1
