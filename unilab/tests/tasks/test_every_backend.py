@@ -13,11 +13,14 @@ def test_a_task_resets_and_steps_as_it_does_on_mujoco(task, backend):
     factory = ul.EnvFactory(cfg)
     with factory("mujoco", "cpu") as reference, factory(backend, "cpu") as env:
         torch.testing.assert_close(env.reset()[0], reference.reset()[0], atol=1e-3, rtol=0)
-        first, *rest = aw.actions(env, 3) * 0.1
-        # Later, feet lie flat, and engines differ in how many contacts they give a capsule.
-        rewards = (each.step(first).reward for each in (env, reference))
-        torch.testing.assert_close(*rewards, atol=0.005, rtol=0)
-        assert not any(env.step(action).terminated.any() for action in rest)
+        # Once the G1's soles lie flat, Genesis gives each capsule one contact and MuJoCo two.
+        parts_later = backend == "genesis" and task.startswith("g1_")
+        for step, action in enumerate(aw.actions(env, 3) * 0.1):
+            state, wanted = env.step(action), reference.step(action)
+            assert not state.terminated.any()
+            if step == 0 or not parts_later:
+                atol = 0.02 if step else 0.005
+                torch.testing.assert_close(state.reward, wanted.reward, atol=atol, rtol=0)
 
 
 @pytest.mark.slow
