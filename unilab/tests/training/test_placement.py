@@ -72,9 +72,34 @@ def test_a_device_that_cannot_be_had_is_refused(machine, hardware, overrides, me
         place(*overrides)
 
 
-@pytest.mark.parametrize(
-    "lacking", [{"torch_devices": ()}, {"packed": False}, {"in_process": False}]
-)
+HOST_BRIDGES = [
+    name
+    for name in unisim.list_backends()
+    if unisim.get_profile(name).data_plane is unisim.DataPlane.HOST_BRIDGE
+]
+
+
+@pytest.mark.parametrize("in_process", [True, False])
+@pytest.mark.parametrize("backend", HOST_BRIDGES)
+def test_every_host_bridge_follows_the_knob(machine, monkeypatch, backend, in_process):
+    profile = dataclasses.replace(unisim.get_profile(backend), in_process=in_process)
+    monkeypatch.setattr(unisim, "get_profile", lambda name: profile)
+    sim = ul.SimulationCfg(backend=backend)
+
+    def tensors(knob, learner="auto"):
+        training = ul.TrainingCfg(device=learner, collector_tensor_device=knob)
+        return str(resolve_placement(training, sim).collector)
+
+    machine(gpus=2, rank=1)
+    assert [tensors(knob) for knob in ("auto", "cpu", "cuda")] == ["cuda:1", "cpu", "cuda:1"]
+    assert [tensors(knob, "cpu") for knob in ("auto", "cpu", "cuda")] == ["cpu", "cpu", "cuda:1"]
+    machine()
+    assert tensors("auto") == tensors("cpu") == "cpu"
+    with pytest.raises(unisim.UnisimError, match="sees no GPU"):
+        tensors("cuda")
+
+
+@pytest.mark.parametrize("lacking", [{"torch_devices": ()}, {"packed": False}])
 def test_a_profile_that_does_not_declare_a_route_is_refused(monkeypatch, lacking):
     profile = dataclasses.replace(unisim.get_profile("mujoco"), **lacking)
     monkeypatch.setattr(unisim, "get_profile", lambda name: profile)

@@ -57,6 +57,7 @@ class Collector:
         bootstrapped = critic if cfg.algo.on_policy else tuple(dict.fromkeys((*actor, *critic)))
         task.sim.device = str(placement.collector)
         task.final_observation_groups = () if task.is_finite_horizon else bootstrapped
+        placement.claim_gpu()
         self.env = env = make_manager_based_rl_env(task)
         self.facts = EnvFacts(
             group_widths(env, actor),

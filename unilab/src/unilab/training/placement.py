@@ -22,16 +22,22 @@ class Placement:
     collector: torch.device
     """The device of the managers' tensors, and of the backend's views."""
 
+    def claim_gpu(self) -> None:
+        """Makes it this process's current one, so that what names no GPU does not take GPU 0."""
+        for device in (self.collector, self.learner):
+            if device.type == "cuda":
+                torch.cuda.set_device(device)
+
 
 def resolve_placement(training: TrainingCfg, sim: SimulationCfg) -> Placement:
     """Follows the backend's profile. The live backend confirms it when it is made."""
     profile = unisim.get_profile(sim.backend)
     learner, knob = resolve_learner_device(training.device), training.collector_tensor_device
     resident = profile.data_plane is unisim.DataPlane.DEVICE_RESIDENT
-    if not resident and not (profile.in_process and profile.packed):
+    if not resident and not profile.packed:
         raise ConfigError(
-            f"Backend '{profile.name}' is not an in-process packed host bridge, so there is no"
-            " declared way to place its tensors."
+            f"Backend '{profile.name}' is not a packed host bridge, so there is no declared way to"
+            " place its tensors."
         )
     if sim.device is not None:
         wanted, asker = sim.device, "sim.device"
