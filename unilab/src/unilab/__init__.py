@@ -98,6 +98,7 @@ _EXPORTS = {
     ),
     "unilab.training.cfg": ("FlashSacCfg", "PpoCfg", "RunCfg", "TrainingCfg"),
     "unilab.training.compose": ("load_run", "load_task"),
+    "unilab.training.crosscheck": ("crosscheck",),
     "unilab.training.evaluate": ("evaluate",),
     "unilab.training.export": ("export",),
     "unilab.training.train": ("resume", "train"),

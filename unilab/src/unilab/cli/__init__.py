@@ -13,8 +13,11 @@ import unilab
 _COMMANDS = {
     "list": "show the tasks, the backends, and which pairs work here",
     "doctor": "check engines, devices and versions, and say how to fix each gap",
+    "new": "make a package with a walking task for your robot's MJCF or URDF",
+    "check": "show a task's terms, and warn of faults, before a long run",
     "train": "train a policy, or resume a run",
     "eval": "score a run's policy on seeded episodes",
+    "crosscheck": "compare a run's policy on every installed engine",
     "play": "watch a run's policy in the browser, or film it",
     "export": "write a run's policy as ONNX, with its manifest and model",
     "motion": "make a motion clip, from a CSV or from a run's policy",
@@ -23,7 +26,7 @@ _COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command, and returns its exit status."""
-    listing = "".join(f"\n  {name:8}{summary}" for name, summary in _COMMANDS.items())
+    listing = "".join(f"\n  {name:12}{summary}" for name, summary in _COMMANDS.items())
     parser = argparse.ArgumentParser(
         prog="unilab",
         usage="unilab COMMAND ...",

@@ -55,7 +55,10 @@ class ContactList:
 class ContactSensor:
     """Reads one contact sensor of the scene from a `ContactList`."""
 
-    def __init__(self, backend: SimBackend[Any], sensor: SensorInfo) -> None:
+    def __init__(
+        self, backend: SimBackend[Any], sensor: SensorInfo, device: torch.device | None = None
+    ) -> None:
+        device = device or backend.device
         model, self._sensor = backend.scene.model, sensor
         index = model.sensor(sensor.name).id
         primary = _members(backend, sensor, sensor.obj, model.sensor_objid[index])
@@ -68,7 +71,7 @@ class ContactSensor:
         sign = np.where(forward & forward.T, order, forward.astype(int) - forward.T)
         # The last row and column serve the -1 of an empty slot.
         self._sign, self._order = (
-            torch.tensor(np.pad(table, (0, 1)), dtype=torch.float32, device=backend.device)
+            torch.tensor(np.pad(table, (0, 1)), dtype=torch.float32, device=device)
             for table in (sign, order)
         )
 

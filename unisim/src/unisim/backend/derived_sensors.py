@@ -67,6 +67,13 @@ class AccelerationSensor:
         self.body = self._frame.body
         self._gravity = backend.get_view("gravity")
 
+    def move_to_host(self, gravity: Tensor, body_ipos: Tensor) -> None:
+        """From now on, reads on the CPU, from these copies of the two model fields."""
+        frame, self._gravity = self._frame, gravity
+        frame.turn = frame.turn.cpu()
+        inertial = self._sensor.obj is not None and self._sensor.obj.type == "body"
+        frame.offset = body_ipos[:, self.body] if inertial else frame.offset.cpu()
+
     def read(self, quat: Tensor, ang_vel: Tensor, lin_acc: Tensor, ang_acc: Tensor) -> Tensor:
         """All arguments are in the world frame, from the start of the last substep.
 

@@ -54,6 +54,35 @@ def _device_engine(
     )
 
 
+def _host_engine(
+    name: str, adapter: str, module: str, distribution: str, needs: str = ""
+) -> TensorPlatformProfile:
+    return TensorPlatformProfile(
+        name=name,
+        adapter=f"unisim.backend.{name}.adapter:{adapter}",
+        data_plane=DataPlane.HOST_BRIDGE,
+        torch_devices=("cpu", "cuda"),
+        modules=(module,),
+        distributions=(distribution,),
+        platform_needs=needs,
+        install_hint=f"pip install './unisim[{name}]', or make setup EXTRAS={name}",
+    )
+
+
+def _isaac(name: str, adapter: str, needs: str) -> TensorPlatformProfile:
+    return TensorPlatformProfile(
+        name=name,
+        adapter=f"unisim.backend.{name}.adapter:{adapter}",
+        data_plane=DataPlane.HOST_BRIDGE,
+        torch_devices=("cpu", "cuda"),
+        in_process=False,
+        modules=(name,),
+        distributions=(name,),
+        platform_needs=needs,
+        install_hint=f"NVIDIA's installer, then set UNISIM_{name.upper()}_PYTHON to its Python",
+    )
+
+
 _BUILT_IN = (
     TensorPlatformProfile(
         name="mujoco",
@@ -74,6 +103,11 @@ _BUILT_IN = (
         ("newton", "mujoco_warp", "warp"),
         ("newton", "mujoco-warp", "warp-lang"),
     ),
+    _host_engine("motrix", "MotrixBackend", "motrixsim", "motrixsim"),
+    _host_engine("drake", "DrakeBackend", "pydrake", "drake"),
+    _host_engine("superdex", "SuperdexBackend", "superdex", "superdex-physics", "Python 3.12"),
+    _isaac("isaacsim", "IsaacSimBackend", "an NVIDIA RTX GPU, and Isaac Sim 6 on Python 3.12"),
+    _isaac("isaacgym", "IsaacGymBackend", "an NVIDIA GPU, and Isaac Gym Preview 4 on Python 3.8"),
 )
 
 

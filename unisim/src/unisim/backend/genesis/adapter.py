@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -16,21 +16,15 @@ from unisim.backend.capabilities import (
     SceneCapabilities,
     TensorLifecycleCapabilities,
 )
-from unisim.backend.contacts import ContactList, ContactSensor
-from unisim.backend.derived_sensors import (
-    ACCELERATION_KINDS,
-    ACTUATION_KINDS,
-    AccelerationSensor,
-    actuation_column,
-    apply_cutoff,
-)
+from unisim.backend.contacts import ContactList
 from unisim.backend.device import DeviceBackend
-from unisim.backend.fields import FORCE_FIELDS, MODEL_FIELDS, SENSOR_PREFIX
+from unisim.backend.features import Use, refuse_features
+from unisim.backend.fields import FORCE_FIELDS, MODEL_FIELDS
+from unisim.backend.force_sensors import FORCE_SENSOR_KINDS, ForceSensors
 from unisim.backend.genesis import runtime
-from unisim.backend.genesis.limits import lacking_features
 from unisim.backend.reset import STATE_LIMIT
 from unisim.backend.rows import row_mask
-from unisim.errors import CapacityError, UnsupportedError
+from unisim.errors import CapacityError
 from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
 
 if TYPE_CHECKING:
@@ -41,6 +35,14 @@ _DR = DomainRandomizationCapabilities(
     fields=dict.fromkeys((*MODEL_FIELDS, "push", "body_wrench"), ANY_TIME)
 )
 _INERTIAL_FIELDS = ("body_mass", "body_inertia", "body_ipos", "dof_armature")
+
+
+def _lacks(m: Any) -> Iterator[Use]:
+    dof = m.jnt_dofadr
+    # Genesis has one set of solver parameters for a joint's limit and its friction.
+    differ = np.c_[m.jnt_solref, m.jnt_solimp] != np.c_[m.dof_solref, m.dof_solimp][dof]
+    both = (m.jnt_limited != 0) & (m.dof_frictionloss[dof] > 0)
+    yield "joint", "different solref or solimp for limit and friction", both & differ.any(1)
 
 
 class GenesisBackend(DeviceBackend):
@@ -54,13 +56,7 @@ class GenesisBackend(DeviceBackend):
         num_threads: int,
     ) -> None:
         super().__init__(scene, profile, device, num_threads)
-        lacking = dict.fromkeys(item for model in scene.models for item in lacking_features(model))
-        if lacking:
-            raise UnsupportedError(
-                f"Backend '{self.name}' cannot simulate {'; '.join(lacking)}. Remove that from the"
-                " model, or use another backend."
-            )
-        self._sensors: dict[str, Callable[[], Tensor]] = {}
+        refuse_features(self, _lacks)
         self._contacts: ContactList | None = None
         self._weights_stale = False
 
@@ -77,7 +73,7 @@ class GenesisBackend(DeviceBackend):
         twists = any((model.geom_condim > 3).any() for model in self.scene.models)
         return SceneCapabilities(
             fields=frozenset(FORCE_FIELDS),
-            sensor_kinds=frozenset(("contact", *ACCELERATION_KINDS, *ACTUATION_KINDS)),
+            sensor_kinds=FORCE_SENSOR_KINDS,
             contact_fields=frozenset(CONTACT_FIELDS) - ({"torque"} if twists else set()),
             contact_reductions=frozenset(CONTACT_REDUCTIONS),
             variants=True,
@@ -86,7 +82,8 @@ class GenesisBackend(DeviceBackend):
 
     def close(self) -> None:
         super().close()
-        self._sensors, self._contacts = {}, None
+        self._contacts = None
+        self.__dict__.pop("_sensors", None)
         if engine := self.__dict__.pop("_engine", None):
             engine.scene.destroy()
 
@@ -101,23 +98,16 @@ class GenesisBackend(DeviceBackend):
             self._limited = self.get_model_constant("actuator_forcelimited").unsqueeze(-1) != 0
             mocap = np.flatnonzero(self.scene.model.body_mocapid >= 0)
             self._mocap_bodies = torch.from_numpy(mocap).to(self.device)
+        engine = self._engine
+        self._sensors = ForceSensors(
+            self, self._contact_list, engine.body_motion, engine.fields.__getitem__
+        )
         for field in MODEL_FIELDS:  # Variants may differ in any of them.
             if not field.startswith("actuator"):
                 self._write(field, None, self.get_default(field))
 
     def _enable(self, field: str) -> None:
-        if not field.startswith(SENSOR_PREFIX):
-            return
-        sensor, engine = self.info.sensor(field.removeprefix(SENSOR_PREFIX)), self._engine
-        if sensor.kind == "contact":
-            reducer = ContactSensor(self, sensor)
-            self._sensors[field] = lambda: reducer.read(self._contact_list())
-        elif sensor.kind in ACTUATION_KINDS:
-            column = engine.fields[ACTUATION_KINDS[sensor.kind]][:, actuation_column(self, sensor)]
-            self._sensors[field] = lambda: apply_cutoff(sensor, column)
-        else:
-            meter, stepped = AccelerationSensor(self, sensor), engine.memory["is_warm"].unsqueeze(1)
-            self._sensors[field] = lambda: meter.read(*engine.body_motion(meter.body)) * stepped
+        self._sensors.enable(field)
 
     def _contact_list(self) -> ContactList:
         if self._contacts is None:
@@ -151,7 +141,8 @@ class GenesisBackend(DeviceBackend):
 
     def _read(self, field: str, rows: Tensor | None) -> Tensor:
         if field in self._sensors:
-            return self._sensors[field]()
+            # An accelerometer would read gravity before the first step, where forces read zero.
+            return self._sensors.read(field) * self._engine.memory["is_warm"].unsqueeze(1)
         return (
             self._engine.body_lin_vel() if field == "body_lin_vel" else self._engine.fields[field]
         )

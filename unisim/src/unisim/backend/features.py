@@ -1,33 +1,64 @@
-"""The parts of a MuJoCo model that Genesis has no counterpart for."""
+"""Refuses the parts of a MuJoCo model that another engine would drop without a word."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import mujoco
 import numpy as np
 
+from unisim.errors import UnsupportedError
+
+if TYPE_CHECKING:
+    from unisim.backend.base import SimBackend
+
+Use: TypeAlias = tuple[str, str, Any]
+"""A kind of element, a feature, and an array that is nonzero for the elements that use it."""
+
 _EQUALITIES = [mujoco.mjtEq.mjEQ_CONNECT, mujoco.mjtEq.mjEQ_WELD, mujoco.mjtEq.mjEQ_JOINT]
 
 
-def lacking_features(model: mujoco.MjModel) -> Iterator[str]:
-    """Names each thing in `model` that would be dropped, as in "margin or gap (geom 'foot')"."""
-    for kind, count in (
-        ("tendons", model.ntendon),
-        ("explicit contact pairs", model.npair),
-        ("flexes", model.nflex),
-        ("plugins", model.nplugin),
-    ):
-        if count:
-            yield kind
-    for kind, feature, used in _uses(model):
-        found = np.nonzero(used)[0]
-        if len(found):
-            yield f"{feature} ({kind} '{getattr(model, kind)(found[0]).name or found[0]}')"
+def refuse_features(
+    backend: SimBackend[Any],
+    lacks: Callable[[mujoco.MjModel], Iterable[Use]] = lambda model: (),
+    has: Collection[str] = (),
+) -> None:
+    """Raises if the scene uses what few engines have, or what this one `lacks`.
+
+    Args:
+        backend: Its scene is searched.
+        lacks: More features to refuse.
+        has: Features of the usual list to let through, such as "margin or gap".
+    """
+    found: dict[str, None] = {}
+    for model in backend.scene.models:
+        counts = (model.ntendon, model.npair, model.nflex, model.nplugin)
+        wholes = ("tendons", "explicit contact pairs", "flexes", "plugins")
+        found |= {
+            kind: None for kind, n in zip(wholes, counts, strict=True) if n and kind not in has
+        }
+        for kind, feature, used in (*_uses(model), *lacks(model)):
+            for index in np.nonzero(used)[0][:1] if feature not in has else ():
+                name = getattr(model, kind)(index).name or str(index)
+                found[f"{feature} ({kind} '{name}'{_source(backend, name)})"] = None
+    if found:
+        raise UnsupportedError(
+            f"Backend '{backend.name}' cannot simulate {'; '.join(found)}. Remove that from the"
+            " model, or use another backend."
+        )
 
 
-def _uses(m: mujoco.MjModel) -> Iterator[tuple[str, str, Any]]:
+def _source(backend: SimBackend[Any], name: str) -> str:
+    """Names the file that an element came from, if it came from one."""
+    for entity in backend.scene.spec.entities:
+        if name.startswith(f"{entity.name}/") and isinstance(entity.source, Path):
+            return f" of '{entity.source}'"
+    return ""
+
+
+def _uses(m: mujoco.MjModel) -> Iterator[Use]:
     collides = (m.geom_contype | m.geom_conaffinity) != 0
     fields = collides & (m.geom_type == mujoco.mjtGeom.mjGEOM_HFIELD.value)
     yield "geom", "a second height field", fields.cumsum() > 1
@@ -45,10 +76,6 @@ def _uses(m: mujoco.MjModel) -> Iterator[tuple[str, str, Any]]:
     yield "joint", "nonlinear damping", m.dof_dampingpoly[dof]
     yield "joint", "a yielding spring", m.jnt_plasticadr >= 0
     yield "joint", "actuatorgravcomp", m.jnt_actgravcomp
-    # Genesis has one set of solver parameters for a joint's limit and its friction.
-    differ = np.c_[m.jnt_solref, m.jnt_solimp] != np.c_[m.dof_solref, m.dof_solimp][dof]
-    both = (m.jnt_limited != 0) & (m.dof_frictionloss[dof] > 0)
-    yield "joint", "different solref or solimp for limit and friction", both & differ.any(1)
 
     on_joint = m.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT.value
     on_joint &= np.isin(m.actuator_trnid[:, 0], np.flatnonzero(~free))
