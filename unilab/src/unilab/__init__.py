@@ -29,6 +29,7 @@ _EXPORTS = {
     ),
     "unilab.errors": ("ConfigError", "RunError", "UnilabError"),
     "unilab.fusion": ("FusedComponentCfg", "FusionCfg", "fusable"),
+    "unilab.gymnasium_view": ("GymnasiumVectorEnv",),
     "unilab.managers": (
         "ActionTerm",
         "ActionTermCfg",

@@ -5,11 +5,13 @@ from __future__ import annotations
 import argparse
 import difflib
 import importlib
+import re
 import sys
 from collections.abc import Sequence
 
 import unilab
 
+_NO_MEMORY = "can't allocate memory|out of memory"
 _COMMANDS = {
     "list": "show the tasks, the backends, and which pairs work here",
     "doctor": "check engines, devices and versions, and say how to fix each gap",
@@ -63,4 +65,11 @@ def _run(name: str, words: Sequence[str]) -> int:
         return int(command.run(args))
     except UnisimError as error:
         print(f"error: {error}", file=sys.stderr)
+        return 1
+    except (MemoryError, RuntimeError) as error:
+        # Torch has no class for a CPU that is out of memory.
+        if not isinstance(error, MemoryError) and not re.search(_NO_MEMORY, str(error)):
+            raise
+        hint = "Lower env.scene.num_envs, or the sizes under algo"
+        print(f"error: Out of memory. {hint}. {error}".strip(), file=sys.stderr)
         return 1

@@ -58,11 +58,25 @@ def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
     return bounds
 
 
+def _at_most(limit: int) -> AfterValidator:
+    def check(value: int) -> int:
+        if value > limit:
+            raise ValueError(f"the limit is {limit:,}")
+        return value
+
+    return AfterValidator(check)
+
+
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Probability = Annotated[float, Field(ge=0, le=1)]
-Count = Annotated[int, Field(ge=1)]
-Steps = Annotated[int, Field(ge=0)]
+Count = Annotated[int, Field(ge=1), _at_most(10**12)]
+Steps = Annotated[int, Field(ge=0), _at_most(10**12)]
+RowCount = Annotated[int, Field(ge=1), _at_most(2**20)]
+Size = Annotated[int, Field(ge=1), _at_most(2**14)]
+"""A count that memory, or the time of a step, grows with."""
+Frames = Annotated[int, Field(ge=0), _at_most(2**10)]
+"""A history or a delay, which every row keeps."""
 Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
 """Low and high, which may be equal."""

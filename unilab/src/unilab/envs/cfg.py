@@ -7,7 +7,7 @@ from typing import Annotated, Any, cast
 
 from pydantic import Field
 
-from unilab.config import Cfg, Count, Finite, NonNegative, Positive
+from unilab.config import Cfg, Finite, NonNegative, Positive, Size
 from unilab.fusion import FusionCfg
 from unilab.managers import (
     ActionTermCfg,
@@ -34,8 +34,8 @@ class ViewerCfg(Cfg):
     distance: Positive = 3.0
     azimuth: Finite = 90.0
     elevation: Finite = -20.0
-    width: Count = 640
-    height: Count = 480
+    width: Size = 640
+    height: Size = 480
 
 
 def _default_events() -> dict[str, EventTermCfg | None]:
@@ -48,7 +48,7 @@ def _default_events() -> dict[str, EventTermCfg | None]:
 class ManagerBasedRlEnvCfg(Cfg):
     """Terms run in the order of their dict, and a `None` entry is left out."""
 
-    decimation: Count
+    decimation: Size
     """Physics steps in a control step."""
     scene: SceneCfg
     sim: SimulationCfg = field(default_factory=SimulationCfg)

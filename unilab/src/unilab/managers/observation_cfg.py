@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from unilab.config import Cfg, Finite, Probability, Range, Steps
+from unilab.config import Cfg, Finite, Frames, Probability, Range, Steps
 from unilab.errors import ConfigError
 from unilab.managers.base import ManagerTermBaseCfg
 from unilab.managers.noise import NoiseCfg, NoiseModelWithAdditiveBiasCfg
@@ -19,9 +19,9 @@ class ObservationTermCfg(ManagerTermBaseCfg):
     """Applied only in a group with `enable_corruption`."""
     clip: Range | None = None
     scale: Finite | tuple[Finite, ...] | None = None
-    delay_min_lag: Steps = 0
+    delay_min_lag: Frames = 0
     """In control steps. The lag is uniform from this to `delay_max_lag`, both included."""
-    delay_max_lag: Steps = 0
+    delay_max_lag: Frames = 0
     delay_per_env: bool = True
     delay_hold_prob: Probability = 0.0
     """The chance that a row keeps its lag when a new one is due."""
@@ -29,7 +29,7 @@ class ObservationTermCfg(ManagerTermBaseCfg):
     """Steps between draws of the lag. Zero draws at every step."""
     delay_per_env_phase: bool = True
     """Stagger those draws among the rows."""
-    history_length: Steps = 0
+    history_length: Frames = 0
     """Frames to stack, oldest first. An episode's first frame fills them all."""
     flatten_history_dim: bool = True
 
@@ -49,7 +49,7 @@ class ObservationGroupCfg(Cfg):
     concatenate_dim: int = -1
     """Counted without the row dimension."""
     enable_corruption: bool = False
-    history_length: Steps | None = None
+    history_length: Frames | None = None
     """If set, it and `flatten_history_dim` override every term's."""
     flatten_history_dim: bool = True
     nan_policy: Literal["disabled", "warn", "sanitize", "error"] = "disabled"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 import torch
 from torch import Tensor
 
-from unilab.config import Cfg, NonNegative, Positive, Probability, Steps
+from unilab.config import Cfg, Frames, NonNegative, Positive, Probability, Steps
 from unilab.errors import ConfigError
 from unilab.rows import index_of
 from unilab.scene.delay import DelayLine
@@ -30,9 +30,9 @@ class ActuatorCfg(Cfg):
     armature: NonNegative | None = None
     frictionloss: NonNegative | None = None
     viscous_damping: NonNegative | None = None
-    delay_min_lag: Steps = 0
+    delay_min_lag: Frames = 0
     """In physics steps. Targets are late by a lag from this to `delay_max_lag`, inclusive."""
-    delay_max_lag: Steps = 0
+    delay_max_lag: Frames = 0
     delay_hold_prob: Probability = 0.0
     """The chance that a row keeps its lag when a new one is due. At 1, it lasts the episode."""
     delay_update_period: Steps = 0

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from unilab.config import Cfg, Count, Finite, NonNegative, Probability
+from unilab.config import Cfg, Finite, NonNegative, Probability, RowCount
 from unilab.errors import ConfigError
 from unilab.files import anchor, locate
 from unilab.scene.actuators import ActuatorCfg
@@ -115,7 +115,7 @@ class EntityCfg(ModelCfg):
 
 @dataclass(kw_only=True)
 class SceneCfg(Cfg):
-    num_envs: Count = 1
+    num_envs: RowCount = 1
     env_spacing: NonNegative = 0.0
     """The distance between `env_origins`. Rows never touch, so they may share one."""
     terrain: TerrainCfg | None = None

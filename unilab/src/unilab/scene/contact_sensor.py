@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 import unisim
-from unilab.config import Cfg, Count, Steps
+from unilab.config import Cfg, Frames, Size
 from unilab.errors import ConfigError
 from unilab.scene.patterns import match_names, matches
 from unilab.scene.sensors import SceneNames, Sensor, SensorCfg
@@ -50,11 +50,11 @@ class ContactSensorCfg(SensorCfg):
     fields: tuple[ContactField, ...] = ("found", "force")
     reduce: Literal["none", "mindist", "maxforce", "netforce"] = "maxforce"
     """Forces are in the world frame for `netforce`, else in the contact's, normal first."""
-    num_slots: Count = 1
+    num_slots: Size = 1
     secondary_policy: Literal["first", "error"] = "first"
     """What to do when the secondary matches several elements."""
     track_air_time: bool = False
-    history_length: Steps = 0
+    history_length: Frames = 0
     """How many substeps of force, torque and distance to keep."""
 
     def validate(self) -> None:

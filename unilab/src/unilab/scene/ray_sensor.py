@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import torch
 from torch import Tensor
 
-from unilab.config import Cfg, Count, NonNegative, Positive
+from unilab.config import Cfg, NonNegative, Positive, Size
 from unilab.errors import ConfigError
 from unilab.scene.sensors import ObjRef, SceneNames, Sensor, SensorCfg
 
@@ -24,6 +24,10 @@ class GridPatternCfg(Cfg):
     size: tuple[NonNegative, NonNegative] = (1.0, 1.0)
     resolution: Positive = 0.1
 
+    def validate(self) -> None:
+        if math.prod(extent / self.resolution + 1 for extent in self.size) > 2**14:
+            raise ConfigError("The grid is over the limit of 16,384 rays. Raise its resolution.")
+
     def offsets(self) -> Tensor:
         x, y = (
             torch.arange(int(extent / self.resolution + 1e-6) + 1) * self.resolution - extent / 2
@@ -37,7 +41,7 @@ class RingPatternCfg(Cfg):
     """Rays on a circle, after one at its centre if `include_center`."""
 
     radius: Positive = 0.1
-    num_samples: Count = 8
+    num_samples: Size = 8
     include_center: bool = True
 
     @classmethod

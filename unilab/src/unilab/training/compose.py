@@ -17,6 +17,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from unilab.config import refuse_removed_key, structure
 from unilab.config.base import unknown_key
+from unilab.config.expansion import check_references
 from unilab.envs import ManagerBasedRlEnvCfg, list_tasks
 from unilab.errors import ConfigError
 from unilab.training.cfg import ALGORITHMS, RunCfg
@@ -121,7 +122,10 @@ def _compose(layers: list[dict[str, Any]], edits: list[str]) -> dict[str, Any]:
             contextlib.nullcontext() if inside_hydra else hydra.initialize(None, version_base="1.3")
         ):
             composed = hydra.compose("_unilab_run", edits)
+        check_references(OmegaConf.to_container(composed))  # type: ignore[arg-type]
         return dict(OmegaConf.to_container(composed, resolve=True, throw_on_missing=True))  # type: ignore[arg-type]
+    except ConfigError:
+        raise
     except (HydraException, OmegaConfBaseException, ValueError, TypeError) as error:
         culprit = getattr(error, "override", None)
         reason = " ".join(str(error).split("See https")[0].strip().splitlines()[:2])

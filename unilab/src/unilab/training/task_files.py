@@ -11,6 +11,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from unilab.config import refuse_removed_key, unstructure
 from unilab.config.base import unknown_key
+from unilab.config.expansion import check_aliases
 from unilab.envs.registry import find_task
 from unilab.errors import ConfigError
 from unilab.files import read_text
@@ -20,6 +21,7 @@ Layer = tuple[dict[str, str], dict[str, Any]]
 """The conditions under which a layer applies, and its keys."""
 
 _CONDITIONS = ("algo", "backend", "device")
+_MAX_LAYERS = 100
 _SECTIONS = ("env", "algo", "training")
 
 
@@ -43,16 +45,22 @@ def read_layers(task: str, including: tuple[Path, ...] = ()) -> list[Layer]:
         for key in layer.keys() - _SECTIONS:
             raise unknown_key(key, key, (*_SECTIONS, "defaults", "overlays"))
     order = parents if "_self_" in parents else [*parents, "_self_"]
-    return [
-        layer
-        for name in order
-        for layer in (own if name == "_self_" else read_layers(str(name), (*including, path)))
-    ]
+    layers = []
+    for name in order:
+        layers += own if name == "_self_" else read_layers(str(name), (*including, path))
+        if len(layers) + len(including) > _MAX_LAYERS:
+            raise ConfigError(
+                f"'{path}' takes the task past the limit of {_MAX_LAYERS} files and overlays. Look"
+                " for defaults that repeat one another."
+            )
+    return layers
 
 
 def _read_yaml(path: Path) -> dict[Any, Any]:
     try:
-        parsed = OmegaConf.create(read_text(path, "task file"))
+        text = read_text(path, "task file")
+        check_aliases(text, f"'{path}'")
+        parsed = OmegaConf.create(text)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         where = f", line {mark.line + 1}" if mark else ""
