@@ -2,15 +2,54 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
+from torch import Tensor
 
+from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
 from unilab.training.trained import TrainedRun
 from unilab.training.trainer import torch_threads
 
 FORMAT_VERSION = 1
+
+
+class Episodes:
+    """Resets `env`, and keeps the totals of each row's first episode."""
+
+    def __init__(self, env: ManagerBasedRlEnv) -> None:
+        self._env = env
+        env.reset()
+        self.running = torch.ones(env.num_envs, dtype=torch.bool, device=env.device)
+        totals = torch.zeros(4, env.num_envs, device=env.device)
+        self.returns, self.steps, self.fell, self.diverged = totals
+        self.errors: dict[str, Tensor] = {}
+        """The metrics of the task's commands."""
+
+    def play(self, run: TrainedRun, steps: int) -> Iterator[Tensor]:
+        """Steps until every episode has ended, and yields the rows that each step counted for."""
+        env, commands = self._env, self._env.command_manager
+        terms = {name: commands.get_term(name) for name in commands.active_terms}
+        for _ in range(steps):
+            running = self.running
+            # Read before the step, since the step that ends an episode clears its metrics.
+            for name, term in terms.items():
+                for key, metric in term.metrics.items():
+                    label = key if len(terms) == 1 else f"{name}/{key}"
+                    before = self.errors.get(label, metric)
+                    self.errors[label] = torch.where(running, metric, before)
+            _, reward, terminated, time_outs, extras = env.step(run(env.obs_buf))
+            self.returns += reward * running
+            self.steps += running
+            self.fell += terminated & running
+            self.diverged += extras["diverged"] & running
+            self.running = running & ~(terminated | time_outs)
+            yield running
+            if not self.running.any():
+                break
+        env.sim.backend.check_health()
 
 
 def evaluate(run: TrainedRun, episodes: int = 64, seed: int = 0) -> dict[str, Any]:
@@ -22,27 +61,9 @@ def evaluate(run: TrainedRun, episodes: int = 64, seed: int = 0) -> dict[str, An
     with run.make_env(episodes, seed) as env, torch_threads(1):
         if not env.max_episode_length:
             raise ConfigError("Episodes have no end to wait for. Add env.episode_length_s=SECONDS.")
-        commands = env.command_manager
-        terms = {name: commands.get_term(name) for name in commands.active_terms}
-        obs, _ = env.reset()
-        running = torch.ones(episodes, dtype=torch.bool, device=env.device)
-        returns, steps, fell, diverged = torch.zeros(4, episodes, device=env.device)
-        errors: dict[str, torch.Tensor] = {}
-        for _ in range(env.max_episode_length):
-            # Read before the step, since the step that ends an episode clears its metrics.
-            for name, term in terms.items():
-                for key, metric in term.metrics.items():
-                    label = key if len(terms) == 1 else f"{name}/{key}"
-                    errors[label] = torch.where(running, metric, errors.get(label, metric))
-            obs, reward, terminated, time_outs, extras = env.step(run(obs))
-            returns += reward * running
-            steps += running
-            fell += terminated & running
-            diverged += extras["diverged"] & running
-            running &= ~(terminated | time_outs)
-            if not running.any():
-                break
-        env.sim.backend.check_health()
+        played = Episodes(env)
+        for _ in played.play(run, env.max_episode_length):
+            pass
         return {
             "format_version": FORMAT_VERSION,
             "task": run.cfg.task,
@@ -50,10 +71,10 @@ def evaluate(run: TrainedRun, episodes: int = 64, seed: int = 0) -> dict[str, An
             "iteration": run.iteration,
             "seed": seed,
             "episodes": episodes,
-            "return": returns.mean().item(),
-            "return_std": returns.std(correction=0).item(),
-            "episode_seconds": steps.mean().item() * env.step_dt,
-            "falls": int(fell.sum()),
-            "diverged": int(diverged.sum()),
-            "tracking_error": {label: error.mean().item() for label, error in errors.items()},
+            "return": played.returns.mean().item(),
+            "return_std": played.returns.std(correction=0).item(),
+            "episode_seconds": played.steps.mean().item() * env.step_dt,
+            "falls": int(played.fell.sum()),
+            "diverged": int(played.diverged.sum()),
+            "tracking_error": {key: error.mean().item() for key, error in played.errors.items()},
         }

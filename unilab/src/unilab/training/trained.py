@@ -25,6 +25,7 @@ class TrainedRun:
     Attributes:
         cfg: The run's config, with the overrides. Edit `cfg.env` to change `make_env`.
         iteration: That of the checkpoint.
+        run_dir: The run's folder.
     """
 
     def __init__(
@@ -35,6 +36,7 @@ class TrainedRun:
     ) -> None:
         """Opens the latest checkpoint, or the file `checkpoint`. No GPU is needed."""
         folder = RunFolder(run_dir)
+        self.run_dir = folder.path
         self.cfg = override_run(folder.read_record()["config"], overrides)
         sim = self.cfg.env.sim
         on_host = unisim.get_profile(sim.backend).data_plane is unisim.DataPlane.HOST_BRIDGE
