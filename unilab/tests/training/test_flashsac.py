@@ -98,7 +98,7 @@ def test_the_collector_stops_with_the_cause_when_the_learner_is_killed(tmp_path)
 
 def test_a_buffer_too_large_for_the_machine_is_refused_with_a_size_that_fits():
     with pytest.raises(ul.ConfigError, match="Lower algo.replay_capacity") as refusal:
-        trainer_of(aw.plain_cfg(), capacity=10**13)
+        trainer_of(aw.plain_cfg(), capacity=10**12)
     assert (
         10_000 < int(re.findall(r"to ([\d,]+) or", str(refusal.value))[0].replace(",", "")) < 1e12
     )

@@ -19,18 +19,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from unilab.training.compose import load_run
+    from unilab.training.job import joined
 
-    cfg = load_run(None, args.overrides) if args.resume is None else None
+    with joined() as ranks:
+        cfg = load_run(None, args.overrides) if args.resume is None else None
 
-    # Loading the learner takes seconds, which a mistyped key need not wait for.
-    from unilab.training.train import resume, train
+        # Loading the learner takes seconds, which a mistyped key need not wait for.
+        from unilab.training.train import resume, train
 
-    result = resume(args.resume, args.overrides) if cfg is None else train(cfg)
-    folder = shlex.quote(str(result.run_dir))
-    if result.diverged_rows:
-        print(f"{result.diverged_rows} episodes diverged and were reset: see diverged.safetensors.")
-    if result.stopped_by is not None:
-        print(f"Saved iteration {result.iteration}. Go on with: unilab train --resume {folder}")
-        return 128 + result.stopped_by
-    print(f"Trained for {result.iteration} iterations. Watch it with: unilab play {folder}")
-    return 0
+        result = resume(args.resume, args.overrides) if cfg is None else train(cfg)
+    folder, lines = shlex.quote(str(result.run_dir)), []
+    if count := result.diverged_rows:
+        lines.append(f"{count} episodes diverged and were reset: see diverged.safetensors.")
+    if result.stopped_by is None:
+        command = f"unilab play {folder}"
+        lines.append(f"Trained for {result.iteration} iterations. Watch it with: {command}")
+    else:
+        command = f"{'torchrun ... -m ' * (ranks.size > 1)}unilab train --resume {folder}"
+        lines.append(f"Saved iteration {result.iteration}. Go on with: {command}")
+    if ranks.writes:
+        print(*lines, sep="\n")
+    return 0 if result.stopped_by is None else 128 + result.stopped_by

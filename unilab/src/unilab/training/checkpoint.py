@@ -22,33 +22,25 @@ FORMAT_VERSION = 1
 
 
 def save_checkpoint(path: Path, state: dict[str, Any]) -> None:
-    """Writes nested dicts, lists and tuples of tensors and plain values."""
+    write_atomically(path, to_bytes(state))
+
+
+def to_bytes(state: Any) -> bytes:
+    """Encodes nested dicts, lists and tuples of tensors and plain values."""
     tensors: dict[str, Tensor] = {}
-
-    def encode(node: Any, key: str) -> Any:
-        if isinstance(node, Tensor):
-            key = key if key not in tensors else f"{key}#{len(tensors)}"
-            tensors[key] = node.detach().cpu().clone(memory_format=torch.contiguous_format)
-            return {"tensor": key}
-        if isinstance(node, dict):
-            return {"dict": [[k, encode(v, f"{key}/{k}")] for k, v in node.items()]}
-        if isinstance(node, list | tuple):
-            kind = "list" if isinstance(node, list) else "tuple"
-            return {kind: [encode(v, f"{key}/{i}") for i, v in enumerate(node)]}
-        if isinstance(node, type(None) | bool | int | float | str):
-            return node
-        raise RunError(
-            f"A checkpoint cannot hold the {type(node).__name__} at '{key}'. Have state_dict"
-            " return tensors, numbers, strings, lists and dicts."
-        )
-
-    tree = json.dumps(encode(state, ""))
+    tree = json.dumps(_encode(state, "", tensors))
     header = {
         "format_version": str(FORMAT_VERSION),
         "tree": tree,
         "crc32": _checksum(tree, tensors),
     }
-    write_atomically(path, safetensors.torch.save(tensors, header))
+    return safetensors.torch.save(tensors, header)
+
+
+def from_bytes(data: bytes) -> Any:
+    """Undoes `to_bytes`, with tensors on the CPU."""
+    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])["__metadata__"]
+    return _decode(json.loads(header["tree"]), safetensors.torch.load(data))
 
 
 def load_checkpoint(path: Path) -> dict[str, Any]:
@@ -68,18 +60,36 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
         raise damaged from None
     if header.get("crc32") != _checksum(header.get("tree", ""), tensors):
         raise damaged
+    return dict(_decode(json.loads(header["tree"]), tensors))
 
-    def decode(node: Any) -> Any:
-        if not isinstance(node, dict):
-            return node
-        ((kind, content),) = node.items()
-        if kind == "tensor":
-            return tensors[content]
-        if kind == "dict":
-            return {key: decode(value) for key, value in content}
-        return (list if kind == "list" else tuple)(map(decode, content))
 
-    return dict(decode(json.loads(header["tree"])))
+def _encode(node: Any, key: str, tensors: dict[str, Tensor]) -> Any:
+    if isinstance(node, Tensor):
+        key = key if key not in tensors else f"{key}#{len(tensors)}"
+        tensors[key] = node.detach().cpu().clone(memory_format=torch.contiguous_format)
+        return {"tensor": key}
+    if isinstance(node, dict):
+        return {"dict": [[k, _encode(v, f"{key}/{k}", tensors)] for k, v in node.items()]}
+    if isinstance(node, list | tuple):
+        kind = "list" if isinstance(node, list) else "tuple"
+        return {kind: [_encode(v, f"{key}/{i}", tensors) for i, v in enumerate(node)]}
+    if isinstance(node, type(None) | bool | int | float | str):
+        return node
+    raise RunError(
+        f"A checkpoint cannot hold the {type(node).__name__} at '{key}'. Have state_dict"
+        " return tensors, numbers, strings, lists and dicts."
+    )
+
+
+def _decode(node: Any, tensors: dict[str, Tensor]) -> Any:
+    if not isinstance(node, dict):
+        return node
+    ((kind, content),) = node.items()
+    if kind == "tensor":
+        return tensors[content]
+    if kind == "dict":
+        return {key: _decode(value, tensors) for key, value in content}
+    return (list if kind == "list" else tuple)(_decode(item, tensors) for item in content)
 
 
 def _checksum(tree: str, tensors: dict[str, Tensor]) -> str:

@@ -46,7 +46,7 @@ class EnvFacts:
 
 
 class Collector:
-    def __init__(self, cfg: RunCfg, placement: Placement) -> None:
+    def __init__(self, cfg: RunCfg, placement: Placement, rank: int = 0) -> None:
         self._cfg, task = cfg, structure(ManagerBasedRlEnvCfg, cfg.env, "env")
         if not task.auto_reset:
             raise ConfigError("Training needs env.auto_reset=true.")
@@ -58,7 +58,7 @@ class Collector:
         task.sim.device = str(placement.collector)
         task.final_observation_groups = () if task.is_finite_horizon else bootstrapped
         placement.claim_gpu()
-        self.env = env = make_manager_based_rl_env(task)
+        self.env = env = make_manager_based_rl_env(task, rank=rank)
         self.facts = EnvFacts(
             group_widths(env, actor),
             group_widths(env, critic),
@@ -112,6 +112,15 @@ class Collector:
         """What curricula have changed."""
         return dict(_changes(self._initial_config, self.env.config_state()))
 
+    def curricula(self) -> dict[str, Any]:
+        """The changes that ranks must share. Tensors are left out: they may be of single rows."""
+        return _plain(self.config_changes()) if self.env.curriculum_manager.active_terms else {}
+
+    def adopt_curricula(self, changes: dict[str, Any]) -> None:
+        """Puts another rank's `curricula` in place of these."""
+        self.env.load_config_state(_plain(self._initial_config))
+        self.env.load_config_state(changes)
+
     def state_dict(self) -> dict[str, Any]:
         return {"env": self.env.state_dict(), "episodes": self._stats.running.clone()}
 
@@ -154,6 +163,11 @@ def _model_fingerprint(env: ManagerBasedRlEnv) -> str:
         [geom.name for geom in model.geoms],
     )
     return digest(facts)
+
+
+def _plain(tree: dict[str, Any]) -> dict[str, Any]:
+    kept = {key: value for key, value in tree.items() if not isinstance(value, Tensor)}
+    return {key: _plain(value) if isinstance(value, dict) else value for key, value in kept.items()}
 
 
 def _changes(before: Any, after: Any) -> Any:

@@ -69,9 +69,9 @@ class SharedCollector(Collector):
 class CollectorProcess:
     """The learner's end. A method of `SharedCollector`, called on it, runs in the other process."""
 
-    def __init__(self, cfg: RunCfg, placement: Placement) -> None:
+    def __init__(self, cfg: RunCfg, placement: Placement, rank: int = 0) -> None:
         try:
-            setup = pickle.dumps((cfg, placement))
+            setup = pickle.dumps((cfg, placement, rank))
         except (pickle.PicklingError, AttributeError, TypeError) as error:
             raise ConfigError(
                 f"The task cannot be sent to the collector's process: {error}. Define its terms at"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import copy
 import math
 import statistics
 from collections.abc import Mapping
@@ -18,9 +17,10 @@ from unilab.envs.rng import derive_seed
 from unilab.training.cfg import FlashSacCfg, RunCfg
 from unilab.training.collector_process import CollectorProcess, finish_work
 from unilab.training.placement import Placement, learner_threads
+from unilab.training.ranks import Ranks
 from unilab.training.replay import RING_SLOTS, SharedReplay, groups_of, replay_layout, ring_layout
-from unilab.training.trainer import Figures, Trainer, torch_threads
-from unisim import available_cores
+from unilab.training.reporting import Figures
+from unilab.training.trainer import Trainer, torch_threads
 
 _BINS = 101
 
@@ -38,14 +38,12 @@ def _residual(cfg: FlashSacCfg, width: int) -> dict[str, Any]:
 class FlashSacTrainer(Trainer):
     """Each step of the collector runs beside the updates for the step before."""
 
-    def __init__(self, cfg: RunCfg, placement: Placement) -> None:
-        super().__init__(cfg, placement)
+    def __init__(self, cfg: RunCfg, placement: Placement, ranks: Ranks | None = None) -> None:
+        super().__init__(cfg, placement, ranks)
         self._placement, self._turn = placement, 0
-        self._threads = learner_threads(cfg)
-        collecting = copy.deepcopy(cfg)
-        if placement.learner.type == "cpu" and cfg.env.sim.num_threads is None:
-            collecting.env.sim.num_threads = max(1, available_cores() - self._threads)
-        self.collector = CollectorProcess(collecting, placement)
+        self._threads = learner_threads(cfg, self.ranks.cores)
+        cores = self.ranks.cores - (self._threads if placement.learner.type == "cpu" else 0)
+        self.collector = CollectorProcess(self._collector_cfg(cores), placement, self.ranks.index)
         try:
             self._build(cfg.algo)
         except BaseException:
@@ -58,12 +56,12 @@ class FlashSacTrainer(Trainer):
             self.cfg.env.scene.num_envs,
             self._placement.learner,
         )
-        facts = collector.facts
-        layout = replay_layout(facts, rows, algo.replay_capacity)
+        facts, ranks = collector.facts, self.ranks
+        layout = replay_layout(facts, rows, algo.replay_capacity, ranks.local_size)
         replay = SharedReplay(collector.share("replay", layout, torch.device("cpu")), device)
         self.ring = collector.share("ring", ring_layout(facts, rows), self._placement.collector)
         collector.offer(self._turn)
-        torch.manual_seed(derive_seed(facts.seed, "learner"))
+        torch.manual_seed(derive_seed(facts.seed, "learner") + ranks.index)
         critics = [
             QMLPModel(
                 *_inputs(facts.critic_widths),
@@ -74,6 +72,7 @@ class FlashSacTrainer(Trainer):
             for _ in range(2)
         ]
         steps = self.cfg.training.max_iterations * algo.num_steps_per_env
+        group = {"global_rank": ranks.index, "world_size": ranks.size} if ranks.size > 1 else None
         self.learner = SAC(
             self.build_actor(algo, facts.actor_widths, facts.num_actions),
             critics,
@@ -93,7 +92,10 @@ class FlashSacTrainer(Trainer):
             learning_rate_schedule="cosine",
             num_schedule_updates=steps * algo.updates_per_step,
             device=str(device),
+            multi_gpu_cfg=group,
         )
+        if group:
+            self.learner.broadcast_parameters()
         self.learner.train_mode()
         for optimizer in (self.learner.actor_optimizer, self.learner.critic_optimizer):
             optimizer.param_groups[0]["fused"] = True
@@ -122,7 +124,7 @@ class FlashSacTrainer(Trainer):
                     losses[name].append(value)
                 self._admit()
         means = {name: statistics.fmean(values) for name, values in losses.items()}
-        return means, self.collector.end_iteration(self.iteration + 1) | figures
+        return means, figures
 
     def _anneal(self, algo: Any) -> None:
         if algo.final_entropy_std is not None:

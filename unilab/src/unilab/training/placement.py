@@ -12,6 +12,7 @@ import unisim
 from unilab.errors import ConfigError
 from unilab.scene import SimulationCfg
 from unilab.training.cfg import RunCfg, TrainingCfg
+from unilab.training.ranks import Ranks
 
 _CPU = torch.device("cpu")
 
@@ -56,6 +57,27 @@ def resolve_placement(training: TrainingCfg, sim: SimulationCfg) -> Placement:
     return Placement(learner, unisim.resolve_device(profile, wanted))
 
 
+def place_rank(cfg: RunCfg, ranks: Ranks) -> Placement:
+    """This rank's placement. Learners are all on CPUs, or each on a GPU of its own."""
+    placement = resolve_placement(cfg.training, cfg.env.sim)
+    if ranks.size == 1:
+        return placement
+    device = placement.learner
+    gpu = str(torch.cuda.get_device_properties(device).uuid) if device.type == "cuda" else None
+    kinds, gpus = zip(*ranks.exchange((device.type, gpu)), strict=True)
+    if set(kinds) not in ({"cpu"}, {"cuda"}):
+        raise ConfigError(
+            f"The ranks' learners would be on {list(kinds)}, and must be all on CUDA or all on"
+            " CPUs. Use training.device=cpu."
+        )
+    if gpu is not None and len(set(gpus)) < ranks.size:
+        raise ConfigError(
+            "Two ranks would share a GPU, which NCCL does not allow. Leave the index out of"
+            " training.device, and start no more ranks on a machine than it has GPUs."
+        )
+    return placement
+
+
 def resolve_learner_device(name: str) -> torch.device:
     """Only `auto` and `gpu` pick a family: `cuda` is CUDA or an error."""
     if not re.fullmatch(r"auto|gpu|cpu|mps|cuda(:\d+)?", name):
@@ -82,7 +104,9 @@ def _own_gpu() -> torch.device:
     count, rank = torch.cuda.device_count(), os.environ.get("LOCAL_RANK")
     if count == 1:
         return torch.device("cuda", 0)
-    if rank is None or not int(rank) < count:
+    if rank is not None and int(rank) >= count:
+        raise ConfigError(f"Local rank {rank} has no GPU. Use --nproc-per-node={count} or fewer.")
+    if rank is None:
         raise ConfigError(
             f"This machine has {count} GPUs. Name one, with training.device=cuda:N or"
             " CUDA_VISIBLE_DEVICES."
@@ -90,7 +114,7 @@ def _own_gpu() -> torch.device:
     return torch.device("cuda", int(rank))
 
 
-def learner_threads(cfg: RunCfg) -> int:
+def learner_threads(cfg: RunCfg, cores: int | None = None) -> int:
     """An on-policy learner has the cores to itself. Another shares them with its collector."""
-    cores = unisim.available_cores() // (1 if cfg.algo.on_policy else 2)
+    cores = (cores or unisim.available_cores()) // (1 if cfg.algo.on_policy else 2)
     return cfg.training.torch_threads or max(1, min(8, cores))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -16,8 +16,10 @@ from unilab.envs import TorchEnvState
 from unilab.training.cfg import PpoCfg, RunCfg
 from unilab.training.collector import Collector, EnvFacts
 from unilab.training.placement import Placement, learner_threads
+from unilab.training.ranks import Ranks
+from unilab.training.reporting import Figures
 from unilab.training.row_threads import row_threads
-from unilab.training.trainer import Figures, Trainer, torch_threads
+from unilab.training.trainer import Trainer, torch_threads
 
 _PASSED_ON = (
     "num_learning_epochs",
@@ -106,13 +108,59 @@ class PpoLearner(PPO):
         return obs
 
 
+class PooledPpoLearner(PpoLearner):
+    """Learns from the samples of all ranks, with one message for each step of the optimizer.
+
+    rsl-rl pools the normalizers. For the adaptive rate it would send two more messages a step, so
+    the KL divergence goes with the gradients here, and every rank works out the same rate.
+    """
+
+    learning_rate: float
+
+    def __init__(self, *args: Any, ranks: Ranks) -> None:
+        super().__init__(*args)
+        self._ranks, self.is_multi_gpu = ranks, True
+        self._adaptive, self.schedule = self.schedule == "adaptive", "fixed"  # type: ignore[has-type]
+        batches = self.storage.mini_batch_generator
+
+        def noted_batches(*counts: int) -> Iterator[Any]:
+            for batch in batches(*counts):
+                self._old_policy = batch.old_distribution_params
+                yield batch
+
+        self.storage.mini_batch_generator = noted_batches
+        self.broadcast_parameters()
+
+    def compute_returns(self, obs: TensorDict) -> None:
+        super().compute_returns(obs)
+        raw = (self.storage.returns - self.storage.values).double()
+        mean, square, count = raw.mean(), raw.square().mean(), raw.numel() * self._ranks.size
+        self._ranks.average([mean, square])
+        std = ((square - mean**2).clamp(min=0) * count / (count - 1)).sqrt()
+        self.storage.advantages = ((raw - mean) / (std + 1e-8)).float()
+
+    @torch.no_grad()
+    def reduce_parameters(self) -> None:
+        actor, groups = self.actor, self.optimizer.param_groups
+        kl = actor.get_kl_divergence(self._old_policy, actor.output_distribution_params).mean()
+        self._ranks.average([kl, *(weight.grad for group in groups for weight in group["params"])])
+        if self._adaptive:
+            if kl > self.desired_kl * 2:
+                self.learning_rate = max(1e-5, self.learning_rate / 1.5)
+            elif 0 < kl < self.desired_kl / 2:
+                self.learning_rate = min(1e-2, self.learning_rate * 1.5)
+            for group in groups:
+                group["lr"] = self.learning_rate
+
+
 class PpoTrainer(Trainer):
-    def __init__(self, cfg: RunCfg, placement: Placement) -> None:
-        super().__init__(cfg, placement)
+    def __init__(self, cfg: RunCfg, placement: Placement, ranks: Ranks | None = None) -> None:
+        super().__init__(cfg, placement, ranks)
         assert isinstance(cfg.algo, PpoCfg)
-        self.collector = Collector(cfg, placement)
-        rows = cfg.env.scene.num_envs
-        self.learner = PpoLearner(cfg.algo, self.collector.facts, rows, placement.learner)
+        ranks = self.ranks
+        self.collector = Collector(self._collector_cfg(ranks.cores), placement, ranks.index)
+        args = cfg.algo, self.collector.facts, cfg.env.scene.num_envs, placement.learner
+        self.learner = PooledPpoLearner(*args, ranks=ranks) if ranks.size > 1 else PpoLearner(*args)
 
     @staticmethod
     def build_actor(cfg: PpoCfg, widths: Mapping[str, int], num_actions: int) -> MLPModel:
@@ -131,8 +179,7 @@ class PpoTrainer(Trainer):
             for _ in range(self.cfg.algo.num_steps_per_env):
                 obs = learner.record(collector.step(learner.act(obs)))
             learner.compute_returns(obs)
-        collected = collector.end_iteration(self.iteration + 1)
         networks = [learner.actor.mlp, learner.critic.mlp] if learner.device == "cpu" else []
-        with row_threads(networks, learner_threads(self.cfg)):
+        with row_threads(networks, learner_threads(self.cfg, self.ranks.cores)):
             losses, figures = learner.update()
-        return losses, collected | figures
+        return losses, figures

@@ -27,8 +27,11 @@ def ring_layout(facts: EnvFacts, rows: int) -> Layout:
     return {name: ((RING_SLOTS, rows, width), torch.float32) for name, width in widths.items()}
 
 
-def replay_layout(facts: EnvFacts, rows: int, capacity: int) -> Layout:
-    """It has a spare slot for the step that is being written. Raises if it would not fit."""
+def replay_layout(facts: EnvFacts, rows: int, capacity: int, sharers: int = 1) -> Layout:
+    """It has a spare slot for the step that is being written. Raises if it would not fit.
+
+    `sharers` is the number of ranks on the machine, each of which has a buffer.
+    """
     lead = (capacity // rows + 1, rows)
     layout: dict[str, Any] = {
         f"{when}/{group}": ((*lead, width), torch.float32)
@@ -38,11 +41,11 @@ def replay_layout(facts: EnvFacts, rows: int, capacity: int) -> Layout:
     layout["actions"] = ((*lead, facts.num_actions), torch.float32)
     layout["rewards"] = (lead, torch.float32)
     layout["dones"] = layout["terminated"] = (lead, torch.bool)
-    needed, usable = size_of(layout), _USABLE_SHARE * available_bytes()
+    needed, usable = size_of(layout), _USABLE_SHARE * available_bytes() / sharers
     if needed > usable:
         raise ConfigError(
             f"A replay buffer of {capacity:,} transitions takes {needed / 1e9:,.1f} GB, and this"
-            f" machine can spare {usable / 1e9:,.1f} GB. Lower algo.replay_capacity to"
+            f" machine can spare {usable / 1e9:,.1f} GB a rank. Lower algo.replay_capacity to"
             f" {int(capacity * usable / needed):,} or less."
         )
     return layout

@@ -6,15 +6,23 @@ import collections
 import math
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.summary.writer.record_writer import RecordWriter
 from torch import Tensor
-from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from unilab.envs import TorchEnvState
+from unilab.errors import RunError
+
+Figures = dict[str, float]
+
+_EPISODES = "Train/episodes"
+_TOTALS = ("Episode_Termination/", "Train/diverged_rows", _EPISODES)
 
 
 class EpisodeStats:
@@ -40,13 +48,25 @@ class EpisodeStats:
         """Means over the iteration, but totals of terminations. A figure with no data is absent."""
         found = {"Train/mean_return": self._totals[0] / self._totals[2]}
         found["Train/mean_episode_length"] = self._totals[1] / self._totals[2]
+        found[_EPISODES] = self._totals[2]
         for key, values in self._logs.items():
             steps = _stack(values).to(self._totals)
-            found[key] = steps.sum() if key.startswith("Episode_Termination/") else steps.nanmean()
+            found[key] = steps.sum() if key.startswith(_TOTALS) else steps.nanmean()
         numbers = torch.stack(list(found.values())).tolist()
         self._totals.zero_()
         self._logs.clear()
         return {key: x for key, x in zip(found, numbers, strict=True) if math.isfinite(x)}
+
+
+def pool_figures(ranks: Sequence[Figures]) -> Figures:
+    """Totals are added, and other figures averaged. Those of episodes count once for each."""
+    pooled = {}
+    for key in dict.fromkeys(key for figures in ranks for key in figures):
+        by_episode = key.startswith(("Train/mean_", "Episode_")) and not key.startswith(_TOTALS)
+        pairs = [(f[key], max(1, f[_EPISODES]) if by_episode else 1) for f in ranks if key in f]
+        count = 1 if key.startswith(_TOTALS) else sum(weight for _, weight in pairs)
+        pooled[key] = sum(value * weight for value, weight in pairs) / count
+    return pooled
 
 
 def _stack(values: list[Any]) -> Tensor:
@@ -60,9 +80,14 @@ def _scalar(value: Any) -> Tensor:
 
 
 class Reporter:
+    """It writes events itself: TensorBoard's writer has a thread, which dies on a full disk."""
+
     def __init__(self, folder: Path, done: int, total: int, samples_per_iteration: int) -> None:
-        # Curves beyond the checkpoint that a run resumes from are dropped.
-        self._writer = SummaryWriter(str(folder), purge_step=done + 1)
+        self._path = folder / f"events.out.tfevents.{time.time():.6f}"
+        self._write(Event(file_version="brain.Event:2"))
+        # Curves beyond the checkpoint that a run resumes from are dropped. TensorBoard does so at
+        # a start that is not the first that it sees, so every file has one.
+        self._write(Event(step=done + 1, session_log=SessionLog(status=SessionLog.START)))
         self._samples, self._last = samples_per_iteration, time.perf_counter()
         self._reward = math.nan
         self._bar = tqdm(
@@ -75,8 +100,10 @@ class Reporter:
     def report(self, iteration: int, scalars: dict[str, float]) -> None:
         now = time.perf_counter()
         rate, self._last = self._samples / (now - self._last), now
+        event = Event(step=iteration)
         for key, value in {**scalars, "Train/samples_per_second": rate}.items():
-            self._writer.add_scalar(key, value, iteration)
+            event.summary.value.add(tag=key, simple_value=value)
+        self._write(event)
         self._reward = scalars.get("Train/mean_return", self._reward)
         reward = "..." if math.isnan(self._reward) else f"{self._reward:.1f}"
         self._bar.set_postfix_str(f"episode reward {reward}, {rate:,.0f} samples/s", refresh=False)
@@ -84,4 +111,11 @@ class Reporter:
 
     def close(self) -> None:
         self._bar.close()
-        self._writer.close()
+
+    def _write(self, event: Event) -> None:
+        event.wall_time = time.time()
+        try:
+            with self._path.open("ab") as file:
+                RecordWriter(file).write(event.SerializeToString())
+        except OSError as error:
+            raise RunError(f"Cannot write '{self._path}': {error.strerror}.") from None

@@ -50,10 +50,13 @@ class RunFolder:
             raise RunError(f"The run '{self.path}' has no checkpoint. Train again in a new folder.")
         return found[-1]
 
+    def has_record(self) -> bool:
+        return self._record_path.is_file()
+
     def read_record(self) -> dict[str, Any]:
         """The contents of `run_config.json`."""
         path = self._record_path
-        if not path.is_file():
+        if not self.has_record():
             runs = sorted(str(p.parent) for p in self.path.glob("*/run_config.json"))
             runs += sorted(str(p.parent) for p in self.path.parent.glob("*/run_config.json"))
             hint = unisim.suggest(self.path, runs) if runs else "Give one that 'unilab train' made."
@@ -73,11 +76,11 @@ class RunFolder:
         write_atomically(self._record_path, json.dumps(record, indent=2).encode() + b"\n")
 
     def require_unused(self) -> None:
-        if self.path.is_file() or any(p.name != _LOCK for p in self.path.glob("*")):
+        if self.path.is_file() or {*self.path.glob("*")} - {self.path / _LOCK, *self._drafts()}:
             resume = f", or go on with 'unilab train --resume {self.path}'"
             raise RunError(
                 f"The run folder '{self.path}' is already in use. Choose another"
-                f" training.run_dir{resume if self._record_path.is_file() else ''}."
+                f" training.run_dir{resume if self.has_record() else ''}."
             )
 
     @contextlib.contextmanager
@@ -94,6 +97,8 @@ class RunFolder:
         except OSError as error:
             raise RunError(f"Cannot write to '{self.path}': {error.strerror}.") from None
         try:
+            for draft in self._drafts():
+                draft.unlink()
             yield
         finally:
             lock.release()
@@ -114,6 +119,11 @@ class RunFolder:
                     if not existed:
                         shutil.rmtree(self.path, ignore_errors=True)
                 raise
+
+    def _drafts(self) -> list[Path]:
+        """What a trainer was writing when it was killed."""
+        names = (".run_config", ".diverged", "checkpoints/.iteration_*")
+        return [path for name in names for path in self.path.glob(f"{name}.*.partial.*")]
 
 
 def describe_run(cfg: RunCfg, placement: Placement, env: EnvFacts) -> dict[str, Any]:

@@ -1,72 +1,92 @@
-"""Starts and resumes runs."""
+"""Starts and resumes runs, in one process or in each of those that `torchrun` started."""
 
 from __future__ import annotations
 
 import contextlib
-import os
 import secrets
-import signal
-import threading
+import sys
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 from unilab.config import structure, unstructure
 from unilab.errors import ConfigError, RunError
 from unilab.training.algorithms import trainer_class
 from unilab.training.cfg import RunCfg
-from unilab.training.checkpoint import load_checkpoint, save_checkpoint
-from unilab.training.collector import DivergedError
+from unilab.training.checkpoint import load_checkpoint
+from unilab.training.collector import digest
 from unilab.training.compose import override_run
-from unilab.training.placement import learner_threads, resolve_placement
-from unilab.training.reporting import Reporter
+from unilab.training.job import joined
+from unilab.training.loop import TrainResult, run_loop
+from unilab.training.placement import Placement, learner_threads, place_rank
+from unilab.training.ranks import Ranks
 from unilab.training.run_folder import RunFolder, describe_run
-from unilab.training.trainer import Trainer
+from unilab.training.trainer import Trainer, states_by_rank
 
-_CHANGEABLE = (
-    "training.max_iterations",
-    "training.save_interval",
-    "training.max_diverged_fraction",
-)
+__all__ = ["TrainResult", "resume", "train"]
 
-
-@dataclass(frozen=True)
-class TrainResult:
-    run_dir: Path
-    iteration: int
-    """The iterations done, all of which the last checkpoint holds."""
-    diverged_rows: int
-    stopped_by: int | None
-    """The signal that ended the run early, if one did."""
+_CHANGEABLE = ("max_iterations", "save_interval", "max_diverged_fraction")
 
 
 def train(cfg: RunCfg) -> TrainResult:
-    """Trains in a new run folder. SIGINT and SIGTERM save a checkpoint, and return."""
-    _require_one_process()
-    cfg = structure(RunCfg, cfg)
-    # What is left to the machine is settled now, so that a resumed run goes on in the same way.
-    training = cfg.training
-    training.torch_threads = learner_threads(cfg)
-    training.run_dir = training.run_dir or f"runs/{cfg.task}/{time.strftime('%Y-%m-%d_%H-%M-%S')}"
-    if cfg.env.seed is None:
-        cfg.env.seed = secrets.randbelow(2**31)
-    placement, folder = resolve_placement(training, cfg.env.sim), RunFolder(training.run_dir)
-    with folder.created(), contextlib.closing(trainer_class(cfg)(cfg, placement)) as trainer:
-        folder.write_record(describe_run(cfg, placement, trainer.collector.facts))
-        return _run(trainer, folder)
+    """Trains in a new run folder. SIGINT and SIGTERM save a checkpoint, and return.
+
+    Under `torchrun`, every rank calls it with the same config. With `--max-restarts`, a folder that
+    holds a run of this config is resumed.
+    """
+    with joined() as ranks:
+        cfg = structure(RunCfg, cfg)
+        seedless = cfg.env.seed is None
+        folder = _settle(cfg, ranks)
+        restarted = ranks.lasting is not None and _elect_writer(folder, ranks)
+        if restarted:
+            record = _read_record(folder, ranks)
+            free = [f"training.{key}" for key in (*_CHANGEABLE, "run_dir", "torch_threads")]
+            free += ["env.seed"] * seedless
+            if key := _difference(record["config"], unstructure(cfg), free):
+                raise RunError(
+                    f"The run folder '{folder.path}' is already in use by a run with another"
+                    f" '{key}'. Choose another training.run_dir."
+                )
+            if ranks.exchange(bool(folder.checkpoints()))[ranks.writer]:
+                edits = [f"training.{key}={getattr(cfg.training, key)}" for key in _CHANGEABLE]
+                return _resume(folder, record, edits, ranks)
+        placement, claim = place_rank(cfg, ranks), folder.locked if restarted else folder.created
+        with (
+            claim() if ranks.writes else contextlib.nullcontext(),
+            contextlib.closing(trainer_class(cfg)(cfg, placement, ranks)) as trainer,
+        ):
+            facts = trainer.collector.facts
+            if len(set(ranks.exchange(facts.model_fingerprint))) > 1:
+                raise ConfigError("The ranks have different models. Give each the same files.")
+            layout = _describe_ranks(trainer, placement)
+            if ranks.writes:
+                folder.write_record({**describe_run(cfg, placement, facts), **layout})
+            return run_loop(trainer, folder)
 
 
 def resume(run_dir: str | Path, overrides: Sequence[str] = ()) -> TrainResult:
-    """Goes on from a run's latest checkpoint. PPO on a CPU does so bit for bit."""
-    _require_one_process()
-    for text in overrides:
-        if text.partition("=")[0].lstrip("+") not in _CHANGEABLE:
-            raise ConfigError(f"A resumed run cannot take '{text}', only {', '.join(_CHANGEABLE)}.")
-    folder = RunFolder(run_dir)
-    record = folder.read_record()
+    """Goes on from a run's latest checkpoint. PPO on a CPU does so bit for bit.
+
+    Under `torchrun`, every rank calls it, and one that sees the folder is enough.
+    """
+    with joined() as ranks:
+        allowed = [f"training.{key}" for key in _CHANGEABLE]
+        for text in overrides:
+            if text.partition("=")[0].lstrip("+") not in allowed:
+                raise ConfigError(f"A resumed run cannot take '{text}', only {', '.join(allowed)}.")
+        folder = RunFolder(run_dir)
+        _elect_writer(folder, ranks)
+        return _resume(folder, _read_record(folder, ranks), overrides, ranks)
+
+
+def _resume(
+    folder: RunFolder, record: dict[str, Any], overrides: Sequence[str], ranks: Ranks
+) -> TrainResult:
     cfg = override_run(record["config"], overrides)
-    placement = resolve_placement(cfg.training, cfg.env.sim)
+    _require_same_config(cfg, ranks)
+    placement = place_rank(cfg, ranks)
     for role, device in vars(placement).items():
         before = record["devices"][role]["resolved"]
         if before.partition(":")[0] != device.type:
@@ -74,9 +94,12 @@ def resume(run_dir: str | Path, overrides: Sequence[str] = ()) -> TrainResult:
                 f"The {role} of this run was on '{before}', and here it would be on '{device}'."
                 " Resume on a machine of the same kind, or hide GPUs with CUDA_VISIBLE_DEVICES=."
             )
-    with folder.locked():
-        state = load_checkpoint(folder.latest_checkpoint())
-        with contextlib.closing(trainer_class(cfg)(cfg, placement)) as trainer:
+    with folder.locked() if ranks.writes else contextlib.nullcontext():
+        saved = load_checkpoint(folder.latest_checkpoint()) if ranks.writes else {}
+        state = ranks.deal(states_by_rank(saved, ranks.size))
+        if resized := state["num_ranks"] != ranks.size:
+            cfg.training.torch_threads = min(learner_threads(cfg), *ranks.exchange(ranks.cores))
+        with contextlib.closing(trainer_class(cfg)(cfg, placement, ranks)) as trainer:
             if trainer.collector.facts.model_fingerprint != record["fingerprints"].get("model"):
                 raise RunError(
                     f"The model has changed since '{folder.path}' was trained. Restore its files,"
@@ -90,61 +113,67 @@ def resume(run_dir: str | Path, overrides: Sequence[str] = ()) -> TrainResult:
                     f"The latest checkpoint of '{folder.path}' does not fit its run_config.json"
                     f" ({reason}). Undo any edit to that file or to the task's terms."
                 ) from None
-            if overrides:
-                folder.write_record({**record, "config": unstructure(cfg)})
-            return _run(trainer, folder)
+            layout = _describe_ranks(trainer, placement)
+            if ranks.writes:
+                if overrides or resized:
+                    folder.write_record({**record, "config": unstructure(cfg), **layout})
+                note = f"Going on from iteration {trainer.iteration} of '{folder.path}'."
+                if resized:
+                    note += f" The number of ranks was {state['num_ranks']}, and is {ranks.size}."
+                print(note, file=sys.stderr)
+            return run_loop(trainer, folder)
 
 
-def _require_one_process() -> None:
-    if os.environ.get("WORLD_SIZE", "1") != "1":
-        raise ConfigError("Training on several processes is not supported. Run without torchrun.")
+def _settle(cfg: RunCfg, ranks: Ranks) -> RunFolder:
+    """Fixes what is left to the machine, so that a resumed run goes on in the same way."""
+    _require_same_config(cfg, ranks)
+    training = cfg.training
+    dated = f"runs/{cfg.task}/{time.strftime('%Y-%m-%d_%H-%M-%S')}"
+    if ranks.lasting is not None:
+        dated = ranks.lasting.compare_set(f"folder/{digest(unstructure(cfg))}", "", dated).decode()
+    dated, seed = ranks.exchange((dated, secrets.randbelow(2**31)))[0]
+    training.torch_threads = min(ranks.exchange(learner_threads(cfg, ranks.cores)))
+    training.run_dir = training.run_dir or dated
+    if cfg.env.seed is None:
+        cfg.env.seed = seed
+    return RunFolder(training.run_dir)
 
 
-def _run(trainer: Trainer, folder: RunFolder) -> TrainResult:
-    training, samples = trainer.cfg.training, trainer.cfg.samples_per_iteration
-    reporter = Reporter(folder.path, trainer.iteration, training.max_iterations, samples)
-    replay = folder.path / "diverged.safetensors"
-
-    def save_diverged() -> int:
-        rows = trainer.collector.diverged()
-        if rows["counts"].any():
-            save_checkpoint(replay, rows)
-        return int(rows["counts"].sum())
-
-    diverged = save_diverged()
-
-    with contextlib.closing(reporter), _deferred_signals() as received:
-        stopping = trainer.iteration >= training.max_iterations
-        while not stopping:
-            try:
-                scalars = trainer.iterate()
-            except DivergedError as error:
-                save_diverged()
-                raise RunError(f"{error} The rows' last states are in '{replay}'.") from None
-            reporter.report(trainer.iteration, scalars)
-            stopping = bool(received) or trainer.iteration >= training.max_iterations
-            if stopping or trainer.iteration % training.save_interval == 0:
-                save_checkpoint(folder.checkpoint_path(trainer.iteration), trainer.state_dict())
-                diverged = save_diverged()
-    return TrainResult(folder.path, trainer.iteration, diverged, received[0] if received else None)
+def _require_same_config(cfg: RunCfg, ranks: Ranks) -> None:
+    first, *others = ranks.exchange(unstructure(cfg) if ranks.size > 1 else None)
+    for rank, other in enumerate(others, 1):
+        if key := _difference(first, other):
+            raise ConfigError(
+                f"Ranks 0 and {rank} differ in '{key}'. Give every rank the same command, the same"
+                " files at the same paths, and the same kind of device."
+            )
 
 
-@contextlib.contextmanager
-def _deferred_signals() -> Iterator[list[int]]:
-    """Notes SIGINT and SIGTERM, so that an iteration can end. A third stops the process at once."""
-    received: list[int] = []
+def _difference(one: Any, other: Any, free: Collection[str] = (), key: str = "") -> str | None:
+    """The first key at which two configs differ, leaving out the `free` ones."""
+    if key in free:
+        return None
+    if not (isinstance(one, dict) and isinstance(other, dict)):
+        return key if digest(one) != digest(other) else None
+    found = (
+        _difference(one.get(name), other.get(name), free, f"{key}.{name}".lstrip("."))
+        for name in one | other
+    )
+    return next(filter(None, found), None)
 
-    def note(number: int, frame: object) -> None:
-        # Not the second: a launcher often forwards a signal that the terminal has also sent.
-        if len(received) > 1:
-            raise KeyboardInterrupt
-        received.append(number)
 
-    in_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
-    before = {number: signal.signal(number, note) for number in numbers}
-    try:
-        yield received
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+def _elect_writer(folder: RunFolder, ranks: Ranks) -> bool:
+    """Whether any rank sees a run. The first that does writes, as machines may swap numbers."""
+    seen = ranks.exchange(folder.has_record())
+    ranks.writer = seen.index(any(seen))
+    return any(seen)
+
+
+def _read_record(folder: RunFolder, ranks: Ranks) -> dict[str, Any]:
+    return dict(ranks.deal([folder.read_record()] * ranks.size if ranks.writes else []))
+
+
+def _describe_ranks(trainer: Trainer, placement: Placement) -> dict[str, Any]:
+    own: dict[str, Any] = {role: str(device) for role, device in vars(placement).items()}
+    own["physics_threads"] = trainer.collector.facts.num_threads
+    return {"ranks": trainer.ranks.collect(own)}
