@@ -1,0 +1,1 @@
+"""The `isaacgym` backend. Not run."""

@@ -1,0 +1,1 @@
+"""The `isaacsim` backend. Not run."""
