@@ -1,0 +1,214 @@
+"""The `motrix` backend."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import mujoco
+import numpy as np
+import torch
+from torch import Tensor
+
+from unisim.backend.capabilities import (
+    ANY_TIME,
+    DomainRandomizationCapabilities,
+    SceneCapabilities,
+    TensorLifecycleCapabilities,
+)
+from unisim.backend.contacts import ContactList
+from unisim.backend.derived_sensors import ACCELERATION_KINDS, ACTUATION_KINDS
+from unisim.backend.features import Use, refuse_features
+from unisim.backend.fields import FORCE_FIELDS, MODEL_FIELDS, SENSOR_PREFIX
+from unisim.backend.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors
+from unisim.backend.host import HostBridge
+from unisim.backend.motrix.contacts import SensedPairs
+from unisim.backend.reset import Write
+from unisim.backend.servos import ACTUATOR_FIELDS, Servos
+from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
+
+if TYPE_CHECKING:
+    from unisim.backend.motrix.batch import Batch
+    from unisim.backend.profiles import TensorPlatformProfile
+    from unisim.scene.compose import ComposedScene
+
+_ALL = slice(None)
+_SHARED_BY_ROWS = ("dof_damping", "actuator_forcerange")
+_DR = DomainRandomizationCapabilities(
+    fields={f: ANY_TIME for f in (*MODEL_FIELDS, "push", "body_wrench") if f not in _SHARED_BY_ROWS}
+)
+_SCENE = SceneCapabilities(
+    fields=frozenset((*FORCE_FIELDS, "site_pos")),
+    sensor_kinds=FORCE_SENSOR_KINDS,
+    contact_fields=frozenset(CONTACT_FIELDS),
+    contact_reductions=frozenset(CONTACT_REDUCTIONS),
+    variants=True,
+    height_field=True,
+)
+_MOTION = ("body_quat", "body_ang_vel", "body_lin_vel")
+
+
+def _lacks(m: Any) -> Iterator[Use]:
+    free = m.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value
+    passive = np.c_[m.dof_armature, m.dof_damping, m.dof_frictionloss][m.jnt_dofadr].any(1)
+    yield "joint", "armature, damping or friction on a free joint", free & passive
+    yield "body", "a kinematic entity of several bodies", m.body_mocapid[m.body_parentid] >= 0
+    yield "actuator", "negative stiffness or damping", m.actuator_biasprm[:, 1:3] > 0
+
+
+class MotrixBackend(HostBridge):
+    """MotrixSim, with one batch for each mix of variants."""
+
+    def __init__(
+        self,
+        scene: ComposedScene,
+        profile: TensorPlatformProfile,
+        device: torch.device,
+        num_threads: int,
+    ) -> None:
+        super().__init__(scene, profile, device, num_threads)
+        refuse_features(self, _lacks)
+        self._contacts: ContactList | None = None
+        self._batches: list[Batch] = []
+
+    def get_tensor_capabilities(self) -> TensorLifecycleCapabilities:
+        return dataclasses.replace(
+            super().get_tensor_capabilities(), packed_reset_mocap=True, forces_after_reset=False
+        )
+
+    def get_dr_capabilities(self) -> DomainRandomizationCapabilities:
+        return _DR
+
+    def get_scene_capabilities(self) -> SceneCapabilities:
+        return _SCENE
+
+    def close(self) -> None:
+        super().close()
+        self._batches, self._contacts = [], None
+        self.__dict__.pop("_sensors", None)
+
+    def _load(self) -> None:
+        from unisim.backend.motrix.batch import Batch
+        from unisim.backend.motrix.build import start_threads
+
+        start_threads(self.num_threads)
+        scene, self._sensed, self._servos = self.scene, SensedPairs(self), Servos(self.scene)
+        servos = [actuator.kind == "position" for actuator in self.info.actuators]
+        self._place = np.zeros(self.num_envs, np.int64)
+        for i, model in enumerate(scene.models):
+            rows = np.flatnonzero(scene.row_model == i)
+            self._place[rows] = np.arange(len(rows))
+            self._batches.append(Batch(model, len(rows), self._sensed, servos))
+        self._sensors = HostForceSensors(self, self._contact_list, self._motion, self._forces)
+        self._ctrl = np.zeros((self.num_envs, len(servos)))
+        self._stepped = np.zeros(self.num_envs, bool)
+
+    def _split(self, rows: Any) -> Iterator[tuple[Batch, Any, Any]]:
+        """Each batch that has some of `rows`, where they are in it, and where in `rows`."""
+        if len(self._batches) == 1:
+            yield self._batches[0], rows, _ALL
+            return
+        for i, batch in enumerate(self._batches):
+            part = np.flatnonzero(self.scene.row_model[rows] == i)
+            if len(part):
+                yield batch, self._place[rows][part], part
+
+    def _enable(self, field: str) -> None:
+        self._sensors.enable(field)
+        is_sensor = field.startswith(SENSOR_PREFIX)
+        kind = self.info.sensor(field.removeprefix(SENSOR_PREFIX)).kind if is_sensor else field
+        for batch in self._batches:
+            if kind in ACCELERATION_KINDS:
+                batch.enable(_MOTION, before=_MOTION)
+            elif kind in FORCE_FIELDS or kind in ACTUATION_KINDS:
+                batch.enable((), before=("qpos", "qvel"))
+            else:
+                batch.enable(["pairs" if kind == "contact" else field], before=())
+
+    def _advance(self, substeps: int, last: bool) -> None:
+        self._contacts, self._stepped[:] = None, True
+        for batch in self._batches:
+            batch.advance(substeps)
+
+    def _failed(self) -> np.ndarray:
+        failed = np.empty(self.num_envs, bool)
+        for batch, _, part in self._split(_ALL):
+            failed[part] = batch.failed
+        return failed
+
+    def _read(self, field: str, rows: Any) -> np.ndarray:
+        if field not in self._bound.forces:
+            return self._gather(field, rows)
+        values = self._sensors.read(field) if field in self._sensors else self._forces(field)
+        return np.where(self._stepped[rows, None], values[rows], 0)
+
+    def _gather(self, field: str, rows: Any = _ALL, when: str = "now") -> np.ndarray:
+        parts: list[tuple[Any, np.ndarray]] = [
+            (part, getattr(batch, when).read(field, own)) for batch, own, part in self._split(rows)
+        ]
+        if len(parts) == 1:
+            return parts[0][1]
+        values = np.empty((len(self._place[rows]), *parts[0][1].shape[1:]), np.float32)
+        for part, some in parts:
+            values[part] = some
+        return values
+
+    def _rate(self, field: str) -> np.ndarray:
+        """Over the last substep. Motrix solves for velocities, and keeps no accelerations."""
+        return (self._gather(field) - self._gather(field, when="before")) / self.info.timestep
+
+    def _forces(self, field: str) -> np.ndarray:
+        if field == "qacc":
+            return self._rate("qvel")
+        qpos, qvel = (self._gather(field, when="before") for field in ("qpos", "qvel"))
+        forces = self._servos.forces(self._ctrl, qpos, qvel)
+        return forces if field == "actuator_force" else self._servos.on_joints(forces)
+
+    def _motion(self, body: int) -> list[np.ndarray]:
+        state = [self._gather(field, when="before") for field in ("body_quat", "body_ang_vel")]
+        rates = [self._rate(field) for field in ("body_lin_vel", "body_ang_vel")]
+        return [values[:, body] for values in (*state, *rates)]
+
+    def _contact_list(self) -> ContactList:
+        if self._contacts is None:
+            # A row that blew up may touch everything at once, which more room would not mend.
+            self._contacts = self._sensed.contacts(self._gather("pairs"), ~self._failed())
+        return self._contacts
+
+    def _commit_writes(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
+        # Motrix ignores these without a word, so they are refused before anything changes.
+        if "body_inertia" in writes:
+            moments = writes["body_inertia"].values
+            for body in (2 * moments.amax(-1) > moments.sum(-1) * (1 + 1e-6)).nonzero()[:1, 1]:
+                raise self.unsupported(
+                    f"an inertia of '{self.info.bodies[body].name}' in which one moment exceeds"
+                    " the other two together"
+                )
+        for field in writes.keys() & {"dof_armature", "dof_frictionloss"}:
+            for entity in self.info.entities.values():
+                if writes[field].values[:, entity.root_qvel].any():
+                    raise self.unsupported(f"'{field}' on the free joint of '{entity.name}'")
+        super()._commit_writes(writes, fresh)
+
+    def _write(self, field: str, rows: Any, values: np.ndarray) -> None:
+        if field == "ctrl":
+            self._ctrl[rows] = values
+        elif field in ACTUATOR_FIELDS:
+            self._servos.write(field, rows, values)
+        self._sensors.write(field, rows, values)
+        for batch, own, part in self._split(rows) if values.size else ():
+            batch.write(field, own, values[part])
+
+    def _write_state(self, rows: Any, qpos: np.ndarray, qvel: np.ndarray) -> None:
+        for batch, own, part in self._split(rows):
+            batch.write_state(own, qpos[part], qvel[part])
+
+    def _restart(self, rows: Any) -> None:
+        self._stepped[rows] = False
+        for batch, own, _ in self._split(rows):
+            batch.failed[own] = False
+
+    def _refresh(self, rows: Any, model_changed: bool) -> None:
+        for batch, own, _ in self._split(rows):
+            batch.refresh(None if isinstance(own, slice) else own)
