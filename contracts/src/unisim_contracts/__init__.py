@@ -1,7 +1,26 @@
 """The conformance kit of `unisim`.
 
-Every pytest run loads `plugin` through this package, so it imports nothing itself. Start from
-`runner.Conformance` to run clauses, or from `scenes.entity_scene` to build on the kit's scene.
+Every pytest run loads `plugin` through this package, so its names load on first use.
 """
 
+from __future__ import annotations
+
+import pkgutil
+from typing import Any
+
 __version__ = "0.1.0+core"
+
+_HOMES = {
+    "Conformance": "runner",
+    "Outcome": "runner",
+    "Status": "clause",
+    "entity_scene": "scenes",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'unisim_contracts' has no attribute '{name}'")
+    return pkgutil.resolve_name(f"unisim_contracts.{_HOMES[name]}:{name}")

@@ -9,6 +9,24 @@ from typing import Any
 import torch
 from torch import Tensor
 
+__all__ = [
+    "axis_angle_from_quat",
+    "constant",
+    "cross",
+    "matrix_from_quat",
+    "quat_apply",
+    "quat_apply_inverse",
+    "quat_conjugate",
+    "quat_error_magnitude",
+    "quat_from_euler_xyz",
+    "quat_mul",
+    "quat_slerp",
+    "subtract_frame_transforms",
+    "wrap_to_pi",
+    "yaw_from_quat",
+    "yaw_quat",
+]
+
 
 @functools.lru_cache(maxsize=4096)
 def constant(values: Any, device: torch.device, dtype: torch.dtype = torch.float32) -> Tensor:

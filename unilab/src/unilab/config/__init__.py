@@ -15,20 +15,3 @@ from unilab.config.base import (
     refuse_removed_key,
 )
 from unilab.config.structure import structure, unstructure
-
-__all__ = [
-    "Cfg",
-    "Count",
-    "Finite",
-    "Frames",
-    "NonNegative",
-    "Positive",
-    "Probability",
-    "Range",
-    "RowCount",
-    "Size",
-    "Steps",
-    "refuse_removed_key",
-    "structure",
-    "unstructure",
-]

@@ -6,16 +6,3 @@ from unilab.envs.manager_based import ManagerBasedRlEnv
 from unilab.envs.registry import list_tasks, register_task
 from unilab.envs.rng import ManagerRng
 from unilab.envs.torch_env import TorchEnv, TorchEnvState
-
-__all__ = [
-    "EnvFactory",
-    "ManagerBasedRlEnv",
-    "ManagerBasedRlEnvCfg",
-    "ManagerRng",
-    "TorchEnv",
-    "TorchEnvState",
-    "ViewerCfg",
-    "list_tasks",
-    "make_manager_based_rl_env",
-    "register_task",
-]

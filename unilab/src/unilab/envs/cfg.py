@@ -33,8 +33,10 @@ class ViewerCfg(Cfg):
     """Relative to the primary entity's root if that floats, and else in the world."""
     distance: Positive = 3.0
     azimuth: Finite = 90.0
+    """In degrees, as is `elevation`."""
     elevation: Finite = -20.0
     width: Size = 640
+    """Of a video, in pixels."""
     height: Size = 480
 
 
@@ -63,6 +65,7 @@ class ManagerBasedRlEnvCfg(Cfg):
     auto_reset: bool = True
     """If false, the caller resets the rows that end, before the next step."""
     scale_rewards_by_dt: bool = True
+    """Multiply rewards by the duration of a step, so that weights are for each second."""
     final_observation_groups: tuple[str, ...] = ()
     """Groups to put in `extras["final_obs"]`: what the rows in `time_outs` saw as they ended.
 
@@ -70,7 +73,9 @@ class ManagerBasedRlEnvCfg(Cfg):
     """
 
     observations: dict[str, ObservationGroupCfg | None] = field(default_factory=dict)
+    """Groups of terms by name. Learners read `actor`, and `critic` if there is one."""
     actions: dict[str, ActionTermCfg | None] = field(default_factory=dict)
+    """Each term takes the next columns of the action."""
     events: dict[str, EventTermCfg | None] = field(default_factory=_default_events)
     rewards: dict[str, RewardTermCfg | None] = field(default_factory=dict)
     terminations: dict[str, TerminationTermCfg | None] = field(default_factory=dict)

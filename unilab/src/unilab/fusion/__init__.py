@@ -2,5 +2,3 @@
 
 from unilab.fusion.cfg import FusedComponentCfg, FusionCfg, fusable
 from unilab.fusion.runtime import Fusion
-
-__all__ = ["FusedComponentCfg", "Fusion", "FusionCfg", "fusable"]

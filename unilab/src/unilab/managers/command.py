@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 @dataclass(kw_only=True)
 class CommandTermCfg(Cfg, abc.ABC):
     resampling_time_range: Range
+    """Seconds between draws."""
     debug_vis: bool = False
     """Accepted for other frameworks' configs. Nothing is drawn."""
 

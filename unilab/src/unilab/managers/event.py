@@ -46,6 +46,7 @@ class EventTermCfg(ManagerTermBaseCfg):
     leading_args = 2
 
     mode: EventMode
+    """Run once at the start, when a row resets, on a timer, or in every step."""
     interval_range_s: Range | None = None
     """For `interval`: the bounds of the time between calls."""
     is_global_time: bool = False

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @dataclass(kw_only=True)
 class NoiseCfg(Cfg, abc.ABC):
     operation: Literal["add", "scale", "abs"] = "add"
+    """How a draw combines with the value. `abs` replaces it."""
 
     @abc.abstractmethod
     def draw(self, like: Tensor, rng: ManagerRng) -> Tensor:

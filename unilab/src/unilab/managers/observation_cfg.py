@@ -23,6 +23,7 @@ class ObservationTermCfg(ManagerTermBaseCfg):
     """In control steps. The lag is uniform from this to `delay_max_lag`, both included."""
     delay_max_lag: Frames = 0
     delay_per_env: bool = True
+    """If false, all rows share one lag."""
     delay_hold_prob: Probability = 0.0
     """The chance that a row keeps its lag when a new one is due."""
     delay_update_period: Steps = 0
@@ -32,6 +33,7 @@ class ObservationTermCfg(ManagerTermBaseCfg):
     history_length: Frames = 0
     """Frames to stack, oldest first. An episode's first frame fills them all."""
     flatten_history_dim: bool = True
+    """If false, frames get a dimension of their own."""
 
     def validate(self) -> None:
         if self.delay_min_lag > self.delay_max_lag:
@@ -49,6 +51,7 @@ class ObservationGroupCfg(Cfg):
     concatenate_dim: int = -1
     """Counted without the row dimension."""
     enable_corruption: bool = False
+    """Apply the terms' noise."""
     history_length: Frames | None = None
     """If set, it and `flatten_history_dim` override every term's."""
     flatten_history_dim: bool = True

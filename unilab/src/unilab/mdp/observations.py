@@ -56,6 +56,7 @@ def last_action(env: ManagerBasedRlEnv, action_name: str | None = None) -> Tenso
 
 
 def generated_commands(env: ManagerBasedRlEnv, command_name: str) -> Tensor:
+    """The present value of a command."""
     return command_of(env, command_name)
 
 
@@ -66,6 +67,7 @@ def gait_phase(env: ManagerBasedRlEnv, period: Positive) -> Tensor:
 
 
 def builtin_sensor(env: ManagerBasedRlEnv, sensor_name: str) -> Tensor:
+    """The reading of a `BuiltinSensorCfg`, or of the model's own `entity/sensor`."""
     reading: Tensor = env.scene[sensor_name].data
     return reading
 

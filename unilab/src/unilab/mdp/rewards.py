@@ -16,6 +16,7 @@ from unilab.scene.patterns import match_values
 
 
 def is_alive(env: ManagerBasedRlEnv) -> Tensor:
+    """One in every step but that of a failure."""
     return (~env.termination_manager.terminated).float()
 
 
@@ -25,17 +26,20 @@ def is_terminated(env: ManagerBasedRlEnv) -> Tensor:
 
 
 def joint_torques_l2(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """Squared actuator forces, of the last substep."""
     force = env.scene.entity(asset_cfg.name).data.actuator_force
     return select(force, asset_cfg.actuator_ids).square().sum(1)
 
 
 def joint_vel_l2(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """Squared joint velocities."""
     return (
         select(env.scene.entity(asset_cfg.name).data.joint_vel, asset_cfg.joint_ids).square().sum(1)
     )
 
 
 def joint_acc_l2(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """Squared joint accelerations, of the last substep."""
     return (
         select(env.scene.entity(asset_cfg.name).data.joint_acc, asset_cfg.joint_ids).square().sum(1)
     )
@@ -82,6 +86,7 @@ def joint_pos_limits(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) 
 
 
 def action_rate_l2(env: ManagerBasedRlEnv) -> Tensor:
+    """The squared change of the raw action in the last step."""
     return (env.action_manager.action - env.action_manager.prev_action).square().sum(1)
 
 
@@ -91,6 +96,7 @@ def _action_acceleration(env: ManagerBasedRlEnv) -> Tensor:
 
 
 def action_acc_l2(env: ManagerBasedRlEnv) -> Tensor:
+    """The squared second difference of the raw action."""
     return _action_acceleration(env).square().sum(1)
 
 

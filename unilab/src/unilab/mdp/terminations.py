@@ -15,6 +15,7 @@ from unilab.scene import SceneEntityCfg
 
 
 def time_out(env: ManagerBasedRlEnv) -> Tensor:
+    """The episode has lasted `episode_length_s`."""
     if not env.max_episode_length:
         raise ConfigError("It would end every step, since episode_length_s is 0. Set that.")
     return env.episode_length_buf >= env.max_episode_length
@@ -31,12 +32,14 @@ def bad_orientation(
 def root_height_below_minimum(
     env: ManagerBasedRlEnv, minimum_height: float, asset_cfg: SceneEntityCfg = ROBOT
 ) -> Tensor:
+    """The root's height in the world, not over the ground, is too low."""
     return env.scene.entity(asset_cfg.name).data.root_link_pos_w[:, 2] < minimum_height
 
 
 def joint_pos_out_of_bounds(
     env: ManagerBasedRlEnv, bounds: Range, asset_cfg: SceneEntityCfg = ROBOT
 ) -> Tensor:
+    """Any chosen joint is outside `bounds`."""
     position = select(env.scene.entity(asset_cfg.name).data.joint_pos, asset_cfg.joint_ids)
     return (position != position.clamp(*bounds)).any(1)
 

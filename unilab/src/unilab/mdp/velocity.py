@@ -39,7 +39,9 @@ class UniformVelocityCommandCfg(CommandTermCfg):
     heading_command: bool = False
     """Turn towards a drawn heading, in place of at a drawn rate."""
     rel_heading_envs: Probability = 1.0
+    """With `heading_command`, the share of moving commands that follow a heading."""
     heading_control_stiffness: Positive = 1.0
+    """Turning rate for each radian of heading error."""
 
     def validate(self) -> None:
         if self.heading_command and self.ranges.heading is None:

@@ -4,5 +4,3 @@ from unilab.motion.clip import MotionClip
 from unilab.motion.csv_file import convert_csv
 from unilab.motion.loader import MotionLoader, save_motion
 from unilab.motion.skeleton import Skeleton
-
-__all__ = ["MotionClip", "MotionLoader", "Skeleton", "convert_csv", "save_motion"]

@@ -28,8 +28,11 @@ class ActuatorCfg(Cfg):
     target_names_expr: tuple[str, ...]
     """Patterns of the joints to drive."""
     armature: NonNegative | None = None
+    """Rotor inertia at the joint, in kg m^2."""
     frictionloss: NonNegative | None = None
+    """Dry friction, in N m."""
     viscous_damping: NonNegative | None = None
+    """Passive, in N m s/rad."""
     delay_min_lag: Frames = 0
     """In physics steps. Targets are late by a lag from this to `delay_max_lag`, inclusive."""
     delay_max_lag: Frames = 0
@@ -68,8 +71,11 @@ class BuiltinPositionActuatorCfg(ActuatorCfg):
     engine_kind = "position"
 
     stiffness: Positive
+    """In N m/rad, or N/m on a slide."""
     damping: NonNegative
+    """In N m s/rad, or N s/m."""
     effort_limit: Positive | None = None
+    """In N m or N. `None` is no limit."""
 
 
 @dataclass(kw_only=True)

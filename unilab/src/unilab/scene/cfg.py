@@ -43,13 +43,16 @@ class CollisionCfg(Cfg):
 
     geom_names_expr: tuple[str, ...]
     contype: int = 1
+    """Two geoms collide if one's `contype` shares a bit with the other's `conaffinity`."""
     conaffinity: int = 1
     condim: Literal[1, 3, 4, 6] = 3
+    """1 has no friction, 3 has sliding, 4 adds torsional and 6 rolling."""
     priority: int = 0
     """Where two geoms differ, the higher one's friction holds alone."""
     friction: tuple[NonNegative, ...] | None = None
     """Sliding, then optionally torsional and rolling."""
     disable_other_geoms: bool = True
+    """Geoms that match no pattern collide with nothing."""
 
 
 @dataclass(kw_only=True)
@@ -116,9 +119,11 @@ class EntityCfg(ModelCfg):
 @dataclass(kw_only=True)
 class SceneCfg(Cfg):
     num_envs: RowCount = 1
+    """Rows: copies of the scene that step together."""
     env_spacing: NonNegative = 0.0
     """The distance between `env_origins`. Rows never touch, so they may share one."""
     terrain: TerrainCfg | None = None
+    """`None` leaves the scene with no ground."""
     entities: dict[str, EntityCfg] = field(default_factory=dict)
     sensors: tuple[SensorCfg, ...] = ()
     primary_entity: str | None = None

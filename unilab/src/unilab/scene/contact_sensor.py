@@ -51,9 +51,11 @@ class ContactSensorCfg(SensorCfg):
     reduce: Literal["none", "mindist", "maxforce", "netforce"] = "maxforce"
     """Forces are in the world frame for `netforce`, else in the contact's, normal first."""
     num_slots: Size = 1
+    """Contacts to report for each primary."""
     secondary_policy: Literal["first", "error"] = "first"
     """What to do when the secondary matches several elements."""
     track_air_time: bool = False
+    """Keep how long each primary has been in the air, and in contact."""
     history_length: Frames = 0
     """How many substeps of force, torque and distance to keep."""
 

@@ -62,7 +62,9 @@ class RayCastSensorCfg(SensorCfg):
     frame: ObjRef | tuple[ObjRef, ...]
     pattern: GridPatternCfg | RingPatternCfg = field(default_factory=GridPatternCfg)
     ray_alignment: Literal["yaw", "world"] = "yaw"
+    """`yaw` turns the pattern with the frame's heading."""
     max_distance: Positive = 10.0
+    """In metres. Ground beyond it is a miss."""
 
     def validate(self) -> None:
         if not self.frame:

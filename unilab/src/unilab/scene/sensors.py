@@ -89,9 +89,12 @@ class BuiltinSensorCfg(SensorCfg):
     """One of MuJoCo's sensors. Its data is `(num_envs, width)`."""
 
     sensor_type: str
+    """Such as `gyro`, `accelerometer` or `framepos`."""
     obj: ObjRef | None = None
     ref: ObjRef | None = None
+    """The frame to measure in. `None` is the world."""
     cutoff: NonNegative = 0.0
+    """Clamps the reading. Zero does not."""
 
     def declare(self, names: SceneNames) -> Sequence[unisim.SensorSpec]:
         obj, ref = (None if r is None else r.resolve(names) for r in (self.obj, self.ref))

@@ -113,8 +113,11 @@ class TerrainGeneratorCfg(Cfg):
     num_rows: Count = 10
     """The number of levels."""
     resolution: Positive = 0.1
+    """Metres between points of the grid."""
     platform_width: NonNegative = 2.0
+    """Of the level middle of a tile, where robots start."""
     rim_width: NonNegative = 0.2
+    """Of the flat edge of a tile."""
     border_width: NonNegative = 2.0
     """Of flat ground around the whole."""
 
