@@ -12,7 +12,7 @@ from pathlib import Path
 
 from hypothesis.configuration import set_hypothesis_home_dir
 
-from unisim import UnisimError
+from unisim import UnisimError, get_profile
 from unisim_contracts.clause import Status
 from unisim_contracts.clauses import CLAUSES
 from unisim_contracts.results import disagreements, load_result, make_result, save_result
@@ -31,6 +31,7 @@ def _parser() -> argparse.ArgumentParser:
     target.add_argument("--backend", metavar="NAME", help="a built-in or registered backend")
     target.add_argument("--list", action="store_true", help="print the clauses and stop")
     parser.add_argument("--device", help="cpu, cuda or cuda:N (default: its training device)")
+    parser.add_argument("--python", metavar="PATH", help="run the engine in a worker there")
     parser.add_argument("--quick", action="store_true", help="every clause, fewer random cases")
     parser.add_argument("--seed", type=int, default=0, metavar="N")
     part = parser.add_mutually_exclusive_group()
@@ -62,8 +63,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(args: argparse.Namespace) -> int:
     names = [check_clause_name(name) for name in args.clause or CLAUSES]
     stored = None if args.expect is None else load_result(args.expect)
-    with Conformance(args.backend, args.device, args.seed, args.quick) as kit:
-        print(f"{args.backend} on {kit.subject.device}, seed {args.seed}", flush=True)
+    profile = get_profile(args.backend, args.python)
+    with Conformance(profile, args.device, args.seed, args.quick) as kit:
+        worker = f" in a worker ({python})" if (python := profile.find_python()) else ""
+        print(f"{args.backend}{worker} on {kit.subject.device}, seed {args.seed}", flush=True)
         if args.replay is None:
             outcomes = [_show(kit.run(name)) for name in names]
         else:

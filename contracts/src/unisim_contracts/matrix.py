@@ -42,21 +42,22 @@ _SENSORS = {
 
 def load_results(folder: Path) -> list[Result]:
     """Every result in `folder`. One that does not show the whole of today's kit is refused."""
-    results: dict[tuple[str, str], Result] = {}
+    results: dict[tuple[str, str, bool], Result] = {}
     for path in sorted(folder.glob("*.json")):
         result = load_result(path)
-        key, clauses = (result["backend"], result["device"]), result["clauses"]
+        key, clauses = (result["backend"], result["device"], _in_worker(result)), result["clauses"]
         failed = [name for name, cell in clauses.items() if cell["status"] == Status.FAILED.value]
         if key in results:
             raise InvalidRequestError(
-                f"'{path}' is a second run of {key[0]} on {key[1]}. Keep one."
+                f"'{path}' is a second run of {key[0]} on {key[1]}{_where(result)}. Keep one."
             )
         if failed or clauses.keys() != CLAUSES.keys():
             cause = "has failed" if failed else "does not match the kit in"
             names = ", ".join(failed or sorted(clauses.keys() ^ CLAUSES.keys()))
             raise InvalidRequestError(
                 f"'{path}' {cause} the clauses {names}. Store a whole, passing run with:"
-                f" unisim-conformance --backend {key[0]} --device {key[1]} --json {path}"
+                f" unisim-conformance --backend {key[0]} --device {key[1]}"
+                f"{' --python PATH' * key[2]} --json {path}"
             )
         results[key] = result
     if not results:
@@ -70,8 +71,9 @@ def render(results: Sequence[Result]) -> str:
     # What else is installed must not change the page.
     names = [name for name in list_backends() if _is_built_in(name)]
     profiles = [get_profile(name) for name in [*names, *sorted(stored - set(names))]]
-    runs = [r for profile in profiles for r in results if r["backend"] == profile.name]
-    heads = [f"`{run['backend']}` on {run['device_name']}" for run in runs]
+    ordered = sorted(results, key=_in_worker)
+    runs = [r for profile in profiles for r in ordered if r["backend"] == profile.name]
+    heads = [f"`{run['backend']}` on {run['device_name']}{_where(run)}" for run in runs]
 
     def table(title: str, rows: Iterable[str], cell: Callable[[Result, str], str]) -> str:
         return _table([title, *heads], [[f"`{r}`", *(cell(run, r) for run in runs)] for r in rows])
@@ -96,6 +98,14 @@ def render(results: Sequence[Result]) -> str:
     return "\n\n".join(sections) + "\n"
 
 
+def _in_worker(run: Result) -> bool:
+    return "worker_python" in run["versions"]
+
+
+def _where(run: Result) -> str:
+    return ", in a worker" if _in_worker(run) else ""
+
+
 def _is_built_in(name: str) -> bool:
     try:
         return get_profile(name).adapter.startswith("unisim.")
@@ -113,9 +123,15 @@ def _backends(profiles: Sequence[TensorPlatformProfile], runs: Sequence[Result])
             for run in runs:
                 if (run["backend"], run["device"]) == (profile.name, device):
                     return describe(run)
+            if not profile.in_process and profile.platform_needs:
+                return f"Not run: it needs {profile.platform_needs}"
             return f"Not run: {'no GPU run' if device == 'cuda' else 'no run'} is stored"
 
         return cell
+
+    def in_a_worker(profile: TensorPlatformProfile) -> str:
+        stored = [run for run in runs if run["backend"] == profile.name and _in_worker(run)]
+        return "; ".join(map(_summary, stored)) or "Not run: no such run is stored"
 
     rows: dict[str, Callable[[TensorPlatformProfile], str]] = {
         "Data plane": lambda p: p.data_plane.value.replace("_", " "),
@@ -128,6 +144,7 @@ def _backends(profiles: Sequence[TensorPlatformProfile], runs: Sequence[Result])
     for device in sorted(devices):
         rows[f"Conformance on {device}"] = on(device, _summary)
         rows[f"Repeats bit for bit on {device}"] = on(device, _repeats)
+    rows["Conformance in a worker"] = in_a_worker
     head = ["", *(f"`{profile.name}`" for profile in profiles)]
     return _table(head, [[title, *map(cell, profiles)] for title, cell in rows.items()])
 

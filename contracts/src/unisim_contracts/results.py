@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import importlib.metadata
 import json
 import os
 from collections.abc import Iterable
@@ -34,7 +33,7 @@ def make_result(subject: Subject, outcomes: Iterable[Outcome]) -> Result:
         "device_name": torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU",
         "seed": subject.seed,
         "quick": subject.quick,
-        "versions": {name: importlib.metadata.version(name) for name in profile.distributions},
+        "versions": profile.versions(),
         "declarations": _declarations(subject),
         "clauses": {o.clause: {"status": o.status.value, "note": o.note} for o in outcomes},
     }

@@ -104,6 +104,7 @@ class Conformance:
         subject, lines = self.subject, []
         command = ["unisim-conformance", "--backend", subject.profile.name]
         command += ["--device", str(subject.device)]
+        command += ["--python", subject.profile.python] if subject.profile.python else []
         sequence = error.sequence if isinstance(error, Violation) else None
         if sequence is None:
             command += ["--clause", name, "--seed", str(subject.seed)]
@@ -120,10 +121,7 @@ class Conformance:
 
 
 def _choose_device(profile: TensorPlatformProfile, device: str | None) -> torch.device:
-    if not profile.is_installed():
-        raise UnavailableError(
-            f"Backend '{profile.name}' is not installed. Install it with: {profile.install_hint}"
-        )
+    profile.require_installed()
     try:
         return resolve_device(profile, device)
     except UnavailableError:

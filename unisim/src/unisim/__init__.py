@@ -37,6 +37,7 @@ from unisim.errors import (
     UnavailableError,
     UnisimError,
     UnsupportedError,
+    WorkerError,
     suggest,
 )
 from unisim.scene.declarations import (
@@ -65,7 +66,7 @@ from unisim.scene.info import (
 if TYPE_CHECKING:
     from unisim.playback import Playback, find_gl_backend
     from unisim.scene.compose import ComposedScene
-    from unisim.scene.entities import load_model
+    from unisim.scene.loading import load_model
 
 __version__ = "0.1.0+core"
 
@@ -74,7 +75,7 @@ _LAZY = {
     "ComposedScene": "unisim.scene.compose",
     "Playback": "unisim.playback",
     "find_gl_backend": "unisim.playback",
-    "load_model": "unisim.scene.entities",
+    "load_model": "unisim.scene.loading",
 }
 
 
@@ -135,6 +136,7 @@ __all__ = [
     "UnisimError",
     "UnsupportedError",
     "When",
+    "WorkerError",
     "available_cores",
     "create_backend",
     "find_gl_backend",

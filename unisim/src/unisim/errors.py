@@ -26,6 +26,10 @@ class CapacityError(UnisimError, RuntimeError):
     """The engine ran out of room for contacts or constraints, so its results are wrong."""
 
 
+class WorkerError(UnisimError, RuntimeError):
+    """The process that runs an engine crashed, hung or was killed."""
+
+
 def suggest(name: object, choices: Iterable[str]) -> str:
     """A sentence that offers the choice nearest to `name`, or else lists the choices."""
     options = [str(choice) for choice in choices]

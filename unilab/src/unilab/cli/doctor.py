@@ -59,13 +59,14 @@ def _backends() -> Iterator[Finding]:
     for name in unisim.list_backends():
         try:
             profile = unisim.get_profile(name)
+            profile.require_installed()
         except unisim.UnisimError as error:
-            yield "absent", name, str(error)
+            yield "absent", name, str(error).removeprefix(f"Backend '{name}' is ")
             continue
-        versions = ", ".join(f"{d} {_version(d)}" for d in profile.distributions) or "installed"
-        if not profile.is_installed():
-            yield "absent", name, f"install with: {profile.install_hint}"
-        elif "cpu" in profile.torch_devices or torch.cuda.is_available():
+        python = profile.find_python()
+        versions = ", ".join(map(" ".join, profile.versions().items())) or "installed"
+        versions += f", in a worker ({python})" if python else ""
+        if "cpu" in profile.torch_devices or torch.cuda.is_available():
             yield "ok", name, versions
         else:
             debug = "; to test without, add sim.device=cpu" * ("cpu" in profile.debug_devices)

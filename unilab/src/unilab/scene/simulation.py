@@ -9,7 +9,7 @@ from typing import Any, Literal
 from torch import Tensor
 
 import unisim
-from unilab.config import Cfg, Count, Finite, Positive
+from unilab.config import Cfg, Finite, Positive, Size
 from unilab.scene.transaction import ResetStateTransaction
 
 
@@ -20,18 +20,20 @@ class SimulationCfg(Cfg):
     backend: str = "mujoco"
     device: str | None = None
     """Where tensors live. `None` is the backend's own choice, which is never a debug device."""
-    num_threads: Count | None = None
+    num_threads: Size | None = None
     """For engines that step on the CPU. `None` takes every available core."""
+    python: str | None = None
+    """An interpreter in which a worker runs the engine. `None` uses one only where it must."""
     timestep: Positive = 0.005
     gravity: tuple[Finite, Finite, Finite] = (0.0, 0.0, -9.81)
     integrator: Literal["implicitfast", "euler"] = "implicitfast"
-    iterations: Count = 10
-    ls_iterations: Count = 20
+    iterations: Size = 10
+    ls_iterations: Size = 20
     cone: Literal["pyramidal", "elliptic"] = "pyramidal"
     impratio: Positive = 1.0
-    nconmax: Count | None = None
+    nconmax: Size | None = None
     """Room for contacts in each row. Running out is an error."""
-    njmax: Count | None = None
+    njmax: Size | None = None
     """Room for constraint rows in each row."""
 
     def options(self) -> unisim.SimOptions:
@@ -45,7 +47,12 @@ class Simulation:
     def __init__(self, cfg: SimulationCfg, scene: unisim.SceneSpec, num_envs: int) -> None:
         self.cfg = cfg
         self.backend: unisim.SimBackend[Any] = unisim.create_backend(
-            cfg.backend, scene, num_envs, device=cfg.device, num_threads=cfg.num_threads
+            cfg.backend,
+            scene,
+            num_envs,
+            device=cfg.device,
+            num_threads=cfg.num_threads,
+            python=cfg.python,
         )
         self.transaction = ResetStateTransaction(self.backend)
         self.may_wait = self.backend.device.type == "cpu"

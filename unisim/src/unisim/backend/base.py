@@ -258,17 +258,7 @@ class SimBackend(EngineHooks[Array]):
         held = self.get_view("ctrl")
         controls = self._accept_controls(ctrl.detach().to(held), held)
         self.has_stepped = True
-        if ctrl.ndim == 2:
-            self._write("ctrl", self._all_rows, controls)
-        if ctrl.ndim == 2 and not self._bound.records:
-            self._advance(substeps, True)
-        else:
-            for substep in range(substeps):
-                if ctrl.ndim == 3:
-                    self._write("ctrl", self._all_rows, controls[:, substep])
-                self._advance(1, substep == substeps - 1)
-                self._record(substep)
-        self._publish_step()
+        self._take_step(controls, substeps)
         self._finish_publication()
 
     def check_health(self) -> None:
@@ -398,6 +388,19 @@ class SimBackend(EngineHooks[Array]):
             self._enable(field)
             self._publish_late(field)
         return view
+
+    def _take_step(self, controls: Any, substeps: int) -> None:
+        if controls.ndim == 2:
+            self._write("ctrl", self._all_rows, controls)
+        if controls.ndim == 2 and not self._bound.records:
+            self._advance(substeps, True)
+        else:
+            for substep in range(substeps):
+                if controls.ndim == 3:
+                    self._write("ctrl", self._all_rows, controls[:, substep])
+                self._advance(1, substep == substeps - 1)
+                self._record(substep)
+        self._publish_step()
 
     def _commit(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
         self._require_materialized("commit")

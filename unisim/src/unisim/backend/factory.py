@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import os
 import pkgutil
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from unisim.backend.base import SimBackend
 from unisim.backend.capabilities import DataPlane
 from unisim.backend.profiles import TensorPlatformProfile, get_profile
-from unisim.errors import InvalidRequestError, UnavailableError
+from unisim.errors import InvalidRequestError, UnavailableError, UnisimError
 from unisim.scene.declarations import SceneSpec
+
+if TYPE_CHECKING:
+    from unisim.scene.compose import ComposedScene
+
+_MOST_ROWS = 2**20
 
 
 def available_cores() -> int:
@@ -67,6 +73,7 @@ def create_backend(
     *,
     device: str | torch.device | None = None,
     num_threads: int | None = None,
+    python: str | Path | None = None,
 ) -> SimBackend[Any]:
     """Composes `scene` and makes a backend for it. The caller then calls `materialize()`.
 
@@ -76,33 +83,58 @@ def create_backend(
         num_envs: The number of rows.
         device: Where tensors live. A debug device is used only if it is named here.
         num_threads: For engines that step on the CPU. `None` takes every available core.
+        python: An interpreter in which a worker runs the engine. `None` is this process, unless
+            the engine is installed only for a worker.
     """
     from unisim.scene.compose import ComposedScene
 
+    if num_envs > _MOST_ROWS:
+        raise InvalidRequestError(f"A backend has at most {_MOST_ROWS:,} rows, not {num_envs:,}.")
     profile = get_profile(backend) if isinstance(backend, str) else backend
-    if not profile.is_installed():
-        raise UnavailableError(
-            f"Backend '{profile.name}' is not installed. Install it with: {profile.install_hint}"
-        )
+    if python is not None:
+        profile = dataclasses.replace(profile, python=str(python))
+    profile.require_installed()
     resolved = resolve_device(profile, device)
+    if profile.in_process and profile.find_python() is not None:
+        from unisim.backend.worker.served import ServedBackend
+
+        adapter: Any = ServedBackend
+    else:
+        adapter = load_adapter(profile)
+    composed = ComposedScene(scene, num_envs)
+    return make_backend(adapter, composed, profile, resolved, num_threads or available_cores())
+
+
+def load_adapter(profile: TensorPlatformProfile) -> Any:
     try:
-        adapter = pkgutil.resolve_name(profile.adapter)
+        return pkgutil.resolve_name(profile.adapter)
     except (ImportError, AttributeError) as error:
         raise UnavailableError(
             f"Backend '{profile.name}' does not load: {error}. Try: {profile.install_hint}"
         ) from error
-    composed = ComposedScene(scene, num_envs)
+
+
+def make_backend(
+    adapter: Any,
+    scene: ComposedScene,
+    profile: TensorPlatformProfile,
+    device: torch.device,
+    num_threads: int,
+) -> SimBackend[Any]:
+    """An instance of `adapter`, unless it contradicts its profile or cannot hold the scene."""
     with torch.inference_mode(False):
-        made: SimBackend[Any] = adapter(
-            composed, profile, resolved, num_threads or available_cores()
-        )
-    _check_profile(made, profile)
-    _check_scene(made)
+        made: SimBackend[Any] = adapter(scene, profile, device, num_threads)
+    try:
+        _check_profile(made)
+        _check_scene(made)
+    except UnisimError:
+        made.close()
+        raise
     return made
 
 
-def _check_profile(backend: SimBackend[Any], profile: TensorPlatformProfile) -> None:
-    live = backend.get_tensor_capabilities()
+def _check_profile(backend: SimBackend[Any]) -> None:
+    live, profile = backend.get_tensor_capabilities(), backend.profile
     for what, declared, listed in (
         ("data_plane", live.data_plane, profile.data_plane),
         ("torch_devices", live.torch_devices, profile.torch_devices),

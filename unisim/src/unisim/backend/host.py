@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,13 +26,20 @@ class HostLink:
     """Views on the device, their mirrors on the host, and packed transfers between the two.
 
     With `shared`, as on a CPU, view and mirror are the same memory and nothing is copied.
+    `host_block` makes the memory of the mirrors, where it must be of a special kind.
     """
 
-    def __init__(self, block_size: int, device: torch.device, shared: bool) -> None:
-        self._device_arena = Arena(block_size, device)
-        self._host_arena = (
-            None if shared else Arena(block_size, torch.device("cpu"), device.type == "cuda")
-        )
+    def __init__(
+        self,
+        block_size: int,
+        device: torch.device,
+        shared: bool,
+        host_block: Callable[[int], Tensor] | None = None,
+    ) -> None:
+        pinned = device.type == "cuda"
+        host = Arena(block_size, host_block or (lambda n: torch.empty(n, pin_memory=pinned)))
+        apart = Arena(block_size, lambda n: torch.empty(n, device=device))
+        self._device_arena, self._host_arena = (host, None) if shared else (apart, host)
 
     def allocate(self, initial: Tensor) -> tuple[Tensor, np.ndarray]:
         view = self._device_arena.take(initial.shape).copy_(initial)
@@ -74,8 +81,7 @@ class HostBridge(SimBackend[np.ndarray]):
         self._mirrors: dict[Any, np.ndarray] = {}
         super().__init__(scene, profile, device, num_threads)
 
-    @staticmethod
-    def _make_link(block_size: int, device: torch.device) -> HostLink:
+    def _make_link(self, block_size: int, device: torch.device) -> HostLink:
         return HostLink(block_size, device, shared=device.type == "cpu")
 
     def _allocate(self, key: Any, initial: Tensor) -> Tensor:
@@ -126,10 +132,14 @@ class HostBridge(SimBackend[np.ndarray]):
                 self._mirrors[key][rows] = 0
         self._link.to_device()
 
-    def _publish_step(self) -> None:
+    def _collect_step(self) -> np.ndarray | None:
+        """Fills every mirror after a step, and returns the mask of `_failed`."""
         self._check_capacity()
         self._fill(self._bound.native, _ALL)
-        failed = self._failed()
+        return self._failed()
+
+    def _publish_step(self) -> None:
+        failed = self._collect_step()
         if failed is not None:
             self._mirrors["diverged"][failed] = 1
         self._flag_unsound(self._mirrors["qpos"])
@@ -141,14 +151,21 @@ class HostBridge(SimBackend[np.ndarray]):
         self._fill([field], _ALL)
         self._send()
 
-    def _commit_writes(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
+    def _transaction_on_host(
+        self, writes: dict[str, Write], fresh: Tensor | None
+    ) -> tuple[dict[str, tuple[np.ndarray, np.ndarray]], np.ndarray | None]:
+        """The mask and the values of each field, and the mask of the fresh rows."""
         outgoing = [tensor for write in writes.values() for tensor in (write.rows, write.values)]
         arrays = self._link.to_host(outgoing if fresh is None else [*outgoing, fresh])
         staged = {f: (arrays[2 * i] != 0, arrays[2 * i + 1]) for i, f in enumerate(writes)}
+        return staged, None if fresh is None else arrays[-1] != 0
+
+    def _commit_writes(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
+        staged, is_fresh = self._transaction_on_host(writes, fresh)
         rows = np.flatnonzero(np.any([mask for mask, _ in staged.values()], axis=0))
         if not len(rows):
             return
-        is_fresh = np.zeros(self.num_envs, bool) if fresh is None else arrays[-1] != 0
+        is_fresh = np.zeros(self.num_envs, bool) if is_fresh is None else is_fresh
         restarted = np.flatnonzero(is_fresh)
         # Read before the restart, which may clear the engine's state.
         state = self._merge_state(staged, is_fresh)

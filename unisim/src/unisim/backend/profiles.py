@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+import dataclasses
 import importlib.metadata
 import importlib.util
+import os
+import re
+import shutil
+import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 from unisim.backend.capabilities import DataPlane
+from unisim.backend.worker.interpreters import survey
 from unisim.errors import InvalidRequestError, UnavailableError, suggest
 
 ENTRY_POINT_GROUP = "unisim.backends"
@@ -25,6 +32,7 @@ class TensorPlatformProfile:
     debug_devices: tuple[str, ...] = ()
     """Device types that are used only when asked for by name."""
     in_process: bool = True
+    """False if the engine always runs in a worker. `find_python` says where it runs here."""
     packed: bool = True
     modules: tuple[str, ...] = ()
     """Top-level modules that must be importable."""
@@ -32,10 +40,65 @@ class TensorPlatformProfile:
     """Distributions whose versions a run records."""
     platform_needs: str = ""
     install_hint: str = ""
+    python: str | None = None
+    """An interpreter that the caller chose, to run the engine in a worker."""
+
+    def find_python(self) -> Path | None:
+        """The interpreter of the engine's worker, or `None` if it would run in this process."""
+        if self.python is not None:
+            return _interpreter(self.python)
+        if self.in_process and self._is_importable():
+            return None
+        if named := os.environ.get(f"UNISIM_{re.sub(r'[^A-Z0-9]', '_', self.name.upper())}_PYTHON"):
+            return _interpreter(named)
+        made = Path(sys.prefix, "workers", self.name, "bin", "python")
+        if made.exists():
+            return made
+        return Path(sys.executable) if self._is_importable() else None
 
     def is_installed(self) -> bool:
-        """Whether the engine can be found. Nothing is imported."""
+        """Whether the engine can be found, here or by its worker. Nothing is imported."""
+        python = self.find_python()
+        try:
+            return self._is_importable() if python is None else self._survey(python)[0]
+        except UnavailableError:
+            return False
+
+    def require_installed(self) -> None:
+        """Raises `UnavailableError`, with the cause and the fix, unless `is_installed`."""
+        if self.is_installed():
+            return
+        where = ""
+        if python := self.find_python():
+            where = f" for '{python}' (Python {self._survey(python)[1]['worker_python']})"
+        raise UnavailableError(
+            f"Backend '{self.name}' is not installed{where}. Install it with: {self.install_hint}"
+        )
+
+    def versions(self) -> dict[str, str]:
+        """The version of each of `distributions` where the engine runs, and `worker_python`."""
+        python = self.find_python()
+        if python is not None:
+            return dict(self._survey(python)[1])
+        return {name: _version(name) for name in self.distributions}
+
+    def _is_importable(self) -> bool:
         return all(importlib.util.find_spec(module) is not None for module in self.modules)
+
+    def _survey(self, python: Path) -> tuple[bool, dict[str, str]]:
+        return survey(python, tuple(self.modules), tuple(self.distributions))
+
+
+def _interpreter(name: str) -> Path:
+    """Links are not followed, since a virtual environment's Python is one."""
+    return Path(shutil.which(name) or name).expanduser().absolute()
+
+
+def _version(distribution: str) -> str:
+    try:
+        return importlib.metadata.version(distribution)
+    except importlib.metadata.PackageNotFoundError:
+        return "unknown"
 
 
 def _device_engine(
@@ -55,14 +118,14 @@ def _device_engine(
 
 
 def _host_engine(
-    name: str, adapter: str, module: str, distribution: str, needs: str = ""
+    name: str, adapter: str, modules: tuple[str, ...], distribution: str, needs: str = ""
 ) -> TensorPlatformProfile:
     return TensorPlatformProfile(
         name=name,
         adapter=f"unisim.backend.{name}.adapter:{adapter}",
         data_plane=DataPlane.HOST_BRIDGE,
         torch_devices=("cpu", "cuda"),
-        modules=(module,),
+        modules=modules,
         distributions=(distribution,),
         platform_needs=needs,
         install_hint=f"pip install './unisim[{name}]', or make setup EXTRAS={name}",
@@ -103,9 +166,15 @@ _BUILT_IN = (
         ("newton", "mujoco_warp", "warp"),
         ("newton", "mujoco-warp", "warp-lang"),
     ),
-    _host_engine("motrix", "MotrixBackend", "motrixsim", "motrixsim"),
-    _host_engine("drake", "DrakeBackend", "pydrake", "drake"),
-    _host_engine("superdex", "SuperdexBackend", "superdex", "superdex-physics", "Python 3.12"),
+    _host_engine("motrix", "MotrixBackend", ("motrixsim",), "motrixsim"),
+    _host_engine("drake", "DrakeBackend", ("pydrake",), "drake"),
+    _host_engine(
+        "superdex",
+        "SuperdexBackend",
+        ("superdex", "superdex_physics_fp64"),
+        "superdex-physics",
+        "Python 3.12",
+    ),
     _isaac("isaacsim", "IsaacSimBackend", "an NVIDIA RTX GPU, and Isaac Sim 6 on Python 3.12"),
     _isaac("isaacgym", "IsaacGymBackend", "an NVIDIA GPU, and Isaac Gym Preview 4 on Python 3.8"),
 )
@@ -117,8 +186,10 @@ def list_backends() -> tuple[str, ...]:
     return tuple(dict.fromkeys([*(profile.name for profile in _BUILT_IN), *outside]))
 
 
-def get_profile(name: str) -> TensorPlatformProfile:
-    """The profile of a backend, whether or not its engine is installed."""
+def get_profile(name: str, python: str | Path | None = None) -> TensorPlatformProfile:
+    """The profile of a backend, installed or not. With `python`, a worker there runs the engine."""
+    if python is not None:
+        return dataclasses.replace(get_profile(name), python=str(python))
     for profile in _BUILT_IN:
         if profile.name == name:
             return profile

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -20,8 +20,8 @@ class Arena:
     A slice that does not fit opens a new block: nothing already handed out ever moves.
     """
 
-    def __init__(self, block_size: int, device: torch.device, pinned: bool = False) -> None:
-        self._block_size, self._device, self._pinned = block_size, device, pinned
+    def __init__(self, block_size: int, new_block: Callable[[int], Tensor]) -> None:
+        self._block_size, self._new_block = block_size, new_block
         self._blocks: list[Tensor] = []
         self.used: list[Tensor] = []
         """The part of each block that has been handed out."""
@@ -29,8 +29,7 @@ class Arena:
     def take(self, shape: Sequence[int]) -> Tensor:
         size = math.prod(shape)
         if not self._blocks or len(self.used[-1]) + size > len(self._blocks[-1]):
-            room = max(size, self._block_size)
-            self._blocks.append(torch.empty(room, device=self._device, pin_memory=self._pinned))
+            self._blocks.append(self._new_block(max(size, self._block_size)))
             self.used.append(self._blocks[-1][:0])
         start = len(self.used[-1])
         self.used[-1] = self._blocks[-1][: start + size]
