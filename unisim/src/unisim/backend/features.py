@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import mujoco
@@ -53,8 +52,8 @@ def refuse_features(
 def _source(backend: SimBackend[Any], name: str) -> str:
     """Names the file that an element came from, if it came from one."""
     for entity in backend.scene.spec.entities:
-        if name.startswith(f"{entity.name}/") and isinstance(entity.source, Path):
-            return f" of '{entity.source}'"
+        if name.startswith(f"{entity.name}/") and entity.origin:
+            return f" of '{entity.origin}'"
     return ""
 
 
