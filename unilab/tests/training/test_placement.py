@@ -83,7 +83,7 @@ HOST_BRIDGES = [
 @pytest.mark.parametrize("backend", HOST_BRIDGES)
 def test_every_host_bridge_follows_the_knob(machine, monkeypatch, backend, in_process):
     profile = dataclasses.replace(unisim.get_profile(backend), in_process=in_process)
-    monkeypatch.setattr(unisim, "get_profile", lambda name: profile)
+    monkeypatch.setattr(unisim, "get_profile", lambda *name: profile)
     sim = ul.SimulationCfg(backend=backend)
 
     def tensors(knob, learner="auto"):
@@ -102,7 +102,7 @@ def test_every_host_bridge_follows_the_knob(machine, monkeypatch, backend, in_pr
 @pytest.mark.parametrize("lacking", [{"torch_devices": ()}, {"packed": False}])
 def test_a_profile_that_does_not_declare_a_route_is_refused(monkeypatch, lacking):
     profile = dataclasses.replace(unisim.get_profile("mujoco"), **lacking)
-    monkeypatch.setattr(unisim, "get_profile", lambda name: profile)
+    monkeypatch.setattr(unisim, "get_profile", lambda *name: profile)
     with pytest.raises(unisim.UnisimError, match="declare"):
         place("training.device=cpu")
 

@@ -7,11 +7,11 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from unilab.config import Cfg, Count, NonNegative, Positive, Probability, Range
+from unilab.config import Cfg, Count, NonNegative, Positive, Probability, Range, RowCount, Size
 from unilab.envs import ManagerBasedRlEnvCfg
 from unilab.errors import ConfigError
 
-Widths = Annotated[tuple[Count, ...], Field(min_length=1)]
+Widths = Annotated[tuple[Size, ...], Field(min_length=1)]
 
 
 @dataclass(kw_only=True)
@@ -19,7 +19,7 @@ class AlgoCfg(Cfg):
     name: ClassVar[str]
     on_policy: ClassVar[bool]
 
-    num_steps_per_env: Count = 24
+    num_steps_per_env: Size = 24
     """Control steps of each row in an iteration."""
     actor_groups: tuple[str, ...] = ("actor",)
     """The observation groups that the policy reads."""
@@ -37,8 +37,8 @@ class PpoCfg(AlgoCfg):
 
     name, on_policy = "ppo", True
 
-    num_learning_epochs: Count = 4
-    num_mini_batches: Count = 4
+    num_learning_epochs: Size = 4
+    num_mini_batches: Size = 4
     actor_hidden_dims: Widths = (128, 128)
     critic_hidden_dims: Widths = (128, 128)
     activation: Literal["elu", "relu", "tanh", "swish"] = "elu"
@@ -69,19 +69,19 @@ class FlashSacCfg(AlgoCfg):
 
     name, on_policy = "flashsac", False
 
-    num_steps_per_env: Count = 100
-    updates_per_step: Count = 2
+    num_steps_per_env: Size = 100
+    updates_per_step: Size = 2
     """For each step of all the rows."""
-    batch_size: Annotated[int, Field(ge=2)] = 2048
+    batch_size: Annotated[RowCount, Field(ge=2)] = 2048
     replay_capacity: Count = 10_000_000
     """In transitions. The buffer is in the host's memory."""
     warmup_transitions: Count = 100_000
     """Collected with random actions, before the first update."""
-    num_return_steps: Count = 3
-    actor_width: Count = 128
-    critic_width: Count = 256
-    num_blocks: Count = 2
-    expansion: Count = 4
+    num_return_steps: Size = 3
+    actor_width: Size = 128
+    critic_width: Size = 256
+    num_blocks: Size = 2
+    expansion: Size = 4
     """How much wider the inside of a residual block is."""
     learning_rate: Positive = 3e-4
     """It falls along a cosine to half of this."""
@@ -119,7 +119,7 @@ class TrainingCfg(Cfg):
     """The learner's: `auto`, `gpu`, `cpu`, `cuda`, `cuda:N` or `mps`."""
     collector_tensor_device: Literal["auto", "cpu", "cuda"] = "auto"
     """The environment's tensors. `auto` follows a CUDA learner, and is the CPU otherwise."""
-    torch_threads: Count | None = None
+    torch_threads: Size | None = None
     """For the learner's updates on a CPU. `None` suits the machine."""
     max_diverged_fraction: Probability = 0.01
     """Stop if a larger share of an iteration's samples ends in divergence."""

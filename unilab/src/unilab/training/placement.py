@@ -32,7 +32,7 @@ class Placement:
 
 def resolve_placement(training: TrainingCfg, sim: SimulationCfg) -> Placement:
     """Follows the backend's profile. The live backend confirms it when it is made."""
-    profile = unisim.get_profile(sim.backend)
+    profile = unisim.get_profile(sim.backend, sim.python)
     learner, knob = resolve_learner_device(training.device), training.collector_tensor_device
     resident = profile.data_plane is unisim.DataPlane.DEVICE_RESIDENT
     if not resident and not profile.packed:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -13,12 +14,14 @@ from tensordict import TensorDict
 from torch import Tensor
 
 from unilab.envs import TorchEnvState
+from unilab.errors import ConfigError
 from unilab.training.cfg import PpoCfg, RunCfg
 from unilab.training.collector import Collector, EnvFacts
 from unilab.training.placement import Placement, learner_threads
 from unilab.training.ranks import Ranks
 from unilab.training.reporting import Figures
 from unilab.training.row_threads import row_threads
+from unilab.training.shared_memory import available_bytes
 from unilab.training.trainer import Trainer, torch_threads
 
 _PASSED_ON = (
@@ -158,9 +161,17 @@ class PpoTrainer(Trainer):
         super().__init__(cfg, placement, ranks)
         assert isinstance(cfg.algo, PpoCfg)
         ranks = self.ranks
+        self._require_room(placement.learner, 1, 1)  # At once, before the rows are built.
         self.collector = Collector(self._collector_cfg(ranks.cores), placement, ranks.index)
-        args = cfg.algo, self.collector.facts, cfg.env.scene.num_envs, placement.learner
-        self.learner = PooledPpoLearner(*args, ranks=ranks) if ranks.size > 1 else PpoLearner(*args)
+        facts = self.collector.facts
+        try:
+            self._require_room(placement.learner, sum(facts.widths.values()), facts.num_actions)
+            args = cfg.algo, facts, cfg.env.scene.num_envs, placement.learner
+            alone = ranks.size == 1
+            self.learner = PpoLearner(*args) if alone else PooledPpoLearner(*args, ranks=ranks)
+        except BaseException:
+            self.close()
+            raise
 
     @staticmethod
     def build_actor(cfg: PpoCfg, widths: Mapping[str, int], num_actions: int) -> MLPModel:
@@ -170,6 +181,25 @@ class PpoTrainer(Trainer):
             "std_type": "log",
         }
         return _network(cfg, widths, num_actions, cfg.actor_hidden_dims, gaussian)
+
+    def _require_room(self, device: torch.device, width: int, num_actions: int) -> None:
+        """Counts the rollout, a batch's activations, and the weights with Adam's state."""
+        algo, samples = self.cfg.algo, self.cfg.samples_per_iteration
+        assert isinstance(algo, PpoCfg)
+        floats = samples * (width + 3 * num_actions + 5)
+        for hidden in (algo.actor_hidden_dims, algo.critic_hidden_dims):
+            floats += samples // algo.num_mini_batches * sum(hidden)
+            floats += 4 * sum(a * b for a, b in itertools.pairwise(hidden))
+        if device.type == "cuda":
+            room = torch.cuda.get_device_properties(device).total_memory
+        else:
+            room = available_bytes() // self.ranks.local_size
+        if 4 * floats > room:
+            raise ConfigError(
+                f"An iteration of {samples:,} samples takes at least {4 * floats / 1e9:,.1f} GB,"
+                f" and '{device}' has {room / 1e9:,.1f} GB for it. Lower env.scene.num_envs,"
+                " algo.num_steps_per_env or the hidden sizes."
+            )
 
     def _iterate(self) -> tuple[Figures, Figures]:
         collector, learner = self.collector, self.learner

@@ -45,7 +45,7 @@ def replay_layout(facts: EnvFacts, rows: int, capacity: int, sharers: int = 1) -
     if needed > usable:
         raise ConfigError(
             f"A replay buffer of {capacity:,} transitions takes {needed / 1e9:,.1f} GB, and this"
-            f" machine can spare {usable / 1e9:,.1f} GB a rank. Lower algo.replay_capacity to"
+            f" machine can spare {usable / 1e9:,.1f} GB for it. Lower algo.replay_capacity to"
             f" {int(capacity * usable / needed):,} or less."
         )
     return layout

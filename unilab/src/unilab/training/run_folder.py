@@ -128,15 +128,9 @@ class RunFolder:
 
 def describe_run(cfg: RunCfg, placement: Placement, env: EnvFacts) -> dict[str, Any]:
     """The record of a run, for `run_config.json`."""
-    config, backend = unstructure(cfg), unisim.get_profile(cfg.env.sim.backend)
-    packages = (
-        "unilab",
-        "unisim-core",
-        "torch",
-        "rsl-rl-lib",
-        "mujoco",
-        *backend.distributions,
-    )
+    config, sim = unstructure(cfg), cfg.env.sim
+    backend = unisim.get_profile(sim.backend, sim.python)
+    packages = ("unilab", "unisim-core", "torch", "rsl-rl-lib", "mujoco")
     collector = str(placement.collector)
     return {
         "format_version": FORMAT_VERSION,
@@ -156,6 +150,7 @@ def describe_run(cfg: RunCfg, placement: Placement, env: EnvFacts) -> dict[str, 
         "versions": {
             "python": platform.python_version(),
             **{name: importlib.metadata.version(name) for name in packages},
+            **backend.versions(),  # From a worker's own interpreter, if there is one.
         },
         "fingerprints": {"env": digest(config["env"]), "model": env.model_fingerprint},
         "config": config,
