@@ -25,6 +25,7 @@ COMMANDS = np.array(
 MAX_LINEAR_ERROR, MAX_TURN_ERROR = 0.2, 0.25
 MIN_CLEARANCE, TOUCHING, MIN_SUPPORT = 0.02, 0.005, 0.95
 MIN_UPRIGHT, MIN_HEIGHT = 0.5, 0.15
+"""A tall robot has also fallen at half its starting height."""
 
 
 @dataclass
@@ -51,8 +52,9 @@ def judge(traces: list[Trace]) -> bool:
         # A percentile, so that one stumble does not pass for stepping.
         clearance = np.percentile(trace.clearance[start:], 90, axis=0).min()
         support = (trace.clearance[start:].min(axis=1) < TOUCHING).mean()
+        floor = max(MIN_HEIGHT, trace.height[0] / 2)
         checks = {
-            "fell": trace.upright.min() > MIN_UPRIGHT and trace.height.min() > MIN_HEIGHT,
+            "fell": trace.upright.min() > MIN_UPRIGHT and trace.height.min() > floor,
             "speed": linear < MAX_LINEAR_ERROR,
             "turn": turn < MAX_TURN_ERROR,
             "drags a foot": clearance > MIN_CLEARANCE or not command.any(),

@@ -44,6 +44,7 @@ def declare_scene(
                 collides=entity.collides,
                 variants=[unisim.EntityVariant(source=s, init_state=i) for s, i in variants],
                 variant_assignment=entity.variant_assignment,
+                origin=str(entity.source_path or ""),
             )
         )
     sensors: list[unisim.SensorSpec | unisim.ContactSensorSpec] = []
@@ -93,6 +94,20 @@ def _set_collisions(spec: mujoco.MjSpec, collisions: tuple[CollisionCfg, ...]) -
                 geom.friction[: len(cfg.friction)] = cfg.friction
 
 
+def _remove_actuators(spec: mujoco.MjSpec, joint: mujoco.MjsJoint) -> None:
+    """Removes those that the model has on `joint`, for one that is named after it."""
+    on_joint = (mujoco.mjtTrn.mjTRN_JOINT, mujoco.mjtTrn.mjTRN_JOINTINPARENT)
+    for i, actuator in reversed(list(enumerate(spec.actuators))):
+        if actuator.target != joint.name or actuator.trntype not in on_joint:
+            continue
+        for key in spec.keys:
+            key.ctrl = [value for k, value in enumerate(key.ctrl) if k != i]
+        for sensor in spec.sensors:
+            if (sensor.objtype, sensor.objname) == (mujoco.mjtObj.mjOBJ_ACTUATOR, actuator.name):
+                sensor.objname = joint.name
+        spec.delete(actuator)
+
+
 def _add_actuator(spec: mujoco.MjSpec, joint: mujoco.MjsJoint, cfg: ActuatorCfg) -> None:
     if cfg.armature is not None:
         joint.armature = cfg.armature
@@ -102,11 +117,7 @@ def _add_actuator(spec: mujoco.MjSpec, joint: mujoco.MjsJoint, cfg: ActuatorCfg)
         joint.damping[0] = cfg.viscous_damping
     if cfg.engine_kind is None:
         return
-    if any(actuator.target == joint.name for actuator in spec.actuators):
-        raise ConfigError(
-            f"Joint '{joint.name}' already has an actuator in its model. Use XmlActuatorCfg for"
-            " it, or remove that actuator."
-        )
+    _remove_actuators(spec, joint)
     added = spec.add_actuator(name=joint.name, target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
     settings = vars(cfg)
     if cfg.engine_kind == "position":

@@ -12,8 +12,9 @@ import numpy as np
 from unisim.errors import InvalidRequestError
 from unisim.scene.declarations import EntitySpec, SceneSpec, SimOptions
 from unisim.scene.describe import describe
-from unisim.scene.entities import prepare_entity
+from unisim.scene.entities import label, prepare_entity
 from unisim.scene.info import SceneInfo
+from unisim.scene.loading import one_line
 from unisim.scene.sensors import add_sensor
 from unisim.scene.terrain import add_terrain
 
@@ -78,7 +79,7 @@ class ComposedScene:
         spec = mujoco.MjSpec()
         spec.modelname = "scene"
         entities = [
-            prepare_entity(entity, variant)
+            prepare_entity(entity, variant, self.spec.terrain is not None)
             for entity, variant in zip(self.spec.entities, self._mixes[index], strict=True)
         ]
         _set_options(spec, self.spec.options)
@@ -95,7 +96,9 @@ class ComposedScene:
                 _strip(spec)
             model = spec.compile()
         except ValueError as error:
-            raise InvalidRequestError(f"The scene does not compile: {str(error).strip()}") from None
+            blamed = (e for e in self.spec.entities if f"'{e.name}/" in str(error))
+            culprit = next((f"Entity {label(entity)}" for entity in blamed), "The scene")
+            raise InvalidRequestError(f"{culprit} does not compile: {one_line(error)}") from None
         # Contacts are reported with the forces that they gave, so all belong to the last substep.
         contacts = model.sensor_type == mujoco.mjtSensor.mjSENS_CONTACT.value
         model.sensor_needstage[contacts] = mujoco.mjtStage.mjSTAGE_ACC.value

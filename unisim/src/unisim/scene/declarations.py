@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Vec3: TypeAlias = tuple[float, float, float]
 Quat: TypeAlias = tuple[float, float, float, float]
 ModelSource: TypeAlias = "Path | str | mujoco.MjSpec"
-"""A model file, MJCF text, or a spec. A spec is copied, never edited."""
+"""An MJCF or URDF file, such text, or a spec. A spec is copied, never edited."""
 
 CONTACT_FIELDS = {
     "found": 1,
@@ -72,6 +72,12 @@ class EntitySpec:
     """Variants 1 and up. Variant 0 is `source`."""
     variant_assignment: Sequence[int] | None = None
     """The variant of each row. `None` deals them out in turn."""
+    origin: str = ""
+    """The file that errors name, where `source` is a spec that came from one."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.source, Path | str) and not str(self.source).lstrip().startswith("<"):
+            object.__setattr__(self, "origin", str(self.source))
 
 
 @dataclass(frozen=True)

@@ -4,29 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import mujoco
 import numpy as np
 
 from unisim.errors import InvalidRequestError, suggest
-from unisim.scene.declarations import EntitySpec, InitialState, ModelSource
+from unisim.scene.declarations import EntitySpec, InitialState
 from unisim.scene.info import EntityInfo, SceneInfo
-
-
-def load_model(source: ModelSource) -> mujoco.MjSpec:
-    """A spec of a model file, of MJCF text or of another spec, which the caller may edit."""
-    if isinstance(source, mujoco.MjSpec):
-        return source.copy()
-    text = str(source)
-    inline = text.lstrip().startswith("<")
-    if not inline and not Path(text).is_file():
-        raise InvalidRequestError(f"The model file '{text}' does not exist.")
-    try:
-        return mujoco.MjSpec.from_string(text) if inline else mujoco.MjSpec.from_file(text)
-    except ValueError as error:
-        where = "The MJCF text" if inline else f"The model file '{text}'"
-        raise InvalidRequestError(f"{where} does not load: {str(error).strip()}") from None
+from unisim.scene.loading import load_model
 
 
 @dataclass
@@ -81,11 +66,12 @@ class PreparedEntity:
             out[local.index(name)] = value
 
 
-def prepare_entity(entity: EntitySpec, variant: int) -> PreparedEntity:
-    """Loads and checks one variant of `entity`."""
+def prepare_entity(entity: EntitySpec, variant: int, grounded: bool) -> PreparedEntity:
+    """Loads and checks one variant of `entity`, for a scene with a terrain if `grounded`."""
     chosen = entity.variants[variant - 1] if variant else entity
     init = chosen.init_state or entity.init_state
     spec = load_model(chosen.source)
+    _drop_scenery(spec, grounded)
     root, free = _check_structure(entity, spec)
 
     key = spec.keys[0] if spec.keys else None
@@ -108,18 +94,44 @@ def prepare_entity(entity: EntitySpec, variant: int) -> PreparedEntity:
     if not entity.collides:
         for geom in spec.geoms:
             geom.contype = geom.conaffinity = 0
-    for kind, items in (
-        ("body", spec.bodies[1:]),
-        ("joint", spec.joints),
-        ("actuator", spec.actuators),
-    ):
-        for i, item in enumerate(items):
-            item.name = item.name or f"{kind}_{i}"
     for body in spec.bodies[1:]:
         # A "simple" body's centre of mass is compiled in, and could not be randomized.
         body.simple = False
-    _embed_assets(entity.name, spec)
     return PreparedEntity(entity.name, spec, init, key_qpos, key_ctrl)
+
+
+def label(entity: EntitySpec) -> str:
+    """How errors name an entity."""
+    return f"'{entity.name}'" + f" (from '{entity.origin}')" * bool(entity.origin)
+
+
+def _drop_scenery(spec: mujoco.MjSpec, grounded: bool) -> None:
+    """A model's own floor gives way to the terrain, and so does the room around a free robot."""
+    world, ground = spec.worldbody, (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_HFIELD)
+    still = [body for body in world.bodies if not body.find_all("joint") and not body.mocap]
+    floors = [body for body in still if any(geom.type in ground for geom in body.geoms)]
+    if not grounded or len(floors) == len(world.bodies):
+        return
+    floats = any(joint.type == mujoco.mjtJoint.mjJNT_FREE for joint in spec.joints)
+    loose = [geom for geom in world.geoms if floats or geom.type in ground]
+    gone = [*loose, *(geom for body in floors for geom in body.find_all("geom"))]
+    names = {geom.name for geom in gone if geom.name} | {body.name for body in floors}
+
+    # What touched the floor, by a pair or by bits of its own, now touches the terrain.
+    paired = set()
+    for pair in spec.pairs:
+        if names & {pair.geomname1, pair.geomname2}:
+            paired |= {pair.geomname1, pair.geomname2}
+            spec.delete(pair)
+    for geom in spec.geoms:
+        bits = (geom.contype & g.conaffinity or geom.conaffinity & g.contype for g in gone)
+        if (geom.name in paired or any(bits)) and not (geom.contype | geom.conaffinity) & 1:
+            geom.contype |= 1
+    for sensor in spec.sensors:
+        if names & {sensor.objname, sensor.refname}:
+            spec.delete(sensor)
+    for item in [*loose, *floors, *world.lights]:
+        spec.delete(item)
 
 
 def _check_structure(
@@ -129,8 +141,9 @@ def _check_structure(
     roots = spec.worldbody.bodies
     if len(roots) != 1:
         raise InvalidRequestError(
-            f"Entity '{entity.name}' has {len(roots)} top-level bodies, and needs exactly one."
-            " Declare each tree as an entity of its own."
+            f"Entity {label(entity)} has {len(roots)} top-level bodies"
+            f" {[root.name for root in roots]}, and needs exactly one. Declare each tree as an"
+            " entity of its own."
         )
     free = None
     for joint in spec.joints:
@@ -139,7 +152,7 @@ def _check_structure(
             free = joint
         elif kind == "ball":
             raise InvalidRequestError(
-                f"Joint '{joint.name}' of entity '{entity.name}' is a ball joint. Entity joints"
+                f"Joint '{joint.name}' of entity {label(entity)} is a ball joint. Entity joints"
                 " are hinges or slides: replace it with three hinges."
             )
         elif entity.kinematic:
@@ -148,27 +161,3 @@ def _check_structure(
                 f" '{joint.name}'. Remove the joint, or make the entity dynamic."
             )
     return roots[0], free
-
-
-def _embed_assets(entity: str, spec: mujoco.MjSpec) -> None:
-    """Reads asset files into the spec, under distinct names, so that it stands alone."""
-    embedded: dict[str, bytes] = {}
-    given = dict(spec.assets)
-    for folder, items in (
-        (spec.meshdir, [*spec.meshes, *spec.hfields]),
-        (spec.texturedir, spec.textures),
-    ):
-        for item in items:
-            if not item.file:
-                continue
-            path = Path(spec.modelfiledir, folder, item.file)
-            content = given.get(item.file) or given.get(f"{folder.rstrip('/')}/{item.file}")
-            if content is None and not path.is_file():
-                raise InvalidRequestError(
-                    f"Entity '{entity}' needs the asset file '{path}', which does not exist."
-                )
-            item.name = item.name or path.stem
-            item.file = f"assets/{len(embedded)}_{path.name}"
-            embedded[item.file] = content or path.read_bytes()
-    spec.meshdir = spec.texturedir = spec.modelfiledir = ""
-    spec.assets = embedded

@@ -1,0 +1,151 @@
+"""Cuts a robot out of a user's file: one floating tree, with no scenery and no actuators."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree import ElementTree
+
+import mujoco
+import numpy as np
+
+import unisim
+from unilab.errors import ConfigError
+
+_FREE, _BALL = mujoco.mjtJoint.mjJNT_FREE, mujoco.mjtJoint.mjJNT_BALL
+
+
+@dataclass
+class Robot:
+    spec: mujoco.MjSpec
+    efforts: dict[str, float]
+    """The joints to drive, each with the most that its motor gives, or infinity if unknown."""
+    keyframes: dict[str, dict[str, float]]
+    """Each one's joint positions."""
+    left_out: list[str]
+
+
+def read_robot(spec: mujoco.MjSpec, base: str | None) -> Robot:
+    """Edits `spec` in place. The robot is the tree that holds `base`, or has the most joints."""
+    model = compile_model(spec)
+    if base is not None and spec.body(base) is None:
+        names = [body.name for body in spec.bodies[1:]]
+        raise ConfigError(f"--base: there is no body '{base}'. {unisim.suggest(base, names)}")
+    if not (model.jnt_type != _FREE.value).any():
+        raise ConfigError("The model has no joints, so it cannot walk.")
+    trees = model.body_rootid[model.jnt_bodyid]
+    tree = model.body(base).rootid[0] if base else np.bincount(trees).argmax()
+    root = spec.body(model.body(tree).name)
+    joints = [j for j in root.find_all("joint") if j.type != _FREE]
+    for joint in joints:
+        if joint.type == _BALL:
+            raise ConfigError(f"Joint '{joint.name}' is a ball joint. Replace it with hinges.")
+    joints = [joint for joint in joints if joint.parent.name != root.name]
+    efforts = _efforts(model, [joint.name for joint in joints])
+    keyframes = {
+        model.key(i).name or str(i): {j.name: qpos[model.joint(j.name).qposadr[0]] for j in joints}
+        for i, qpos in enumerate(model.key_qpos)
+    }
+    for joint in joints:  # The task's YAML holds the limit from now on.
+        joint.actfrclimited, joint.actfrcrange = mujoco.mjtLimited.mjLIMITED_AUTO, (0, 0)
+    for pair in spec.pairs:
+        for geom in map(spec.geom, (pair.geomname1, pair.geomname2)):
+            geom.contype = geom.contype or 1
+    left_out = _cut_out(spec, root)
+    if not root.joints:
+        root.add_freejoint()
+    return Robot(spec, efforts, keyframes, left_out)
+
+
+def compile_model(spec: mujoco.MjSpec) -> mujoco.MjModel:
+    try:
+        return spec.compile()
+    except ValueError as error:
+        reason = ". ".join(str(error).strip().removeprefix("Error: ").splitlines())
+        raise ConfigError(f"It does not compile: {reason}.") from None
+
+
+def _efforts(model: mujoco.MjModel, joints: Sequence[str]) -> dict[str, float]:
+    found: dict[str, float] = {}
+    for i in np.flatnonzero(model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT.value):
+        most = math.inf
+        if model.actuator_forcelimited[i]:
+            most = abs(model.actuator_forcerange[i]).max()
+        if model.actuator_ctrllimited[i] and not model.actuator_biasprm[i].any():
+            most = min(most, abs(model.actuator_ctrlrange[i] * model.actuator_gainprm[i, 0]).max())
+        name = model.joint(model.actuator_trnid[i, 0]).name
+        found[name] = min(found.get(name, math.inf), most * abs(model.actuator_gear[i, 0]))
+    if not found or (model.actuator_trntype != mujoco.mjtTrn.mjTRN_JOINT.value).any():
+        coupled = model.eq_obj1id[model.eq_type == mujoco.mjtEq.mjEQ_JOINT.value]
+        found = {j: math.inf for j in joints if model.joint(j).id not in coupled} | found
+    for name in found:
+        i = model.joint(name).id
+        if model.jnt_actfrclimited[i]:
+            found[name] = min(found[name], abs(model.jnt_actfrcrange[i]).max())
+    return {name: float(found[name]) for name in joints if name in found}
+
+
+def _cut_out(spec: mujoco.MjSpec, root: mujoco.MjsBody) -> list[str]:
+    """Deletes all but the robot's bodies, and says what went."""
+    world = spec.worldbody
+    groups = {
+        "actuators": spec.actuators,
+        "sensors": spec.sensors,
+        "contact pairs": spec.pairs,
+        "joints of the base": [joint for joint in root.joints if joint.type != _FREE],
+        "": spec.keys,
+        "scenery": [*world.geoms, *world.lights, *world.cameras, *world.sites],
+        "other bodies": [body for body in world.bodies if body.name != root.name],
+    }
+    for items in groups.values():
+        for item in items:
+            spec.delete(item)
+    return [kind for kind, items in groups.items() if items and kind]
+
+
+def rebase(spec: mujoco.MjSpec, base: str) -> mujoco.MjSpec:
+    """The same robot with its root at `base`, upright, and each fixed link part of its parent."""
+    model = compile_model(spec)
+    data, root = mujoco.MjData(model), spec.worldbody.first_body()
+    mujoco.mj_kinematics(model, data)
+    if model.body(base).weldid != 1:
+        raise ConfigError(
+            f"--base: a joint lies between '{root.name}' and '{base}'. Choose a body that is fixed"
+            f" to '{root.name}'."
+        )
+    if base != root.name or data.xmat[1, 8] < 0.999:
+        root.pos = data.xpos[1] - data.body(base).xpos
+        root.quat, root.alt.type = data.xquat[1], mujoco.mjtOrientation.mjORIENTATION_QUAT
+        spec.delete(root.joints[0])
+        spec.body(base).name = f"{base}_link_" if base == root.name else ""
+        document = ElementTree.fromstring(spec.to_xml())
+        (world,) = document.findall("worldbody")
+        world.tag, world.attrib = "body", {"name": base}
+        ElementTree.SubElement(world, "freejoint")
+        document.remove(world)
+        ElementTree.SubElement(document, "worldbody").append(world)
+        assets = dict(spec.assets)
+        spec = mujoco.MjSpec.from_string(ElementTree.tostring(document, "unicode"), assets=assets)
+        spec.assets = assets
+    spec.fuse_static()
+    root = spec.worldbody.first_body()
+    root.pos, root.quat = (0, 0, 0), (1, 0, 0, 0)
+    root.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
+    return spec
+
+
+def write_model(spec: mujoco.MjSpec, path: Path) -> None:
+    """Writes MJCF, with the meshes and textures that it names beside it."""
+    document = ElementTree.fromstring(spec.to_xml())
+    for parent in reversed(list(document.iter())):  # Links that held nothing leave empty frames.
+        parent[:] = [child for child in parent if child.tag != "frame" or len(child)]
+    ElementTree.indent(document)
+    path.parent.mkdir(parents=True)
+    path.write_text(ElementTree.tostring(document, "unicode") + "\n", encoding="utf-8")
+    named = {value for element in document.iter() for value in element.attrib.values()}
+    for name, content in spec.assets.items():
+        if name in named:
+            (path.parent / name).parent.mkdir(exist_ok=True)
+            (path.parent / name).write_bytes(content)

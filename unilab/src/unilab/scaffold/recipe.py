@@ -1,0 +1,133 @@
+"""Scales the Go1's walking task to another robot, by dynamic similarity.
+
+Lengths go with the leg, times with its square root, and torques with weight times leg length.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import mujoco
+
+import unisim
+from unilab.errors import ConfigError, blaming
+from unilab.scaffold.legs import find_base, find_feet
+from unilab.scaffold.model import compile_model, read_robot, rebase
+from unilab.scaffold.stance import Leg, Stance, add_legs, find_stance, leg_length
+from unilab.scene.patterns import match_values
+
+_MASS, _LEG = 12.7, 0.426
+"""The Go1's."""
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user decided. `None` is worked out."""
+
+    base: str | None = None
+    feet: Sequence[str] | None = None
+    pose: dict[str, float] | None = None
+    stiffness: float | None = None
+    damping: float | None = None
+    action_scale: float | None = None
+
+
+@dataclass(frozen=True)
+class Servo:
+    stiffness: float
+    damping: float
+    effort_limit: float
+    armature: float | None
+    """`None` keeps the model's."""
+
+
+@dataclass
+class Recipe:
+    spec: mujoco.MjSpec
+    base: str
+    mass: float
+    leg_length: float
+    legs: list[Leg]
+    stance: Stance
+    servos: dict[Servo, list[str]]
+    """The joints of each."""
+    stepping: list[str]
+    """The joints that the policy drives."""
+    action_scale: float
+    notes: list[str]
+
+    @property
+    def size(self) -> float:
+        return self.leg_length / _LEG
+
+    @property
+    def weight(self) -> float:
+        return self.mass / _MASS
+
+
+def work_out(file: Path, chosen: Choices) -> Recipe:
+    """Everything that a walking task needs to know of the robot in `file`."""
+    spec = unisim.load_model(file)
+    with blaming(f"'{file}'"):
+        robot = read_robot(spec, chosen.base)
+        model = compile_model(spec)
+        joints = [model.joint(i).name for i in range(1, model.njnt)]
+        with blaming("--pose"):
+            given = match_values(chosen.pose or {}, joints, "joint")
+        rough = {**next(iter(robot.keyframes.values()), {}), **given}
+        feet = find_feet(model, rough, chosen.feet)
+        base = chosen.base or find_base(model, feet)
+        spec = rebase(spec, base)
+        legs = add_legs(spec, feet, rough)
+        model = compile_model(spec)
+        stance = find_stance(model, legs, robot.keyframes, given)
+        stepping = [j for j in robot.efforts if any(j in leg.joints for leg in legs)]
+        for leg in legs:
+            if not set(leg.joints) & set(stepping):
+                raise ConfigError(
+                    f"The model has actuators, but none on {', '.join(leg.joints)}. Add them."
+                )
+        mass, length = float(model.body_mass.sum()), leg_length(model, legs)
+
+    size, torque = length / _LEG, mass * length / (_MASS * _LEG)
+    stiffness = chosen.stiffness or short(35 * torque)
+    servos: dict[Servo, list[str]] = {}
+    for name, effort in robot.efforts.items():
+        joint, damping = model.joint(name), 0.8 / 35 * stiffness * math.sqrt(size)
+        damping = short(max(damping - joint.damping[0], damping / 4))
+        servo = Servo(
+            stiffness,
+            damping if chosen.damping is None else chosen.damping,
+            short(30 * torque) if math.isinf(effort) else round(effort, 4),
+            None if joint.armature[0] else short(0.006 * torque * size),
+        )
+        servos.setdefault(servo, []).append(name)
+    weakest = min(s.effort_limit for s, names in servos.items() if set(names) & set(stepping))
+    # An action of one should leave the weakest motor some torque to spare.
+    scale = chosen.action_scale or short(min(0.3, max(0.6 * weakest / stiffness, 0.15)))
+
+    notes = []
+    if robot.left_out:
+        notes.append(f"The copy of the model leaves out its {', '.join(robot.left_out)}.")
+    if unknown := [name for name, effort in robot.efforts.items() if math.isinf(effort)]:
+        which = "its joints" if len(unknown) == len(robot.efforts) else ", ".join(unknown)
+        notes.append(f"The model gives no effort limit for {which}, so that is a guess.")
+    if any(servo.armature for servo in servos):
+        notes.append("The armature is a guess. Yours is rotor inertia times gear ratio squared.")
+    if len(legs) != 4:
+        notes.append(f"The rewards suit four legs. With {len(legs)}, expect to tune them.")
+    return Recipe(spec, base, mass, length, legs, stance, servos, stepping, scale, notes)
+
+
+def short(value: float) -> float:
+    """To three figures."""
+    return float(f"{value:.3g}")
+
+
+def patterns(names: Iterable[str]) -> list[str]:
+    """Patterns that match just these names."""
+    return [re.sub(r"([.^$*+?{}\[\]\\|()])", r"\\\1", name) for name in names]

@@ -1,0 +1,179 @@
+"""Works out how a robot stands."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+
+from unilab.errors import ConfigError
+from unilab.scaffold.legs import joints_above, limits, lowest, posed, tip
+from unilab.scaffold.model import compile_model
+
+_SIDES = {2: ("",), 4: ("front_", "rear_"), 6: ("front_", "middle_", "rear_")}
+
+
+@dataclass
+class Leg:
+    site: str
+    geoms: Sequence[str]
+    joints: list[str]
+    offset: float
+    """Of its swing, as a share of a stride."""
+
+
+@dataclass
+class Stance:
+    pose: dict[str, float]
+    source: str
+    height: float
+    """Of the base."""
+    foot_height: float
+    """Of a foot's site."""
+
+
+def add_legs(
+    spec: mujoco.MjSpec, feet: Sequence[Sequence[str]], pose: Mapping[str, float]
+) -> list[Leg]:
+    """Puts a site on each foot. Neighbours swing in turn, which for four legs is a trot."""
+    model = compile_model(spec)
+    data = posed(model, pose)
+    tips = [tip(model, data, [model.geom(name).id for name in foot]) for foot in feet]
+    by_side = np.argsort([-place[1] for place in tips], kind="stable").reshape(2, -1)
+    rows = _SIDES.get(len(feet)) or [f"pair{i}_" for i in range(len(feet) // 2)]
+    legs = {}
+    for side, (label, ids) in enumerate(zip(("left", "right"), by_side, strict=True)):
+        for row, i in enumerate(sorted(ids, key=lambda i: -tips[i][0])):
+            body, name = data.body(model.geom(feet[i][0]).bodyid[0]), f"{rows[row]}{label}_foot"
+            while spec.site(name) is not None:
+                name += "_"
+            place = (tips[i] - body.xpos) @ body.xmat.reshape(3, 3)
+            spec.body(body.name).add_site(name=name, pos=place.round(6), group=5)
+            joints = [model.joint(j).name for j in joints_above(model, body.id)]
+            legs[row, side] = Leg(name, feet[i], joints, (row + side) % 2 / 2)
+    return [legs[key] for key in sorted(legs)]
+
+
+def leg_length(model: mujoco.MjModel, legs: Sequence[Leg]) -> float:
+    """From the hip to the foot along the leg, seen from the side unless the legs sprawl."""
+    data, lengths = posed(model, {}), []
+    for leg in legs:
+        points = np.array(
+            [*(data.joint(j).xanchor for j in _from_hip(data, leg)), data.site(leg.site).xpos]
+        )
+        axes = slice(None) if _sprawls(data, leg) else slice(None, None, 2)
+        lengths.append(np.linalg.norm(np.diff(points[:, axes], axis=0), axis=1).sum())
+    if np.mean(lengths) < 0.01:
+        raise ConfigError(f"The leg of '{legs[0].geoms[0]}' is under 1 cm long. Use metres.")
+    return float(np.mean(lengths))
+
+
+def _from_hip(data: mujoco.MjData, leg: Leg) -> list[str]:
+    """The leg's joints from the first that swings it forward."""
+    swings = [abs(data.joint(name).xaxis[0]) < 0.7 for name in leg.joints]
+    return leg.joints[swings.index(True) if any(swings) else 0 :]
+
+
+def _sprawls(data: mujoco.MjData, leg: Leg) -> bool:
+    return len(leg.joints) <= 4 and abs(data.joint(leg.joints[0]).xaxis[2]) > 0.7
+
+
+def find_stance(
+    model: mujoco.MjModel,
+    legs: Sequence[Leg],
+    keyframes: Mapping[str, Mapping[str, float]],
+    given: Mapping[str, float],
+) -> Stance:
+    """From a keyframe in which it stands with bent knees, or else with its feet under its hips."""
+    length = leg_length(model, legs)
+    for name in sorted(keyframes, key=lambda name: not name.lower().startswith(("home", "stand"))):
+        if _stands(model, legs, keyframes[name], length):
+            pose, source = dict(keyframes[name]), f"keyframe '{name}'"
+            break
+    else:
+        pose, source = _crouch(model, legs, length), "feet under the hips, knees bent"
+    data = posed(model, {**pose, **given})
+    pose = {}
+    for joint in range(1, model.njnt):
+        name, (low, high) = model.joint(joint).name, limits(model, joint)
+        if name in given and not low <= given[name] <= high:
+            raise ConfigError(
+                f"--pose: {given[name]:g} is outside the range of '{name}', {low:g} to {high:g}."
+                " Angles are in radians."
+            )
+        pose[name] = given.get(name, round(float(data.joint(joint).qpos[0]), 3) + 0.0)
+    soles = _soles(model, data, legs)
+    if soles.min() >= 0:
+        raise ConfigError("Its feet are not below its base. Give a standing pose with --pose.")
+    sites = np.array([data.site(leg.site).xpos[2] for leg in legs])
+    source += ", and --pose" * bool(given)
+    return Stance(pose, source, -float(soles.min()), max(float((sites - soles).mean()), 0))
+
+
+def _soles(model: mujoco.MjModel, data: mujoco.MjData, legs: Sequence[Leg]) -> np.ndarray:
+    return np.array([min(lowest(model, data, model.geom(g).id) for g in leg.geoms) for leg in legs])
+
+
+def _stands(
+    model: mujoco.MjModel, legs: Sequence[Leg], pose: Mapping[str, float], length: float
+) -> bool:
+    data = posed(model, pose)
+    hips = np.array([data.joint(_from_hip(data, leg)[0]).xanchor for leg in legs])
+    reach = hips - [data.site(leg.site).xpos for leg in legs]
+    level = np.ptp(_soles(model, data, legs)) < 0.05 * length
+    bent = np.linalg.norm(reach[:, ::2], axis=1).max() < 0.98 * length
+    return bool(level and bent and reach[:, 2].min() > 0.45 * length)
+
+
+def _crouch(model: mujoco.MjModel, legs: Sequence[Leg], length: float) -> dict[str, float]:
+    # Heavier animals stand straighter, since weight grows faster than strength. So do robots.
+    share = np.clip(0.7 * (model.body_mass.sum() / 13) ** 0.13, 0.7, 0.85)
+    rest, pose = posed(model, {}), {}
+    hips = np.array([rest.joint(_from_hip(rest, leg)[0]).xanchor for leg in legs])
+    for leg, hip in zip(legs, hips, strict=True):
+        foot = rest.site(leg.site).xpos
+        if _sprawls(rest, leg):
+            target, weights = [*foot[:2], hips[:, 2].mean() - 0.4 * length], [0.05, 0.05, 1]
+        else:
+            x, drop = (foot[0], 0.95) if len(leg.joints) > 4 else (hip[0], share)
+            target, weights = [x, foot[1], hips[:, 2].mean() - drop * length], [1, 1, 1]
+        pose |= _reach(model, leg, np.array(target), np.array(weights) / length)
+    return pose
+
+
+def _reach(
+    model: mujoco.MjModel, leg: Leg, target: np.ndarray, weights: np.ndarray
+) -> dict[str, float]:
+    """The leg's angles nearest to the model's own that put its foot at `target`."""
+    data, site = posed(model, {}), model.site(leg.site).id
+    ids = [model.joint(name).id for name in leg.joints]
+    places, dofs = model.jnt_qposadr[ids], model.jnt_dofadr[ids]
+    low, high = np.array([limits(model, joint) for joint in ids]).T
+    margin = np.where(np.isfinite(low), 0.05 * (high - low), 0)
+    rest, level = data.qpos[places], data.site_xmat[site].reshape(3, 3).copy()
+    flat = float(len(ids) > 4)  # A sole stays level.
+    forward = data.xaxis[ids, 1]
+    jacobian, tries = np.zeros((6, model.nv)), []
+    for swing, bend in itertools.product((0.5, -0.5), (-1, 1)):
+        angles = rest + swing * forward
+        angles[np.flatnonzero(abs(forward) > 0.7)[1:2]] += bend
+        for _ in range(60):
+            data.qpos[places] = angles = angles.clip(low + margin, high - margin)
+            mujoco.mj_kinematics(model, data)
+            mujoco.mj_comPos(model, data)
+            mujoco.mj_jacSite(model, data, jacobian[:3], jacobian[3:], site)
+            turn = np.cross(data.site_xmat[site].reshape(3, 3).T, level.T).sum(axis=0) / 2
+            scale = np.r_[weights, flat, flat, flat]
+            error = np.r_[target - data.site_xpos[site], turn] * scale
+            slope = jacobian[:, dofs] * scale[:, None]
+            step = np.linalg.solve(slope.T @ slope + 0.003 * np.eye(len(ids)), slope.T @ error)
+            angles = angles + step.clip(-0.3, 0.3)
+        angles = data.qpos[places]
+        # Where both bends are as near, a knee points backwards, as on most quadrupeds.
+        knee = data.xanchor[ids[-1], 0] - target[0]
+        cost = 100 * np.linalg.norm(error) + np.linalg.norm(angles - rest) + 0.01 * np.sign(knee)
+        tries.append((cost, angles.tolist()))
+    return dict(zip(leg.joints, min(tries)[1], strict=True))
