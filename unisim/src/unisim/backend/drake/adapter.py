@@ -1,0 +1,202 @@
+"""The `drake` backend."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import mujoco
+import numpy as np
+import torch
+from torch import Tensor
+
+from unisim.backend.capabilities import (
+    ANY_TIME,
+    DomainRandomizationCapabilities,
+    SceneCapabilities,
+    TensorLifecycleCapabilities,
+)
+from unisim.backend.contacts import ContactList
+from unisim.backend.drake.contacts import gather
+from unisim.backend.drake.engine import Engine
+from unisim.backend.drake.state import quat_from_matrix
+from unisim.backend.features import Use, refuse_features
+from unisim.backend.fields import FORCE_FIELDS, INPUT_FIELDS, MODEL_FIELDS
+from unisim.backend.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors
+from unisim.backend.host import HostBridge
+from unisim.backend.reset import Write
+from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
+
+if TYPE_CHECKING:
+    from unisim.backend.profiles import TensorPlatformProfile
+    from unisim.scene.compose import ComposedScene
+
+_ALL = slice(None)
+_DR = DomainRandomizationCapabilities(
+    fields=dict.fromkeys((*MODEL_FIELDS, "push", "body_wrench"), ANY_TIME)
+)
+_SCENE = SceneCapabilities(
+    fields=frozenset(FORCE_FIELDS),
+    sensor_kinds=FORCE_SENSOR_KINDS,
+    contact_fields=frozenset(CONTACT_FIELDS),
+    contact_reductions=frozenset(CONTACT_REDUCTIONS),
+    variants=True,
+    height_field=True,
+)
+
+
+class DrakeBackend(HostBridge):
+    """A discrete `MultibodyPlant` with the SAP solver, and one `Simulator` for each row."""
+
+    def __init__(
+        self,
+        scene: ComposedScene,
+        profile: TensorPlatformProfile,
+        device: torch.device,
+        num_threads: int,
+    ) -> None:
+        super().__init__(scene, profile, device, num_threads)
+        refuse_features(self, _lacks)
+        self._free = [joint for joint in self.info.joints if joint.kind == "free"]
+        self._contacts: ContactList | None = None
+
+    def get_tensor_capabilities(self) -> TensorLifecycleCapabilities:
+        return dataclasses.replace(
+            super().get_tensor_capabilities(), packed_reset_mocap=True, forces_after_reset=False
+        )
+
+    def get_dr_capabilities(self) -> DomainRandomizationCapabilities:
+        return _DR
+
+    def get_scene_capabilities(self) -> SceneCapabilities:
+        return _SCENE
+
+    def close(self) -> None:
+        super().close()
+        if engine := self.__dict__.pop("_engine", None):
+            engine.pool.close()
+
+    def _load(self) -> None:
+        fields = {f: self._defaults.exact(f).copy() for f in (*INPUT_FIELDS, *MODEL_FIELDS)}
+        self._engine = Engine(self.scene, fields, self.num_threads)
+        self._sensors = HostForceSensors(
+            self, self._contact_list, self._engine.motion, lambda field: self._read(field, _ALL)
+        )
+
+    def _enable(self, field: str) -> None:
+        self._sensors.enable(field)
+        self._engine.reads_bodies |= field.startswith("body_")
+
+    def _advance(self, substeps: int, last: bool) -> None:
+        self._contacts = None
+        self._engine.advance(substeps, last)
+
+    def _failed(self) -> np.ndarray:
+        return self._engine.failed
+
+    def _read(self, field: str, rows: Any) -> np.ndarray:
+        engine, layout = self._engine, self._engine.layout
+        if field in self._sensors:
+            return self._sensors.read(field)[rows] * engine.stepped[rows, None]
+        match field:
+            case "qpos":
+                return layout.qpos(engine.state[rows])
+            case "qvel":
+                return layout.rates(engine.state[rows])
+            case "body_pos":
+                return engine.poses[rows, :, :, 3]
+            case "body_quat":
+                return self._body_quat(rows)
+            case "body_ang_vel":
+                return engine.velocities[rows, :, :3]
+            case "body_lin_vel":
+                return engine.velocities[rows, :, 3:]
+            case "qacc":
+                rates = engine.output("generalized_acceleration", self.info.nv, rows)
+                return layout.rates(engine.state[rows], rates)
+        efforts = engine.efforts(rows)
+        if field == "qfrc_actuator":
+            return engine.drives.on_joints(efforts, self.info.nv)
+        return np.asarray(efforts / engine.drives.servos.gear[rows])
+
+    def _body_quat(self, rows: Any) -> np.ndarray:
+        quat = quat_from_matrix(self._engine.poses[rows, :, :, :3])
+        qpos = self._read("qpos", rows)
+        for joint in self._free:  # A root keeps the sign that it has in `qpos`.
+            own = qpos[:, joint.qpos_adr + 3 : joint.qpos_adr + 7]
+            quat[:, joint.body] *= np.sign((quat[:, joint.body] * own).sum(1, keepdims=True))
+        return quat
+
+    def _contact_list(self) -> ContactList:
+        if self._contacts is None:
+            reductions = {sensor.contact_reduce for sensor in self.info.sensors.values()}
+            detailed = not reductions <= {None, "netforce"}
+            self._contacts = gather(self._engine.simulations, self._engine.stepped, detailed)
+        return self._contacts
+
+    def _commit_writes(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
+        for joint in self._free:
+            for field in writes.keys() & {"dof_armature", "dof_frictionloss", "dof_damping"}:
+                values = writes[field].values[:, joint.qvel_adr : joint.qvel_adr + 6]
+                if field != "dof_damping" and values.any():
+                    raise self.unsupported(f"'{field}' on the free joint '{joint.name}'")
+                if values[:, 3:].diff().any():
+                    raise self.unsupported(f"'{field}' that differs by axis on '{joint.name}'")
+        super()._commit_writes(writes, fresh)
+
+    def _write(self, field: str, rows: Any, values: np.ndarray) -> None:
+        self._sensors.write(field, rows, values)
+        self._engine.write(field, rows, values)
+
+    def _write_state(self, rows: Any, qpos: np.ndarray, qvel: np.ndarray) -> None:
+        self._engine.write_state(rows, self._engine.layout.state(qpos, qvel))
+
+    def _restart(self, rows: Any) -> None:
+        self._engine.restart(rows)
+
+    def _refresh(self, rows: Any, model_changed: bool) -> None:
+        self._engine.refresh(rows)
+
+    def _save(self) -> dict[str, Tensor]:
+        engine = self._engine
+        centres = np.stack([simulation.centres for simulation in engine.simulations])
+        arrays = {"state": engine.state, "failed": engine.failed, "centres": centres}
+        return {name: torch.tensor(array) for name, array in arrays.items()}
+
+    def _restore(self, state: dict[str, Tensor]) -> None:
+        engine, saved = self._engine, {name: t.cpu().numpy() for name, t in state.items()}
+        engine.failed[:] = saved["failed"] | ~np.isfinite(saved["state"]).all(1)
+        sound = np.flatnonzero(~engine.failed)
+        engine.write_state(sound, saved["state"][sound])
+        for simulation, centres in zip(engine.simulations, saved["centres"], strict=True):
+            simulation.place_patches(centres)
+        engine.refresh(sound)
+
+
+def _lacks(m: mujoco.MjModel) -> Iterator[Use]:
+    collides = (m.geom_contype | m.geom_conaffinity) != 0
+    yield "geom", "torsional or rolling friction", collides & (m.geom_condim > 3)
+    carried = m.body_treeid[m.geom_bodyid] >= 0
+    carried |= m.body_mocapid[m.body_rootid[m.geom_bodyid]] >= 0
+    is_field = m.geom_type == mujoco.mjtGeom.mjGEOM_HFIELD.value
+    yield "geom", "a height field that moves", collides & is_field & carried
+
+    free, dof = m.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value, m.jnt_dofadr
+    yield "joint", "armature on a free joint", free & (m.dof_armature[dof] != 0)
+    yield "joint", "frictionloss on a free joint", free & (m.dof_frictionloss[dof] != 0)
+    yield "joint", "negative stiffness", m.jnt_stiffness < 0
+    yield "joint", "negative damping", m.dof_damping[dof] < 0
+    on_joint = m.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT.value
+    shared = np.bincount(m.actuator_trnid[on_joint, 0], minlength=m.njnt) > 1
+    yield "joint", "actuatorfrcrange over several actuators", shared & (m.jnt_actfrclimited != 0)
+
+    biased = m.actuator_biastype != 0
+    yield "actuator", "negative kp or kv", biased & (m.actuator_biasprm[:, 1:3] > 0).any(1)
+    yield "actuator", "a gear of zero", m.actuator_gear[:, 0] == 0
+
+    couples = m.eq_type == mujoco.mjtEq.mjEQ_JOINT.value
+    yield "equality", "a nonlinear coupling", couples & m.eq_data[:, 2:5].any(1)
+    yield "equality", "a joint held to a constant", couples & (m.eq_obj2id < 0)
+    welds = m.eq_type == mujoco.mjtEq.mjEQ_WELD.value
+    yield "equality", "a weld with no torquescale", welds & (m.eq_data[:, 10] == 0)
