@@ -1,0 +1,1 @@
+"""The `superdex` backend. Importing `adapter` does not load the engine."""

@@ -1,0 +1,174 @@
+"""The `superdex` backend."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import mujoco
+import numpy as np
+import torch
+from torch import Tensor
+
+from unisim.backend.capabilities import (
+    ANY_TIME,
+    DomainRandomizationCapabilities,
+    SceneCapabilities,
+    TensorLifecycleCapabilities,
+)
+from unisim.backend.features import Use, refuse_features
+from unisim.backend.fields import FORCE_FIELDS, MODEL_FIELDS
+from unisim.backend.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors
+from unisim.backend.host import HostBridge
+from unisim.backend.servos import ACTUATOR_FIELDS
+from unisim.backend.superdex.contacts import merge_contacts
+from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
+
+if TYPE_CHECKING:
+    from unisim.backend.contacts import ContactList
+    from unisim.backend.profiles import TensorPlatformProfile
+    from unisim.backend.reset import Write
+    from unisim.scene.compose import ComposedScene
+
+_DR = DomainRandomizationCapabilities(
+    fields=dict.fromkeys((*MODEL_FIELDS, "push", "body_wrench"), ANY_TIME)
+)
+_SCENE = SceneCapabilities(
+    fields=frozenset(FORCE_FIELDS),
+    sensor_kinds=FORCE_SENSOR_KINDS,
+    contact_fields=frozenset(CONTACT_FIELDS),
+    contact_reductions=frozenset(CONTACT_REDUCTIONS),
+    variants=True,
+    height_field=True,
+)
+_DOF_FIELDS = ("dof_armature", "dof_damping", "dof_frictionloss")
+
+
+class SuperdexBackend(HostBridge):
+    """One SuperDex scene for each row, stepped by a pool of threads."""
+
+    def __init__(
+        self,
+        scene: ComposedScene,
+        profile: TensorPlatformProfile,
+        device: torch.device,
+        num_threads: int,
+    ) -> None:
+        super().__init__(scene, profile, device, num_threads)
+        refuse_features(self, _lacks)
+        self._contacts: ContactList | None = None
+
+    def get_tensor_capabilities(self) -> TensorLifecycleCapabilities:
+        return dataclasses.replace(
+            super().get_tensor_capabilities(), packed_reset_mocap=True, forces_after_reset=False
+        )
+
+    def get_dr_capabilities(self) -> DomainRandomizationCapabilities:
+        return _DR
+
+    def get_scene_capabilities(self) -> SceneCapabilities:
+        return _SCENE
+
+    def close(self) -> None:
+        super().close()
+        if engine := self.__dict__.pop("_engine", None):
+            engine.close()
+
+    def _load(self) -> None:
+        from unisim.backend.superdex.engine import Engine
+
+        self._engine = Engine(self.scene, self.num_threads)
+        self._sensors = HostForceSensors(
+            self, self._contact_list, self._motion, lambda field: self._read(field, slice(None))
+        )
+
+    def _enable(self, field: str) -> None:
+        self._sensors.enable(field)
+
+    def _contact_list(self) -> ContactList:
+        if self._contacts is None:
+            points = [self._engine.rows[row].contacts() for row in range(self.num_envs)]
+            self._contacts = merge_contacts(points, self.scene.model.ngeom)
+        return self._contacts
+
+    def _motion(self, body: int) -> tuple[np.ndarray, ...]:
+        engine, rows = self._engine, slice(None)
+        (links, bodies), qacc = engine.poses(rows), engine.qacc(rows)
+        qvel = engine.qvel(rows) - qacc * self.scene.model.opt.timestep
+        pos, quat = bodies[:, body, :3], bodies[:, body, 3:]
+        return quat, *engine.motion.acceleration(body, links, pos, qvel, qacc)
+
+    def _advance(self, substeps: int, last: bool) -> None:
+        self._contacts = None
+        self._engine.advance(substeps)
+
+    def _failed(self) -> np.ndarray:
+        return self._engine.failed
+
+    def _read(self, field: str, rows: Any) -> np.ndarray:
+        engine = self._engine
+        if field in ("qpos", "qvel", "qacc"):
+            return np.asarray(getattr(engine, field)(rows))
+        if field in FORCE_FIELDS:
+            return np.asarray(engine.fields[field][rows] * engine.stepped[rows, None])
+        if field in self._sensors:
+            return np.asarray(self._sensors.read(field)[rows] * engine.stepped[rows, None])
+        links, bodies = engine.poses(rows)
+        if field in ("body_pos", "body_quat"):
+            return bodies[..., :3] if field == "body_pos" else bodies[..., 3:]
+        linear, angular = engine.motion.velocities(rows, links, bodies[..., :3], engine.qvel(rows))
+        return linear if field == "body_lin_vel" else angular
+
+    def _commit_writes(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
+        for field in writes.keys() & _DOF_FIELDS:
+            if writes[field].values[:, _is_free(self.scene.model).tolist()].any():
+                raise self.unsupported(f"'{field}' on a free joint")
+        super()._commit_writes(writes, fresh)
+
+    def _write(self, field: str, rows: Any, values: np.ndarray) -> None:
+        self._sensors.write(field, rows, values)
+        (self._engine.servos if field in ACTUATOR_FIELDS else self._engine).write(
+            field, rows, values
+        )
+
+    def _write_state(self, rows: Any, qpos: np.ndarray, qvel: np.ndarray) -> None:
+        self._engine.write_state(rows, qpos, qvel)
+
+    def _restart(self, rows: Any) -> None:
+        self._engine.restart(rows)
+
+    def _refresh(self, rows: Any, model_changed: bool) -> None:
+        self._engine.apply()
+
+    def _save(self) -> dict[str, Tensor]:
+        return {name: torch.from_numpy(array) for name, array in self._engine.save().items()}
+
+    def _restore(self, state: dict[str, Tensor]) -> None:
+        self._engine.load({name: values.cpu().numpy() for name, values in state.items()})
+
+
+def _is_free(model: mujoco.MjModel) -> np.ndarray:
+    """A mask of `qvel`."""
+    return np.asarray(model.jnt_type[model.dof_jntid] == mujoco.mjtJoint.mjJNT_FREE.value)
+
+
+def _lacks(m: mujoco.MjModel) -> Iterator[Use]:
+    collides = (m.geom_contype | m.geom_conaffinity) != 0
+    yield "geom", "torsional or rolling friction", collides & (m.geom_condim > 3)
+    ground = m.geom_type <= mujoco.mjtGeom.mjGEOM_HFIELD.value
+    moves = m.body_treeid[m.geom_bodyid] >= 0
+    yield "geom", "a plane or height field that moves", collides & ground & moves
+    yield "body", "gravcomp", m.body_gravcomp
+    carried = m.body_mocapid[m.body_rootid[m.jnt_bodyid]] >= 0
+    yield "joint", "a joint in a kinematic entity", carried
+    resists = _is_free(m) & np.any([getattr(m, field) for field in _DOF_FIELDS], axis=0)
+    yield "joint", "armature, damping or friction on a free joint", resists[m.jnt_dofadr]
+
+    couples = m.eq_type == mujoco.mjtEq.mjEQ_JOINT.value
+    yield "equality", "connect or weld", ~couples
+    yield "equality", "a nonlinear coupling", couples & m.eq_data[:, 2:5].any(1)
+    apart = np.zeros(m.neq, bool)
+    for i in np.flatnonzero(couples & (m.eq_obj2id >= 0)):
+        apart[i] = np.ptp(m.body_rootid[m.jnt_bodyid[[m.eq_obj1id[i], m.eq_obj2id[i]]]])
+    yield "equality", "a coupling between entities", apart

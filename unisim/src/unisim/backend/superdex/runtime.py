@@ -1,0 +1,38 @@
+"""SuperDex itself, in double precision. Importing this starts its one context for the process."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from typing import Any
+
+from unisim.errors import UnavailableError
+
+_PRECISION = "SUPERDEX_PRECISION"
+
+
+def _start() -> Any:
+    # The engine's velocities are differences of positions, which float32 blurs by millimetres a
+    # second a few metres from the origin. The first import fixes the precision.
+    before, os.environ[_PRECISION] = os.environ.get(_PRECISION), "fp64"
+    try:
+        physics = importlib.import_module("superdex.physics")
+    except ImportError as error:
+        raise UnavailableError(
+            f"Backend 'superdex' needs superdex-physics[fp64], which does not load: {error}"
+        ) from error
+    finally:
+        del os.environ[_PRECISION]
+        if before is not None:
+            os.environ[_PRECISION] = before
+    if not physics.uses_double_precision():
+        raise UnavailableError(
+            "Backend 'superdex' needs double precision, and this process has imported SuperDex in"
+            f" single. Set {_PRECISION}=fp64."
+        )
+    if not physics.is_initialized():
+        physics.initialize(num_worker_threads=0)  # Threads take whole rows instead.
+    return physics
+
+
+sdp = _start()
