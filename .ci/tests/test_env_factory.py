@@ -4,6 +4,7 @@ import functools
 import importlib
 import multiprocessing
 import pickle
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -28,7 +29,7 @@ def model(spec):
     return {"spec_fn": functools.partial(parse, spec.source), "init_state": start}
 
 
-def factory():
+def factory(python=None):
     entities = {
         spec.name: ul.EntityCfg(
             **model(spec),
@@ -45,6 +46,7 @@ def factory():
         ul.ManagerBasedRlEnvCfg(
             decimation=4,
             seed=0,
+            sim=ul.SimulationCfg(python=python),
             scene=ul.SceneCfg(num_envs=5, terrain=ul.TerrainCfg(), entities=entities),
             observations={"actor": ul.ObservationGroupCfg(terms=terms)},
         )
@@ -78,3 +80,17 @@ def test_another_process_builds_the_same_task(monkeypatch):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         there = pool.submit(module.settled, module.factory(), "mujoco").result()
     assert torch.equal(there, settled(factory(), "mujoco"))
+
+
+@pytest.mark.slow
+def test_a_worker_runs_the_same_task_and_resumes_its_checkpoint():
+    action, make = torch.zeros(5, 0), pickle.loads(pickle.dumps(factory(sys.executable)))
+    with factory()() as plain, make() as served:
+        assert served.sim.backend.profile.find_python() and not plain.sim.backend.profile.python
+        for env in (plain, served):
+            env.reset()
+            env.step(action)
+        saved, expected = served.state_dict(), plain.step(action).obs["actor"]
+        for _ in range(2):
+            assert torch.equal(served.step(action).obs["actor"], expected)
+            served.load_state_dict(saved)

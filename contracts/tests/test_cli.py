@@ -1,5 +1,6 @@
 import json
 import re
+import sys
 
 import pytest
 import torch
@@ -52,6 +53,7 @@ def test_a_cuda_engine_does_not_fall_back_to_the_cpu(monkeypatch, capsys):
     [
         (["--clause", "free-fal"], "Did you mean 'free-fall'?"),
         (["--device", "tpu"], "not a device"),
+        (["--python", "no/such/python"], "does not run as Python"),
         (["--seed", "-1"], "must not be negative"),
         (["--replay", "[{"], "not a sequence of operations"),
         (["--replay", '[{"op": "step"}]'], "not a sequence of operations"),
@@ -85,6 +87,16 @@ def test_an_adapter_that_raises_fails_its_clause_and_the_rest_still_run(register
     assert main(["--backend", "crashing", "--clause", "free-fall", "--clause", "imu"]) == 1
     report = capsys.readouterr().out
     assert report.count("CapacityError: Buffer full.") == 2
+
+
+@pytest.mark.slow
+def test_a_failure_in_a_worker_is_replayed_in_that_worker(register, capsys):
+    register("crashing", adapter="gallery:OverflowsWithoutNamingTheSetting")
+    clause = ["--clause", "contact-overflow"]
+    assert main(["--backend", "crashing", "--python", sys.executable, *clause]) == 1
+    report = capsys.readouterr().out
+    assert "crashing in a worker" in report and f"--python {sys.executable} " in report
+    assert "but says: Buffer full." in report
 
 
 def test_a_run_that_disagrees_with_the_stored_result_fails(tmp_path, capsys):

@@ -47,10 +47,28 @@ def test_a_changed_result_makes_the_page_stale_until_it_is_written_again(folder)
 
 
 def test_a_device_with_no_result_is_not_run(folder):
-    (folder / "mujoco-cpu.json").unlink()
+    for path in folder.glob("mujoco-*cpu.json"):
+        path.unlink()
     run(folder)
     assert row(folder, "Conformance on cpu")[1].startswith("Not run: ")
     assert "`mujoco` on CPU" not in (folder / "page.md").read_text()
+
+
+def test_a_run_in_a_worker_has_a_column_of_its_own(folder):
+    result = json.loads((folder / "mujoco-cpu.json").read_text())
+    result["versions"]["worker_python"] = "3.99"
+    (folder / "mujoco-worker-cpu.json").write_text(json.dumps(result))
+    assert run(folder) == 0
+    assert row(folder, "Clause")[1:3] == ["`mujoco` on CPU", "`mujoco` on CPU, in a worker"]
+    assert "3.99" in row(folder, "Conformance in a worker")[1]
+    assert "3.99" not in row(folder, "Conformance on cpu")[1]
+
+
+def test_all_nine_backends_show_and_isaac_says_why_it_is_not_run(folder):
+    names, cells = row(folder, "")[1:], row(folder, "Conformance on cuda")[1:]
+    assert len(names) == 9
+    reasons = [cell for name, cell in zip(names, cells, strict=True) if "isaac" in name]
+    assert [cell.startswith("Not run: it needs an NVIDIA") for cell in reasons] == [True, True]
 
 
 def test_another_installed_backend_does_not_change_the_page(folder, register):

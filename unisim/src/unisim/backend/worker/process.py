@@ -23,6 +23,8 @@ from unisim.errors import UnavailableError, WorkerError
 # which may be stopped or stuck, and it takes the worker's own children too.
 _GUARD = 'trap "" HUP INT TERM; read _; rm -rf "$0"; kill -9 0'
 _KEPT_BYTES, _SHOWN_LINES, _CLOSING_SECONDS = 8192, 20, 5
+_PIPE_READS = 16
+"""Enough to empty a pipe, and a bound if the worker never stops printing."""
 _KEPT_ERRORS = {
     kind.__name__: kind
     for kind in vars(errors).values()
@@ -92,6 +94,14 @@ class Worker:
     @property
     def running(self) -> bool:
         return bool(self._owned.processes)
+
+    @property
+    def output(self) -> bytes:
+        """The end of what the worker has printed."""
+        for _ in range(_PIPE_READS):
+            if not self.running or not self._read_output():
+                break
+        return self._output
 
     def start(self, engine: str) -> Path:
         """Makes `engine` in a new process. Returns an empty folder that lasts as long as it."""
@@ -205,10 +215,12 @@ class Worker:
     def _exchange(self) -> bool:
         """Moves what the pipes will take or give within a tick. False if the worker is gone."""
         if self._unsent:
+            # Taken first: Ctrl-C may come as the write returns, and nothing may be sent twice.
+            unsent, self._unsent = self._unsent, b""
             try:
-                self._unsent = self._unsent[os.write(self._requests, self._unsent) :]
+                self._unsent = unsent[os.write(self._requests, unsent) :]
             except BlockingIOError:
-                pass
+                self._unsent = unsent
             except BrokenPipeError:
                 return False
         ready = dict(self._poll.poll(1 if self._unsent else 1000 * TICK))
@@ -255,8 +267,7 @@ class Worker:
         return f"was ended by signal {-status} ({signal.strsignal(-status)}){hint}"
 
     def _last_output(self) -> str:
-        self._read_output()
-        lines = self._output.decode(errors="replace").strip().splitlines()[-_SHOWN_LINES:]
+        lines = self.output.decode(errors="replace").strip().splitlines()[-_SHOWN_LINES:]
         return "\n  ".join(["\nIts last output:", *lines]) if lines else ""
 
     def _fail(self, what: str) -> NoReturn:
