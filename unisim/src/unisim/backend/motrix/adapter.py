@@ -40,7 +40,7 @@ _DR = DomainRandomizationCapabilities(
 )
 _SCENE = SceneCapabilities(
     fields=frozenset((*FORCE_FIELDS, "site_pos")),
-    sensor_kinds=FORCE_SENSOR_KINDS,
+    sensor_kinds=FORCE_SENSOR_KINDS | {"touch"},
     contact_fields=frozenset(CONTACT_FIELDS),
     contact_reductions=frozenset(CONTACT_REDUCTIONS),
     variants=True,
@@ -53,7 +53,15 @@ def _lacks(m: Any) -> Iterator[Use]:
     free = m.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value
     passive = np.c_[m.dof_armature, m.dof_damping, m.dof_frictionloss][m.jnt_dofadr].any(1)
     yield "joint", "armature, damping or friction on a free joint", free & passive
+    shared = (m.actuator_trnid[:, :1] == np.arange(m.njnt)).sum(0) > 1
+    yield "joint", "one actuatorfrcrange for several actuators", shared & (m.jnt_actfrclimited != 0)
+    # Newton's solver often stalls on them in float32, with forces that are off by kilonewtons.
+    twists = ((m.geom_contype | m.geom_conaffinity) != 0) & (m.geom_condim > 3)
+    yield "geom", "torsional or rolling friction, a condim over 3", twists
     yield "body", "a kinematic entity of several bodies", m.body_mocapid[m.body_parentid] >= 0
+    touched = m.sensor_objid[m.sensor_type == mujoco.mjtSensor.mjSENS_TOUCH.value]
+    oval = m.site_type == mujoco.mjtGeom.mjGEOM_ELLIPSOID.value
+    yield "site", "a touch sensor in an ellipsoid", oval & np.isin(range(m.nsite), touched)
     yield "actuator", "negative stiffness or damping", m.actuator_biasprm[:, 1:3] > 0
 
 
@@ -140,7 +148,13 @@ class MotrixBackend(HostBridge):
     def _read(self, field: str, rows: Any) -> np.ndarray:
         if field not in self._bound.forces:
             return self._gather(field, rows)
-        values = self._sensors.read(field) if field in self._sensors else self._forces(field)
+        if field in self._sensors:
+            values = self._sensors.read(field)
+        elif field in FORCE_FIELDS:
+            values = self._forces(field)
+        else:
+            touch = self.info.sensor(field.removeprefix(SENSOR_PREFIX))
+            values = np.minimum(self._gather(field), touch.cutoff or np.inf)
         return np.where(self._stepped[rows, None], values[rows], 0)
 
     def _gather(self, field: str, rows: Any = _ALL, when: str = "now") -> np.ndarray:

@@ -13,6 +13,9 @@ from motrixsim import msd
 from unisim.backend.motrix.contacts import SensedPairs
 from unisim.backend.motrix.mjcf import flat_mjcf
 
+_ITERATIONS = 100
+"""Motrix's own default."""
+
 
 def start_threads(count: int) -> None:
     """Sizes the process's one pool, unless it runs already. Left alone, it pins its threads."""
@@ -37,8 +40,13 @@ def build_model(source: mujoco.MjModel, sensed: SensedPairs) -> Any:
     world = msd.from_str(flat_mjcf(source))
     # The default, PGS, has a warm start that can be neither cleared nor saved. With it, an episode
     # would depend on the one before. Newton's solver keeps nothing between steps.
-    world.simulate_option.solver_type = msd.SolverType.Newton
-    world.simulate_option.constraint_solver_iterations = source.opt.iterations
+    option = world.simulate_option
+    option.solver_type = msd.SolverType.Newton
+    # From a cold start, ten iterations leave a quadruped's joints off by radians a second.
+    option.constraint_solver_iterations = max(source.opt.iterations, _ITERATIONS)
+    # At the default, 1e-4, the friction that a resting box reports is far off. Float32 often cannot
+    # reach 1e-7, and then takes every iteration.
+    option.constraint_solver_tolerance = 1e-6
     for name, field in world.assets.hfields.items():
         data = source.geom_dataid[int(name.removeprefix("geom"))]
         field.nrow, field.ncol = int(source.hfield_nrow[data]), int(source.hfield_ncol[data])
@@ -56,6 +64,6 @@ def _pair_sensor(name: str, first: int, second: int, room: int) -> Any:
     sensor = msd.ContactSensor()
     sensor.name, sensor.max_num, sensor.reduce = name, int(room), msd.ContactSensorReduce.None_
     sensor.match_ = msd.ContactMatch.geom_pair(f"geom{first}", f"geom{second}")
-    for part in ("found", "force", "torque", "dist", "pos", "normal", "tangent"):
+    for part in ("found", "force", "dist", "pos", "normal", "tangent"):
         setattr(sensor.report, part, True)
     return sensor

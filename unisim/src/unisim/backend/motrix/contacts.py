@@ -15,22 +15,19 @@ if TYPE_CHECKING:
     from unisim.backend.base import SimBackend
 
 _Geom = mujoco.mjtGeom
-_MOST = {
-    _Geom.mjGEOM_SPHERE.value: 1,
-    _Geom.mjGEOM_ELLIPSOID.value: 1,
-    _Geom.mjGEOM_CAPSULE.value: 2,
-}
+_MOST = {_Geom.mjGEOM_SPHERE: 1, _Geom.mjGEOM_ELLIPSOID: 1, _Geom.mjGEOM_CAPSULE: 2}
 """How many contacts a rounded shape can have with a convex one."""
 
-_SLOT = 16
-"""Force, torque, distance, position, normal and tangent. A sensor's count precedes its slots."""
+_SLOT = 13
+"""Force, distance, position, normal and tangent. A sensor's count precedes its slots."""
 
 
 class SensedPairs:
     """The pairs of geoms that can touch, and that some contact sensor of the scene matches.
 
     Attributes:
-        pairs: `(P, 2)`, the lower number first.
+        pairs: `(P, 2)`, in Motrix's order: fixed geoms first, then by number. A sensor that names
+            them the other way writes friction in a left-handed frame.
         room: `(P,)`, the slots of each.
     """
 
@@ -48,22 +45,16 @@ class SensedPairs:
         )
         weld = model.body_weldid[model.geom_bodyid]
         wanted = (sensed | sensed.T) & (meet | meet.T) & (weld[:, None] != weld)
-        self.pairs = np.argwhere(np.triu(wanted))
-        most = max(backend.scene.spec.options.nconmax or 0, 8)
-        self.room = np.array(
-            [
-                2 * most
-                if _Geom.mjGEOM_HFIELD.value in kinds
-                else min(_MOST.get(k, most) for k in kinds)
-                for kinds in model.geom_type[self.pairs].tolist()
-            ],
-            int,
-        )
+        fixed = (weld == 0) & (model.body_mocapid[model.geom_bodyid] < 0)
+        rank = np.arange(model.ngeom) - model.ngeom * fixed
+        self.pairs = np.argwhere(wanted & (rank[:, None] < rank))
+        most, types = backend.scene.spec.options.nconmax or 8, model.geom_type[self.pairs]
+        rounded = np.select([types == kind.value for kind in _MOST], list(_MOST.values()), most)
+        self.room = np.where((types == _Geom.mjGEOM_HFIELD.value).any(1), most, rounded.min(1))
         self._first_slot = self.room.cumsum() - self.room
         self._counts = np.arange(len(self.room)) + _SLOT * self._first_slot
         self._pair = np.repeat(np.arange(len(self.room)), self.room)
         self._place = np.arange(len(self._pair)) - self._first_slot[self._pair]
-        self.width = int(len(self.room) + _SLOT * self.room.sum())
 
     def contacts(self, readings: np.ndarray, sound: np.ndarray) -> ContactList:
         """The contacts in the `sound` rows of `readings`, which has the sensors side by side."""
@@ -77,13 +68,12 @@ class SensedPairs:
         pairs = self._pair[slots]
         starts = self._counts[pairs] + 1 + _SLOT * self._place[slots]
         found = readings[rows[:, None], starts[:, None] + np.arange(_SLOT)]
-        dist, normal, tangent = found[:, 6:7], found[:, 10:13], found[:, 13:]
+        dist, normal, tangent = found[:, 3:4], found[:, 7:10], found[:, 10:]
         frame = np.stack([normal, tangent, np.cross(normal, tangent)], axis=1)
         values = {
             "force": (found[:, 0:3, None] * frame).sum(1),
-            "torque": (found[:, 3:6, None] * frame).sum(1),
             "dist": dist[:, 0],
-            "pos": found[:, 7:10] + normal * dist / 2,  # Motrix's lies on the first geom.
+            "pos": found[:, 4:7] + normal * dist / 2,  # Motrix's lies on the first geom.
             "normal": normal,
             "geoms": self.pairs[pairs],
         }

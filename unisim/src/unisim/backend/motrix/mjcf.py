@@ -11,13 +11,14 @@ from xml.etree import ElementTree as ET
 import mujoco
 import numpy as np
 
-_Geom, _Joint, _Equality = mujoco.mjtGeom, mujoco.mjtJoint, mujoco.mjtEq
+_Joint, _Equality = mujoco.mjtJoint, mujoco.mjtEq
+_TOUCH = mujoco.mjtSensor.mjSENS_TOUCH.value
 _SIZES = {"sphere": 1, "capsule": 2, "cylinder": 2, "box": 3, "ellipsoid": 3}
 _SURFACE = ("contype", "conaffinity", "condim", "priority", "friction", "solref", "solimp")
 
 
 def flat_mjcf(m: mujoco.MjModel) -> str:
-    """Everything that bears on motion, and the sites. A height field gets its samples later."""
+    """Everything that bears on motion, the sites and touch sensors. Height fields are stand-ins."""
     root = ET.Element("mujoco")
     _add(root, "compiler", angle="radian")
     _add(root, "option", timestep=m.opt.timestep, gravity=m.opt.gravity)
@@ -33,9 +34,14 @@ def flat_mjcf(m: mujoco.MjModel) -> str:
             )
     for i in np.flatnonzero(m.geom_contype | m.geom_conaffinity):
         _add_geom(bodies[m.geom_bodyid[i]], assets, m, i)
+    touches, sensors = np.flatnonzero(m.sensor_type == _TOUCH), _add(root, "sensor")
+    for i in touches:
+        _add(sensors, "touch", name=f"sensor{i}", site=f"site{m.sensor_objid[i]}")
     for i in range(m.nsite):
-        body = bodies[m.site_bodyid[i]]
-        _add(body, "site", name=f"site{i}", pos=m.site_pos[i], quat=m.site_quat[i])
+        kind, frame = _kind(m.site_type[i]), {"pos": m.site_pos[i], "quat": m.site_quat[i]}
+        if i in m.sensor_objid[touches]:
+            frame |= {"type": kind, "size": m.site_size[i, : _SIZES[kind]]}
+        _add(bodies[m.site_bodyid[i]], "site", name=f"site{i}", **frame)
     actuators, contact, equality = (_add(root, tag) for tag in ("actuator", "contact", "equality"))
     for i in range(m.neq):
         _add_equality(equality, m, i)
@@ -72,6 +78,10 @@ def _add(parent: ET.Element, tag: str, **attributes: Any) -> ET.Element:
     return ET.SubElement(parent, tag, text)
 
 
+def _kind(shape: int) -> str:
+    return str(mujoco.mjtGeom(shape).name.removeprefix("mjGEOM_").lower())
+
+
 def _add_body(parent: ET.Element, m: mujoco.MjModel, i: int) -> ET.Element:
     body = _add(
         parent,
@@ -97,15 +107,15 @@ def _add_joint(body: ET.Element, m: mujoco.MjModel, i: int) -> None:
     if m.jnt_type[i] == _Joint.mjJNT_FREE:
         _add(body, "freejoint", name=f"joint{i}")
         return
-    dof, adr, hinge = m.jnt_dofadr[i], m.jnt_qposadr[i], m.jnt_type[i] == _Joint.mjJNT_HINGE
+    dof, adr = m.jnt_dofadr[i], m.jnt_qposadr[i]
     _add(
         body,
         "joint",
         name=f"joint{i}",
-        type="hinge" if hinge else "slide",
+        type="hinge" if m.jnt_type[i] == _Joint.mjJNT_HINGE else "slide",
         pos=m.jnt_pos[i],
         axis=m.jnt_axis[i],
-        ref=np.degrees(m.qpos0[adr]) if hinge else m.qpos0[adr],  # Degrees, whatever `angle` says.
+        ref=m.qpos0[adr],
         range=m.jnt_range[i] if m.jnt_limited[i] else None,
         solreflimit=m.jnt_solref[i],
         solimplimit=m.jnt_solimp[i],
@@ -116,12 +126,11 @@ def _add_joint(body: ET.Element, m: mujoco.MjModel, i: int) -> None:
         frictionloss=m.dof_frictionloss[dof],
         solreffriction=m.dof_solref[dof],
         solimpfriction=m.dof_solimp[dof],
-        actuatorfrcrange=m.jnt_actfrcrange[i] if m.jnt_actfrclimited[i] else None,
     )
 
 
 def _add_geom(body: ET.Element, assets: ET.Element, m: mujoco.MjModel, i: int) -> None:
-    kind, name = _Geom(m.geom_type[i]).name.removeprefix("mjGEOM_").lower(), f"geom{i}"
+    kind, name = _kind(m.geom_type[i]), f"geom{i}"
     data, shape = m.geom_dataid[i], {}
     if kind == "mesh":
         vertices = m.mesh_vert[m.mesh_vertadr[data] :][: m.mesh_vertnum[data]]
@@ -146,17 +155,22 @@ def _add_geom(body: ET.Element, assets: ET.Element, m: mujoco.MjModel, i: int) -
 
 
 def _add_actuator(parent: ET.Element, m: mujoco.MjModel, i: int) -> None:
+    joint, gear = m.actuator_trnid[i, 0], m.actuator_gear[i, 0]
+    forces = m.actuator_forcerange[i] if m.actuator_forcelimited[i] else None
+    if m.jnt_actfrclimited[joint] and gear:  # Motrix reads a joint's limit, but does not apply it.
+        limits = np.sort(m.jnt_actfrcrange[joint] / gear)
+        forces = limits if forces is None else forces.clip(*limits)
     _add(
         parent,
         "general",
         name=f"actuator{i}",
-        joint=f"joint{m.actuator_trnid[i, 0]}",
-        gear=m.actuator_gear[i, 0],
+        joint=f"joint{joint}",
+        gear=gear,
         gainprm=m.actuator_gainprm[i, :3],
         biastype="affine",
         biasprm=m.actuator_biasprm[i, :3] * (m.actuator_biastype[i] != 0),
         ctrlrange=m.actuator_ctrlrange[i] if m.actuator_ctrllimited[i] else None,
-        forcerange=m.actuator_forcerange[i] if m.actuator_forcelimited[i] else None,
+        forcerange=forces,
     )
 
 

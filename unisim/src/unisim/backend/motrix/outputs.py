@@ -9,6 +9,7 @@ import mujoco
 import numpy as np
 from motrixsim import query
 
+from unisim.backend.fields import SENSOR_PREFIX
 from unisim.backend.motrix.mjcf import anchors
 
 _WXYZ = [3, 0, 1, 2]
@@ -17,8 +18,8 @@ _WXYZ = [3, 0, 1, 2]
 class Outputs:
     """Some fields of every row, as they were when last fetched.
 
-    Besides the required fields and `site_pos`, there are `pairs`, the readings of `SensedPairs`,
-    and `anchor_pos`, the position of each body's anchor.
+    Besides the required fields, `site_pos` and touch sensors, there are `pairs`, the readings of
+    `SensedPairs`, and `anchor_pos`, the position of each body's anchor.
 
     Attributes:
         raw: Motrix's `QueryProgram`, which holds the fields in its own layout.
@@ -36,7 +37,7 @@ class Outputs:
         sources = {
             "qpos": query.DofPosition(),
             "qvel": query.DofVelocity(),
-            "pairs": query.SensorValues(),
+            "pairs": query.SensorValues([sensor.name for sensor in model.low.low_contact_sensors]),
             "site_pos": query.SitePosition([f"site{i}" for i in range(source.nsite)]),
             "body_pos": query.LinkPosition(links),
             "body_quat": query.LinkRotation(links),
@@ -44,8 +45,12 @@ class Outputs:
             "body_ang_vel": query.LinkAngularVelocity(links),
             "anchor_pos": query.LinkPosition(marks),
         }
+        for field in fields:
+            if field.startswith(SENSOR_PREFIX):
+                index = source.sensor(field.removeprefix(SENSOR_PREFIX)).id
+                sources[field] = query.SensorValues([f"sensor{index}"])
         self.raw = model.compile_query({field: sources[field] for field in fields}).allocate(data)
-        self.posed = not {"qpos", "qvel", "pairs"}.issuperset(fields)
+        self.posed = any(field.startswith(("body_", "site_")) for field in fields)
         self.columns, self._data = _state_columns(source, model), data
 
     def fetch(self, rows: np.ndarray | None) -> None:
@@ -55,7 +60,7 @@ class Outputs:
         values: np.ndarray = self.raw[field][rows]
         if field in self.columns:
             return values[:, self.columns[field]]
-        if field in ("pairs", "site_pos"):
+        if not field.startswith(("body_", "anchor_")):
             return values
         # Motrix has no link for the world.
         bodies = np.zeros((len(values), 1 + values.shape[1], values.shape[2]), np.float32)
