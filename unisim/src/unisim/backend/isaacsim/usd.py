@@ -180,6 +180,8 @@ def _physics_scene(description: dict[str, Any]) -> str:
         'uniform token physxScene:solverType = "PGS"',
         f'uniform token physxScene:broadphaseType = "{"GPU" if on_gpu else "MBP"}"',
         f"bool physxScene:enableGPUDynamics = {int(on_gpu)}",
+        # Without it, the last digits of a row depend on what other rows touch.
+        f"bool physxScene:enableEnhancedDeterminism = {int(not on_gpu)}",
         "bool physxScene:enableSceneQuerySupport = 0",
         "bool physxScene:invertCollisionGroupFilter = 1",
         *(f"uint physxScene:{n} = {int(x * description['room'])}" for n, x in _GPU_BUFFERS.items()),

@@ -154,7 +154,7 @@ class PhysxBackend(WorkerBackend):
         """A body's accelerations are its change of velocity over the last substep."""
         before, after = (self._bodies(when, **state) for when, state in self._substep.items())
         return [
-            *(before.read(field)[:, body] for field in ("body_quat", "body_ang_vel")),
+            *(before.read(field)[:, body].copy() for field in ("body_quat", "body_ang_vel")),
             *(
                 (after.read(field)[:, body] - before.read(field)[:, body]) / self.info.timestep
                 for field in ("body_lin_vel", "body_ang_vel")
@@ -163,7 +163,7 @@ class PhysxBackend(WorkerBackend):
 
     def _collect_step(self) -> np.ndarray | None:
         failed = super()._collect_step()
-        if _OVERFLOW.search(self._worker._output):
+        if _OVERFLOW.search(self._worker.output):
             raise CapacityError(
                 "PhysX ran out of room for contacts on the GPU, and some were dropped. Raise"
                 f" sim.nconmax, which is {_CONTACTS_PER_ROW} for each row if unset."
