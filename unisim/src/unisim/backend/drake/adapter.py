@@ -22,7 +22,7 @@ from unisim.backend.drake.contacts import gather
 from unisim.backend.drake.engine import Engine
 from unisim.backend.drake.state import quat_from_matrix
 from unisim.backend.features import Use, refuse_features
-from unisim.backend.fields import FORCE_FIELDS, INPUT_FIELDS, MODEL_FIELDS
+from unisim.backend.fields import FORCE_FIELDS, INPUT_FIELDS, MODEL_FIELDS, SENSOR_PREFIX
 from unisim.backend.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors
 from unisim.backend.host import HostBridge
 from unisim.backend.reset import Write
@@ -59,7 +59,8 @@ class DrakeBackend(HostBridge):
         super().__init__(scene, profile, device, num_threads)
         refuse_features(self, _lacks)
         self._free = [joint for joint in self.info.joints if joint.kind == "free"]
-        self._contacts: ContactList | None = None
+        self._contacts: dict[bool, ContactList] = {}
+        self._detailed = False
 
     def get_tensor_capabilities(self) -> TensorLifecycleCapabilities:
         return dataclasses.replace(
@@ -74,6 +75,7 @@ class DrakeBackend(HostBridge):
 
     def close(self) -> None:
         super().close()
+        self.__dict__.pop("_sensors", None)
         if engine := self.__dict__.pop("_engine", None):
             engine.pool.close()
 
@@ -86,10 +88,11 @@ class DrakeBackend(HostBridge):
 
     def _enable(self, field: str) -> None:
         self._sensors.enable(field)
-        self._engine.reads_bodies |= field.startswith("body_")
+        self._engine.reads_poses |= field in ("body_pos", "body_quat")
+        self._engine.reads_velocities |= field in ("body_lin_vel", "body_ang_vel")
 
     def _advance(self, substeps: int, last: bool) -> None:
-        self._contacts = None
+        self._contacts.clear()
         self._engine.advance(substeps, last)
 
     def _failed(self) -> np.ndarray:
@@ -98,6 +101,8 @@ class DrakeBackend(HostBridge):
     def _read(self, field: str, rows: Any) -> np.ndarray:
         engine, layout = self._engine, self._engine.layout
         if field in self._sensors:
+            sensor = self.info.sensor(field.removeprefix(SENSOR_PREFIX))
+            self._detailed = sensor.contact_reduce != "netforce"
             return self._sensors.read(field)[rows] * engine.stepped[rows, None]
         match field:
             case "qpos":
@@ -129,11 +134,10 @@ class DrakeBackend(HostBridge):
         return quat
 
     def _contact_list(self) -> ContactList:
-        if self._contacts is None:
-            reductions = {sensor.contact_reduce for sensor in self.info.sensors.values()}
-            detailed = not reductions <= {None, "netforce"}
-            self._contacts = gather(self._engine.simulations, self._engine.stepped, detailed)
-        return self._contacts
+        engine, detailed = self._engine, self._detailed
+        if detailed not in self._contacts:
+            self._contacts[detailed] = gather(engine.simulations, engine.stepped, detailed)
+        return self._contacts[detailed]
 
     def _commit_writes(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
         for joint in self._free:
@@ -166,12 +170,11 @@ class DrakeBackend(HostBridge):
 
     def _restore(self, state: dict[str, Tensor]) -> None:
         engine, saved = self._engine, {name: t.cpu().numpy() for name, t in state.items()}
-        engine.failed[:] = saved["failed"] | ~np.isfinite(saved["state"]).all(1)
-        sound = np.flatnonzero(~engine.failed)
-        engine.write_state(sound, saved["state"][sound])
+        engine.failed[:] = saved["failed"]
+        engine.write_state(_ALL, saved["state"])
         for simulation, centres in zip(engine.simulations, saved["centres"], strict=True):
             simulation.place_patches(centres)
-        engine.refresh(sound)
+        engine.refresh(_ALL)
 
 
 def _lacks(m: mujoco.MjModel) -> Iterator[Use]:

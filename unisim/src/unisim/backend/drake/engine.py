@@ -27,7 +27,8 @@ class Engine:
     Attributes:
         fields: The inputs and model fields, as last written.
         state: Drake's state of each row.
-        poses: `(num_envs, bodies, 3, 4)`, kept only if `reads_bodies`, as is `velocities`.
+        poses: `(num_envs, bodies, 3, 4)`, kept only if `reads_poses`.
+        velocities: `(num_envs, bodies, 6)`, angular then linear, kept only if `reads_velocities`.
         stepped: The rows that have stepped in this episode, and so have forces.
     """
 
@@ -39,11 +40,10 @@ class Engine:
             plant.tune(*self._tuning(int(np.argmax(scene.row_model == i))))
         self.layout = Layout(self._shared[0])
         self.simulations = [Simulation(self._shared[i]) for i in scene.row_model]
-        self.state = self.layout.state(
-            *(np.tile(x, (count, 1)) for x in (model.qpos0, np.zeros(model.nv)))
-        )
+        self._rest = self.layout.state(model.qpos0[None], np.zeros((1, model.nv)))
+        self.state = np.repeat(self._rest, count, axis=0)
         self._beside = np.zeros((count, model.nu))
-        self.reads_bodies = False
+        self.reads_poses = self.reads_velocities = False
         self.poses = np.tile(np.eye(3, 4), (count, model.nbody, 1, 1))
         self.velocities = np.zeros((count, model.nbody, 6))
         self.failed, self.stepped = np.zeros((2, count), bool)
@@ -76,7 +76,7 @@ class Engine:
         for row in self._indices(rows).tolist():
             if self._changed[row]:
                 self._apply(row)
-            if self.reads_bodies and not self.failed[row]:
+            if not self.failed[row]:
                 self._read_bodies(row)
 
     def inputs(self, ctrl: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -89,7 +89,6 @@ class Engine:
     def advance(self, substeps: int, last: bool) -> None:
         simulations, state = self.simulations, self.state
         efforts, forces = self.inputs(self.fields["ctrl"])
-        reads_bodies = last and self.reads_bodies
 
         # Reading here overlaps with other threads' steps, and finds the row still in the cache.
         def step(row: int) -> None:
@@ -98,14 +97,20 @@ class Engine:
             try:
                 simulation.advance(substeps)
                 state[row] = simulation.get_state()
-                if reads_bodies:
+                if last:
                     self._read_bodies(row)
             except (RuntimeError, SystemExit):  # A failed assertion in Drake is the latter.
                 self.failed[row] = True
 
-        self.failed |= ~(np.abs(state) < STATE_LIMIT).all(1)
+        self._set_aside()
         self.pool.run(step, np.flatnonzero(~self.failed).tolist())
+        self._set_aside()
         self.stepped = ~self.failed
+
+    def _set_aside(self) -> None:
+        """Marks the rows that blew up, and forgets their state, which Drake would refuse."""
+        self.failed |= ~(np.abs(self.state) < STATE_LIMIT).all(1)
+        self.state[self.failed] = self._rest
 
     def output(self, port: str, width: int, rows: Any) -> np.ndarray:
         """A vector that the plant gives for the last substep. It is zero before the first."""
@@ -140,9 +145,12 @@ class Engine:
 
     def _read_bodies(self, row: int) -> None:
         simulation = self.simulations[row]
-        poses, velocities = simulation.poses(), simulation.velocities()
-        self.poses[row, 1:] = [poses[i].GetAsMatrix34() for i in self._bodies]
-        self.velocities[row, 1:] = [velocities[i].get_coeffs() for i in self._bodies]
+        if self.reads_poses:
+            poses = simulation.poses()
+            self.poses[row, 1:] = [poses[i].GetAsMatrix34() for i in self._bodies]
+        if self.reads_velocities:
+            velocities = simulation.velocities()
+            self.velocities[row, 1:] = [velocities[i].get_coeffs() for i in self._bodies]
 
     def _tuning(self, row: int) -> tuple[np.ndarray, np.ndarray]:
         friction = self.fields["dof_frictionloss"][row]

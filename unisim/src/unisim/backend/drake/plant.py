@@ -34,8 +34,8 @@ class Plant:
         builder = DiagramBuilder()
         self.plant, self.scene_graph = AddMultibodyPlantSceneGraph(builder, model.opt.timestep)
         plant = self.plant
-        # The default, kLagged, takes its bound on friction from the overlap that a step begins with.
-        # At a few milliseconds a step, a body that lands on ice would stop dead.
+        # The default, kLagged, bounds friction by the overlap that a step begins with. At a few
+        # milliseconds a step, a body that lands on ice would stop dead.
         plant.set_discrete_contact_approximation(DiscreteContactApproximation.kSap)
         plant.set_adjacent_bodies_collision_filters(False)
         self.bodies: list[Any] = [plant.world_body()]

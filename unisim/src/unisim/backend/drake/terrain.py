@@ -1,6 +1,6 @@
 """A height field, as the patch of triangles that lies under each tree of bodies.
 
-Drake has no height fields, and every context holds a copy of each mesh: too much for a whole terrain.
+Drake has no height fields, and every row would hold its own copy of a mesh of the whole terrain.
 """
 
 from __future__ import annotations
