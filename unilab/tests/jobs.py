@@ -25,12 +25,15 @@ from unilab.training.placement import place_rank
 from unilab.training.ppo import PpoLearner
 
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+BRIEF = ul.PpoCfg(num_steps_per_env=12, num_learning_epochs=1)
 
 
 def launch(homes, work, *args, restarts=0):
     """Runs `work` on a rank in each of `homes`. Returns each one's status and output."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["unilab.training.train", "torch._dynamo", "pytest"])
+    context.set_forkserver_preload(
+        ["unilab.training.train", "unilab.mdp", "torch._dynamo", "pytest"]
+    )
     store = dist.TCPStore("127.0.0.1", 0, is_master=True, wait_for_workers=False)
     env = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": store.port, "WORLD_SIZE": len(homes)}
     env |= {"TORCHELASTIC_USE_AGENT_STORE": True, "TORCHELASTIC_MAX_RESTARTS": restarts, **LOOPBACK}
@@ -117,7 +120,7 @@ def unlike_task():
 
 def run_cfg(algo=None, **training):
     training = ul.TrainingCfg(device="cpu", **training)
-    return ul.RunCfg(task="test", env=unlike_task(), algo=algo or ul.PpoCfg(), training=training)
+    return ul.RunCfg(task="test", env=unlike_task(), algo=algo or BRIEF, training=training)
 
 
 def train(folder, iterations):

@@ -23,8 +23,8 @@ CARTPOLE = ["algo=flashsac", "training.device=cpu", "algo.num_steps_per_env=10"]
 CARTPOLE += [f"algo.{key}={value}" for key, value in SMALL.items()]
 
 
-def trainer_of(env, capacity=10_000):
-    algo = ul.FlashSacCfg(num_steps_per_env=24, replay_capacity=capacity, **SMALL)
+def trainer_of(env, capacity=10_000, **settings):
+    algo = ul.FlashSacCfg(num_steps_per_env=24, replay_capacity=capacity, **SMALL, **settings)
     cfg = ul.RunCfg(task="test", env=env, algo=algo, training=ul.TrainingCfg(device="cpu"))
     return FlashSacTrainer(cfg, resolve_placement(cfg.training, env.sim))
 
@@ -60,6 +60,28 @@ def test_the_replay_holds_the_final_state_of_a_time_out_and_they_are_spread():
         assert (after[ended & ~failed] == 24).all()
         assert torch.equal(after[~failed], before[~failed] + 1)
         assert (before[1:][ended[:-1]] == 0).all()
+    finally:
+        trainer.close()
+
+
+def test_the_aim_for_entropy_moves_to_the_final_deviation_only_if_there_is_one():
+    trainer = trainer_of(aw.plain_cfg(), target_entropy_std=0.6)
+    trainer.cfg.training.max_iterations, trainer.cfg.algo.num_steps_per_env = 4, 1
+
+    def aims():
+        found, trainer.iteration = [], 0
+        for _ in range(4):
+            trainer.iterate()
+            found.append(trainer.learner.target_entropy)
+        return found
+
+    def entropy(std):
+        return 3 * float(torch.distributions.Normal(0.0, std).entropy())
+
+    try:
+        assert aims() == pytest.approx([entropy(0.6)] * 4)
+        trainer.cfg.algo.final_entropy_std = 0.2
+        assert aims() == pytest.approx([entropy(std) for std in (0.6, 0.5, 0.4, 0.3)])
     finally:
         trainer.close()
 

@@ -9,6 +9,7 @@ from unilab.training.run_folder import RunFolder
 pytestmark = pytest.mark.slow
 
 SMALL = ["env.scene.num_envs=4", "algo.num_steps_per_env=4", "training.device=cpu"]
+SMALL += ["algo.num_learning_epochs=1", "algo.num_mini_batches=1"]
 
 
 def first_iteration(folder):

@@ -1,11 +1,17 @@
 import dataclasses
+from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 import torch
 
 import unilab as ul
 import unisim
-from unilab.training.placement import resolve_placement
+from unilab.training import flashsac, ppo
+from unilab.training.collector import Collector, EnvFacts
+from unilab.training.placement import place_rank, resolve_placement
+from unilab.training.ranks import Ranks
+from unisim.backend.worker.bridge import WorkerBackend
 
 
 @pytest.fixture
@@ -13,7 +19,15 @@ def machine(monkeypatch):
     def pretend(gpus=0, mps=False, rank=None):
         monkeypatch.setattr(torch.cuda, "is_available", lambda: gpus > 0)
         monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
-        monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+        current = [0]
+        monkeypatch.setattr(torch.cuda, "current_device", lambda: current[-1])
+        monkeypatch.setattr(torch.cuda, "set_device", lambda device: current.append(device.index))
+        monkeypatch.setattr(torch.cuda, "is_initialized", lambda: len(current) > 1)
+        monkeypatch.setattr(
+            torch.cuda,
+            "get_device_properties",
+            lambda device: SimpleNamespace(uuid=f"gpu {device.index}", total_memory=2**35),
+        )
         monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
         monkeypatch.delenv("LOCAL_RANK", raising=False)
         if rank is not None:
@@ -62,6 +76,7 @@ def test_tensors_go_where_the_knob_and_the_profile_say(machine, hardware, overri
         ({}, ["backend=mjwarp"], "sim.device=cpu"),
         ({"mps": True}, ["training.device=cuda"], "sees none"),
         ({"gpus": 2}, [], "Name one"),
+        ({"gpus": 2, "rank": 2}, [], "nproc-per-node=2"),
         ({"gpus": 1}, ["training.device=cuda:1"], "does not exist"),
         ({"gpus": 1}, ["backend=mjwarp", f"{KNOB}=cpu"], "contradicts"),
     ],
@@ -105,6 +120,68 @@ def test_a_profile_that_does_not_declare_a_route_is_refused(monkeypatch, lacking
     monkeypatch.setattr(unisim, "get_profile", lambda *name: profile)
     with pytest.raises(unisim.UnisimError, match="declare"):
         place("training.device=cpu")
+
+
+class ReachedError(Exception):
+    """The next step would need a real GPU."""
+
+
+@pytest.mark.parametrize("algo", ["ppo", "flashsac"])
+def test_rank_one_gives_its_gpu_to_the_ring_and_the_learner(machine, monkeypatch, algo):
+    machine(gpus=2, rank=1)
+    cfg = ul.load_run("cartpole", [f"algo={algo}"])
+    collector, learner = mock.Mock(), mock.Mock(side_effect=ReachedError)
+    collector().facts = EnvFacts({"actor": 4}, {"actor": 4}, 1, 1, "cuda:1", 1, "")
+    monkeypatch.setattr(ppo, "Collector", collector)
+    monkeypatch.setattr(ppo, "PooledPpoLearner", learner)
+    monkeypatch.setattr(flashsac, "CollectorProcess", collector)
+    monkeypatch.setattr(flashsac, "SharedReplay", mock.Mock())
+    monkeypatch.setattr(flashsac, "SAC", learner)
+    trainer = ppo.PpoTrainer if algo == "ppo" else flashsac.FlashSacTrainer
+    with pytest.raises(ReachedError):
+        trainer(cfg, resolve_placement(cfg.training, cfg.env.sim), Ranks(index=1, size=2))
+    _, placement, rank = collector.call_args.args
+    assert (str(placement.collector), rank, torch.cuda.current_device()) == ("cuda:1", 1, 1)
+    if algo == "ppo":
+        assert str(learner.call_args.args[-1]) == "cuda:1"
+    else:
+        name, _, device = collector().share.call_args.args
+        assert (name, str(device), learner.call_args.kwargs["device"]) == ("ring", *["cuda:1"] * 2)
+
+
+@pytest.mark.parametrize(("knob", "tensors"), [("auto", "cuda:1"), ("cpu", "cpu")])
+@pytest.mark.parametrize("backend", HOST_BRIDGES)
+def test_rank_one_gives_its_gpu_to_the_backend(machine, monkeypatch, backend, knob, tensors):
+    machine(gpus=2, rank=1)
+    cfg = ul.load_run("cartpole", [f"backend={backend}", f"{KNOB}={knob}"])
+    monkeypatch.setattr(unisim, "create_backend", create := mock.Mock(side_effect=ReachedError))
+    with pytest.raises(ReachedError):
+        Collector(cfg, resolve_placement(cfg.training, cfg.env.sim), rank=1)
+    assert (create.call_args.kwargs["device"], torch.cuda.current_device()) == (tensors, 1)
+
+
+@pytest.mark.parametrize("tensors", ["cuda:1", "cpu"])
+def test_rank_one_gives_its_gpu_to_a_worker(machine, tensors):
+    machine(gpus=2, rank=1)
+    cfg = ul.load_run("cartpole", [f"sim.device={tensors}"])
+    placement = resolve_placement(cfg.training, cfg.env.sim)
+    placement.claim_gpu()
+    backend = SimpleNamespace(device=placement.collector)
+    assert str(WorkerBackend._engine_device(backend)) == "cuda:1"
+
+
+@pytest.mark.parametrize(
+    ("other", "message"), [(("cuda", "gpu 0"), "share a GPU"), (("cpu", None), "all on CUDA")]
+)
+def test_ranks_that_nccl_cannot_join_are_refused(machine, other, message):
+    cfg, ranks = ul.load_run("cartpole"), Ranks(index=1, size=2)
+    ranks.exchange = lambda own: [other, own]
+    machine(gpus=1, rank=1)
+    with pytest.raises(ul.ConfigError, match=message):
+        place_rank(cfg, ranks)
+    machine(gpus=2, rank=1)
+    ranks.exchange = lambda own: [("cuda", "gpu 0"), own]
+    assert str(place_rank(cfg, ranks).learner) == "cuda:1"
 
 
 def test_defaults_suit_the_machine(machine):

@@ -20,6 +20,7 @@ pytestmark = pytest.mark.slow
 
 CARTPOLE = ["task=cartpole", "training.device=cpu", "env.scene.num_envs=4"]
 CARTPOLE += ["algo.num_steps_per_env=8", "training.save_interval=2", "training.max_iterations=6"]
+CARTPOLE += ["algo.num_learning_epochs=1"]
 RUN = [*CARTPOLE, "training.run_dir=run"]
 
 
@@ -43,10 +44,10 @@ def logged_iterations(folder):
 
 
 def test_ranks_with_unlike_data_end_with_equal_state_and_pooled_statistics(homes):
-    first, second = ranks = jobs.results(homes, jobs.iterate, ul.PpoCfg(), 3)
+    first, second = ranks = jobs.results(homes, jobs.iterate, jobs.BRIEF, 5)
     for part in ("learner", "policy", "figures"):
         aw.assert_same(first[part], second[part])
-    assert first["figures"][-1]["Optimizer/learning_rate"] != ul.PpoCfg().learning_rate
+    assert first["figures"][-1]["Optimizer/learning_rate"] != jobs.BRIEF.learning_rate
     assert first["policy"]["config_changes"]["rewards"]["flat"]["weight"] < -1
 
     seen = [torch.cat(rank["seen"]) for rank in ranks]

@@ -118,6 +118,13 @@ def test_a_run_that_fails_at_its_first_step_leaves_its_folder_free(tmp_path):
     assert not folder.exists()
 
 
+def test_a_rollout_that_cannot_fit_is_refused_before_its_rows_are_built(tmp_path, monkeypatch):
+    monkeypatch.setattr("unisim.create_backend", None)
+    settings = ["env.scene.num_envs=1000000", "algo.num_steps_per_env=16000"]
+    with pytest.raises(ul.ConfigError, match="takes at least .* GB.*Lower env.scene.num_envs"):
+        ul.train(ul.load_run("cartpole", [*settings, f"training.run_dir={tmp_path}"]))
+
+
 @pytest.mark.slow
 def test_cartpole_learns_to_balance(tmp_path):
     ul.train(

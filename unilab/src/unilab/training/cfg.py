@@ -90,7 +90,7 @@ class FlashSacCfg(AlgoCfg):
     target_entropy_std: Positive = 0.15
     """The policy aims for the entropy of a Gaussian with this deviation."""
     final_entropy_std: Positive | None = None
-    """If given, the aim moves to this by the last iteration."""
+    """If given, the aim moves evenly toward this, and reaches it as the run ends."""
     action_range: Range = (-2.0, 2.0)
     """Of raw actions. The tasks' scales suit PPO's unbounded ones, so it is wider than 1."""
 
