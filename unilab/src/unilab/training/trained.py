@@ -37,8 +37,11 @@ class TrainedRun:
         """Opens the latest checkpoint, or the file `checkpoint`. No GPU is needed."""
         folder = RunFolder(run_dir)
         self.run_dir = folder.path
-        self.cfg = override_run(folder.read_record()["config"], overrides)
+        record = folder.read_record()
+        self.cfg = override_run(record["config"], overrides)
         sim = self.cfg.env.sim
+        if sim.backend != record.get("backend") and not any("sim.python=" in x for x in overrides):
+            sim.python = None  # That interpreter was for the engine that trained.
         on_host = unisim.get_profile(sim.backend).data_plane is unisim.DataPlane.HOST_BRIDGE
         if on_host and not any("sim.device=" in text for text in overrides):
             sim.device = None  # A GPU that training used may not be here, and is not needed.

@@ -101,19 +101,18 @@ def _common_device(names: Sequence[str]) -> str:
 
 def _attempt(trial: Trial, name: str) -> Outcome | Absence:
     try:
-        profile = unisim.get_profile(name)
-        if not profile.is_installed():
-            return Absence("unavailable", f"Not installed. Install it with: {profile.install_hint}")
+        profile = unisim.get_profile(name, trial.python_of(name))
     except unisim.UnisimError as error:
         return Absence("failed", str(error))
+    try:
+        profile.require_installed()
+        unisim.resolve_device(profile, trial.device)
+    except unisim.UnisimError as error:
+        return Absence("unavailable", str(error))
     if trial.device in profile.debug_devices and not trial.run.cfg.env.sim.device:
         needs = profile.platform_needs or "another device"
         fix = f"Add sim.device={trial.device} to run it slowly without one."
         return Absence("unavailable", f"It needs {needs}. {fix}")
-    try:
-        unisim.resolve_device(profile, trial.device)
-    except unisim.UnisimError as error:
-        return Absence("unavailable", str(error))
     with tqdm(
         total=1,
         desc=name,

@@ -40,7 +40,7 @@ def play_apart(trial: Trial, backend: str, progress: Progress) -> Outcome:
                 start_new_session=True,  # Ctrl-C is for the caller, which then ends this.
             )
         try:
-            ours.send_bytes(pickle.dumps((pack(trial), backend)))
+            ours.send_bytes(pickle.dumps((_pack(trial), backend)))
             while ours.poll(SILENCE_SECONDS):
                 message = pickle.loads(ours.recv_bytes())
                 if isinstance(message, Outcome):
@@ -64,7 +64,7 @@ def play_apart(trial: Trial, backend: str, progress: Progress) -> Outcome:
             child.wait()
 
 
-def pack(trial: Trial) -> bytes:
+def _pack(trial: Trial) -> bytes:
     try:
         return pickle.dumps(trial)
     except (pickle.PicklingError, AttributeError, TypeError) as error:

@@ -46,7 +46,7 @@ def summarize(trial: Trial, results: Mapping[str, Outcome | Absence]) -> dict[st
     any_outcome = next(iter(outcomes.values()), None)
     report = {
         "format_version": FORMAT_VERSION,
-        "run": trial.run.run_dir.resolve().name,
+        "run": str(trial.run.run_dir if trial.run.run_dir.name else trial.run.run_dir.resolve()),
         "task": trial.run.cfg.task,
         "iteration": trial.run.iteration,
         "seed": trial.seed,

@@ -35,6 +35,11 @@ class Trial:
     seconds: float
     device: str
 
+    def python_of(self, backend: str) -> str | None:
+        """The run's `sim.python` is for its own engine. The others find theirs."""
+        sim = self.run.cfg.env.sim
+        return sim.python if backend == sim.backend else None
+
 
 @dataclass(kw_only=True)
 class Outcome:
@@ -127,7 +132,11 @@ def _make_env(trial: Trial, backend: str) -> ManagerBasedRlEnv:
     run, episode_of_row = copy.copy(trial.run), trial.layout.episode_of_row
     run.cfg = copy.copy(run.cfg)
     cfg = run.cfg.env = structure(ManagerBasedRlEnvCfg, run.cfg.env, "env")
-    cfg.sim.backend, cfg.sim.device = backend, trial.device
+    cfg.sim.backend, cfg.sim.device, cfg.sim.python = (
+        backend,
+        trial.device,
+        trial.python_of(backend),
+    )
     cfg.fusion.mode, cfg.auto_reset, cfg.recorders = "plain", True, {}
     probe = EventTermCfg(func=Probe, mode="step", params={"episodes": trial.layout.episodes})
     cfg.events = {"/crosscheck": probe, **cfg.events}

@@ -33,7 +33,8 @@ def judge(report: Report, named: Sequence[str], min_score: float | None) -> dict
     bar = USUAL_BAR if min_score is None else min_score
     level, headline = _conclude(report, scores, bar, owed)
     reached = min_score is None or (lowest is not None and lowest >= min_score)
-    details = [*_doubts(report), *(_sweeps(report, bar) if reference in engines else ())]
+    sound = reference in engines and not _mostly_falls(report)
+    details = [*_doubts(report), *(_sweeps(report, bar) if sound else ())]
     return {
         "score": lowest,
         "min_score": min_score,
@@ -66,7 +67,7 @@ def _conclude(
     if owed:
         return "unknown", f"The check is incomplete:{missing} {lowest}"
     own = engines[reference]
-    if own["falls"] * 2 > total:
+    if _mostly_falls(report):
         return "unknown", (
             f"The policy falls in {own['falls']} of {total} episodes on {reference} itself, so its"
             " scores say little. Train it further."
@@ -107,11 +108,21 @@ def _doubts(report: Report) -> Iterator[str]:
             yield f"On {name}, {engine['diverged']} of the falls are episodes that diverged."
 
 
+def _mostly_falls(report: Report) -> bool:
+    return bool(report["engines"][report["reference"]]["falls"] * 2 > report["episodes"])
+
+
+def _holds(engine: dict[str, Any], bar: float) -> bool:
+    return engine["score"] is not None and engine["score"] >= bar
+
+
 def _sweeps(report: Report, bar: float) -> Iterator[str]:
     """For each sweep: how far the policy holds on every engine, and where it first does not."""
+    engines = {n: e for n, e in ran(report).items() if n == report["reference"] or _holds(e, bar)}
+    where = "" if engines == ran(report) else f", on {join(engines)} alone"
     for sweep, (neutral, _) in SWEEPS.items():
         found: dict[float, list[tuple[float, str, int]]] = {}
-        for name, engine in ran(report).items():
+        for name, engine in engines.items():
             for point in engine["sweeps"].get(sweep, ()):
                 if point["score"] is not None:
                     entry = (point["score"], name, point["falls"])
@@ -130,4 +141,4 @@ def _sweeps(report: Report, bar: float) -> Iterator[str]:
                 f"at {texts[value]} the score is {score_text(score)} on {name}, with {falls} of"
                 f" {report['sweep_episodes']} episodes ending in a fall"
             )
-        yield f"{SWEEP_TITLES[sweep]}: {'; '.join(parts)}."
+        yield f"{SWEEP_TITLES[sweep]}{where}: {'; '.join(parts)}."

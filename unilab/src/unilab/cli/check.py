@@ -1,0 +1,51 @@
+"""`unilab check`."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+from unilab.cli.common import print_table
+
+if TYPE_CHECKING:
+    from unilab.training.check.watch import Watch
+
+_ROWS = 32
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("task", metavar="TASK", help="a name from 'unilab list', or FILE.yaml")
+    parser.add_argument("overrides", nargs="*", metavar="key=value", help="as for 'unilab train'")
+
+
+def run(args: argparse.Namespace) -> int:
+    from unilab.training.check import check
+    from unilab.training.compose import load_task
+
+    task = args.task.removeprefix("task=")
+    cfg = load_task(task, args.overrides)
+    if not any(".num_envs=" in text for text in args.overrides):
+        cfg.scene.num_envs = _ROWS
+        for entity in cfg.scene.entities.values():
+            if given := entity.variant_assignment:
+                entity.variant_assignment = tuple(given[i % len(given)] for i in range(_ROWS))
+    found = check(cfg)
+    print(f"{task} on {cfg.sim.backend}: {found.steps} steps of {cfg.scene.num_envs} rows\n")
+    header = ["kind", "term", "shape", "min", "max", "weight", "ms/call"]
+    print_table([header, *map(_row, found.watches)])
+    print("", *[f"warning: {text}" for text in found.warnings] or ["No warnings."], sep="\n")
+    return 0
+
+
+def _row(watch: Watch) -> list[str]:
+    ends = [f"{x:z.3g}" if watch.low <= watch.high else "" for x in (watch.low, watch.high)]
+    idle = "once" if watch.mode == "startup" else "not called"
+    return [
+        watch.kind,
+        watch.name + (f" ({watch.mode})" if watch.mode else ""),
+        "" if watch.shape is None else "x".join(map(str, watch.shape)) or "scalar",
+        ends[0],
+        ends[1] if watch.finite else "not finite",
+        "" if watch.weight is None else f"{watch.weight:g}",
+        idle if watch.cost is None else f"{watch.cost * 1000:.3f}",
+    ]
