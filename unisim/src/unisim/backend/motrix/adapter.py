@@ -98,7 +98,7 @@ class MotrixBackend(HostBridge):
 
     def _load(self) -> None:
         from unisim.backend.motrix.batch import Batch
-        from unisim.backend.motrix.build import start_threads
+        from unisim.backend.motrix.build import is_panic, start_threads
 
         start_threads(self.num_threads)
         scene, self._sensed, self._servos = self.scene, SensedPairs(self), Servos(self.scene)
@@ -107,7 +107,12 @@ class MotrixBackend(HostBridge):
         for i, model in enumerate(scene.models):
             rows = np.flatnonzero(scene.row_model == i)
             self._place[rows] = np.arange(len(rows))
-            self._batches.append(Batch(model, len(rows), self._sensed, servos))
+            try:
+                self._batches.append(Batch(model, len(rows), self._sensed, servos))
+            except BaseException as error:
+                if not (is_panic(error) or isinstance(error, RuntimeError)):
+                    raise
+                raise self.unsupported(f"this model, which it cannot load: {error}") from error
         self._sensors = HostForceSensors(self, self._contact_list, self._motion, self._forces)
         self._ctrl = np.zeros((self.num_envs, len(servos)))
         self._stepped = np.zeros(self.num_envs, bool)

@@ -57,7 +57,9 @@ def build_model(source: mujoco.MjModel, sensed: SensedPairs) -> Any:
         _pair_sensor(f"pair{i}", *pair, room)
         for i, (pair, room) in enumerate(zip(sensed.pairs, sensed.room, strict=True))
     ]
-    return msd.build(world)
+    model = msd.build(world)
+    sensed.orient(model)
+    return model
 
 
 def _pair_sensor(name: str, first: int, second: int, room: int) -> Any:

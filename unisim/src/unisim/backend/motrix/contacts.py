@@ -26,8 +26,7 @@ class SensedPairs:
     """The pairs of geoms that can touch, and that some contact sensor of the scene matches.
 
     Attributes:
-        pairs: `(P, 2)`, in Motrix's order: fixed geoms first, then by number. A sensor that names
-            them the other way writes friction in a left-handed frame.
+        pairs: `(P, 2)`, the lower number first.
         room: `(P,)`, the slots of each.
     """
 
@@ -45,9 +44,8 @@ class SensedPairs:
         )
         weld = model.body_weldid[model.geom_bodyid]
         wanted = (sensed | sensed.T) & (meet | meet.T) & (weld[:, None] != weld)
-        fixed = (weld == 0) & (model.body_mocapid[model.geom_bodyid] < 0)
-        rank = np.arange(model.ngeom) - model.ngeom * fixed
-        self.pairs = np.argwhere(wanted & (rank[:, None] < rank))
+        self.pairs = np.argwhere(np.triu(wanted))
+        self._hand = np.ones(len(self.pairs), np.float32)
         most, types = backend.scene.spec.options.nconmax or 8, model.geom_type[self.pairs]
         rounded = np.select([types == kind.value for kind in _MOST], list(_MOST.values()), most)
         self.room = np.where((types == _Geom.mjGEOM_HFIELD.value).any(1), most, rounded.min(1))
@@ -55,6 +53,13 @@ class SensedPairs:
         self._counts = np.arange(len(self.room)) + _SLOT * self._first_slot
         self._pair = np.repeat(np.arange(len(self.room)), self.room)
         self._place = np.arange(len(self._pair)) - self._first_slot[self._pair]
+
+    def orient(self, model: Any) -> None:
+        """Finds the pairs that `model` lists the other way. Their frames are left-handed."""
+        for i, pair in enumerate(self.pairs):
+            first, second = (model.low.get_collider_indices(f"geom{geom}") for geom in pair)
+            if first and second and first > second:
+                self._hand[i] = -1
 
     def contacts(self, readings: np.ndarray, sound: np.ndarray) -> ContactList:
         """The contacts in the `sound` rows of `readings`, which has the sensors side by side."""
@@ -69,7 +74,8 @@ class SensedPairs:
         starts = self._counts[pairs] + 1 + _SLOT * self._place[slots]
         found = readings[rows[:, None], starts[:, None] + np.arange(_SLOT)]
         dist, normal, tangent = found[:, 3:4], found[:, 7:10], found[:, 10:]
-        frame = np.stack([normal, tangent, np.cross(normal, tangent)], axis=1)
+        third = self._hand[pairs, None] * np.cross(normal, tangent)
+        frame = np.stack([normal, tangent, third], axis=1)
         values = {
             "force": (found[:, 0:3, None] * frame).sum(1),
             "dist": dist[:, 0],
