@@ -45,21 +45,22 @@ class World:
             counts = [span.count for span in gym.get_asset_rigid_body_shape_indices(asset)]
             _check(counts == [len(d["shapes"][link]) for link in links], "load_asset's shapes")
 
-        self._actors, zero = [], gymapi.Vec3(0, 0, 0)
+        self._actors: list[list[tuple[Any, int]]] = []
+        zero = gymapi.Vec3(0, 0, 0)
         for row, model in enumerate(d["row_model"]):
             env = gym.create_env(sim, zero, zero, 1)
             self._actors.append([])
             for i, asset in enumerate(assets[model]):
-                x, y, z, w, *axis = d["arrays"]["pose"][row, i]
-                pose = gymapi.Transform()
-                pose.p, pose.r = gymapi.Vec3(*d["places"][row] + (x, y, z)), gymapi.Quat(*axis, w)
+                pose, start = gymapi.Transform(), d["arrays"]["pose"][row, i]
+                pose.p = gymapi.Vec3(*(d["places"][row] + start[:3]))
+                pose.r = gymapi.Quat(*np.roll(start[3:], -1))
                 actor = gym.create_actor(env, asset, pose, d["trees"][i]["name"], row, 0)
                 self._actors[-1].append((env, actor))
                 self._set_shapes(env, actor, "filter", [d["filters"][g] for g in self._geoms[i]])
         _check(gym.prepare_sim(sim), "prepare_sim")
 
-        self._actor_ids = np.arange(len(self._actors) * len(options), dtype=np.int32)
-        self._actor_ids = self._actor_ids.reshape(len(self._actors), -1)
+        ids = np.arange(len(self._actors) * len(options), dtype=np.int32)
+        self._actor_ids = ids.reshape(len(self._actors), -1)
         self._jointed = [span.stop > span.start for span in self._joints]
         self._root_state = gymtorch.wrap_tensor(gym.acquire_actor_root_state_tensor(sim))
         self._dof_state = torch.zeros(0)

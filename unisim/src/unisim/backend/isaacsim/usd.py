@@ -87,7 +87,8 @@ class _Model:
             f"bool physxArticulation:enabledSelfCollisions = {int(touches_itself)}",
             *self._solver("physxArticulation"),
         ] * jointed
-        parts, poses = [], {}
+        parts: list[str] = []
+        poses: dict[Link, tuple[np.ndarray, np.ndarray]] = {}
         for link in tree.links:
             pos, quat = link.pos, link.quat
             if link.parent is not None:
@@ -142,9 +143,9 @@ class _Model:
             kind, lines = shape.kind.title(), [f"double radius = {size[0]:.12g}"]
         if shape.kind == "capsule":
             lines += [f"double height = {2 * size[1]:.12g}", 'uniform token axis = "Z"']
-        if len(apart := np.flatnonzero(self._apart[shape.geom, : shape.geom])):
+        if apart := np.flatnonzero(self._apart[shape.geom, : shape.geom]).tolist():
             schemas.append("PhysicsFilteredPairsAPI")
-            lines.append(f"rel physics:filteredPairs = {_targets(map(self._paths.get, apart))}")
+            lines.append(f"rel physics:filteredPairs = {_targets(self._paths[g] for g in apart)}")
         lines += _pose(shape.pos, shape.quat, scale)
         return _collider(kind, f"geom{shape.geom}", lines, schemas)
 
@@ -261,7 +262,7 @@ def _multiply(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return product
 
 
-def _targets(paths: Iterable[str | None]) -> str:
+def _targets(paths: Iterable[str]) -> str:
     return f"[{', '.join(f'<{path}>' for path in paths)}]"
 
 

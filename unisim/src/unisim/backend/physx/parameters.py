@@ -28,7 +28,8 @@ class Parameters:
 
     def __init__(self, scene: ComposedScene) -> None:
         self._scene, model, rows = scene, scene.model, scene.num_envs
-        self.trees = [make_trees(m, scene.info, touching(model).any(1)) for m in scene.models]
+        touches = np.asarray(touching(model).any(1))
+        self.trees = [make_trees(m, scene.info, touches) for m in scene.models]
         self.servos, self.friction = Servos(scene), Friction(scene)
         self._joints = np.array(
             [i for i, j in enumerate(scene.info.joints) if j.kind != "free"], int
