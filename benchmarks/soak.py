@@ -8,7 +8,7 @@ It has few rows, so that a leak in each step, iteration or checkpoint is repeate
 from __future__ import annotations
 
 import argparse
-import re
+import os
 import subprocess
 import sys
 import tempfile
@@ -34,10 +34,9 @@ SETTINGS = (
 )
 
 
-def megabytes(pid: int) -> float:
-    """What the process has allocated. Libraries' pages, which the system may drop, are left out."""
-    status = Path(f"/proc/{pid}/status").read_text()
-    return sum(map(int, re.findall(r"(?:RssAnon|RssShmem|VmSwap):\s+(\d+)", status))) * 1024 / 1e6
+def resident_megabytes(pid: int) -> float:
+    pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
 def main() -> int:
@@ -55,7 +54,7 @@ def main() -> int:
                     output.seek(0)
                     sys.exit(f"The run ended early:\n{output.read()[-2000:]}")
                 if minute >= args.minutes / 6:
-                    samples.append(megabytes(run.pid))
+                    samples.append(resident_megabytes(run.pid))
                     if len(samples) % 30 == 1:
                         print(f"Minute {minute:4.1f}: {samples[-1]:.1f} MB", flush=True)
                 time.sleep(2)
@@ -66,7 +65,7 @@ def main() -> int:
         saved = len(list(Path(folder).glob("checkpoints/*")))
     print(f"{len(episodes):,} iterations, {sum(episodes):,.0f} episodes, {saved} checkpoints")
     first, peak, last = samples[0], max(samples), samples[-1]
-    print(f"Memory: {first:.1f} MB after warm-up, {peak:.1f} MB at most, {last:.1f} MB at last")
+    print(f"Resident: {first:.1f} MB after warm-up, {peak:.1f} MB at most, {last:.1f} MB at last")
     growth = peak / first - 1
     print(f"Growth: {growth:.2%}, {verdict(growth < GROWTH, f'under {GROWTH:.0%}')}")
     return int(growth >= GROWTH)

@@ -64,7 +64,7 @@ class Ranks:
                 _send(message, rank)
         return messages[self.index]
 
-    def average(self, tensors: Sequence[Tensor]) -> None:
+    def average(self, tensors: list[Tensor]) -> None:
         """Replaces each tensor with its mean over the ranks, in one message."""
         flat = torch.cat([x.reshape(-1) for x in tensors])
         dist.all_reduce(flat)

@@ -131,7 +131,7 @@ def states_by_rank(state: dict[str, Any], size: int) -> list[dict[str, Any]]:
     A rank that it lacks copies another's rows, which soon part, since its draws are its own.
     """
     shared = {key: value for key, value in state.items() if key != "other_ranks"}
-    owns = [{}, *state.get("other_ranks", ())]
+    owns: list[dict[str, Any]] = [{}, *state.get("other_ranks", ())]
     shared["num_ranks"] = len(owns)
     return [
         shared | owns[rank % len(owns)] | ({} if rank < len(owns) else {"generators": None})
