@@ -79,7 +79,8 @@ MECHANISMS = {
         '<equality><joint joint1="a" joint2="b" polycoef="0 -0.5 0 0 0"/></equality>',
     ),
     "a connection": mechanism(
-        f'<body name="a"><joint axis="0 1 0"/><joint type="slide" axis="0 0 1"/>{MASS}</body>',
+        '<body name="a"><joint type="slide" axis="1 0 0"/><joint type="slide" axis="0 0 1"/>'
+        f'<joint axis="0 1 0" damping="1"/>{MASS}</body>',
         '<equality><connect body1="a" body2="base" anchor="0.3 0 0"/></equality>',
     ),
     "a weld": mechanism(
@@ -110,11 +111,11 @@ def test_each_shape_rests_at_its_size():
 
 
 def slowing(backend):
-    """The coefficient of friction that each row's sliding body feels over 0.3 s."""
-    speed = backend.get_view("qvel")[:, 0]
-    before = speed.clone()
+    """Each row's impulse of friction over 0.3 s, as a share of the normal impulse."""
+    before = backend.get_view("qvel").clone()
     backend.step(backend.get_default("ctrl"), 60)
-    return ((before - speed) / (9.81 * 0.3)).tolist()
+    change = backend.get_view("qvel") - before
+    return (-change[:, 0] / (change[:, 2] + 9.81 * 0.3)).tolist()
 
 
 @pytest.mark.parametrize(
@@ -132,24 +133,26 @@ def test_a_pair_takes_the_friction_of_the_higher_priority_or_else_the_larger(geo
     scene = SceneSpec(entities=[slider], terrain=TerrainSpec(friction=0.2))
     with create_backend("drake", scene, 1) as backend:
         backend.materialize()
-        assert slowing(backend) == pytest.approx([expected], rel=0.2, abs=1e-3)
+        assert slowing(backend) == pytest.approx([expected], rel=0.05, abs=1e-3)
 
 
-def test_randomized_friction_can_change_which_geom_of_a_pair_decides():
+@pytest.mark.parametrize("heights", [None, torch.zeros(9, 9)], ids=["plane", "height field"])
+def test_randomized_friction_can_change_which_geom_of_a_pair_decides(heights):
     slider = loose("box", f'{BOX} friction="0.1"', (0, 0, 0.02), lin_vel=(2, 0, 0))
-    scene = SceneSpec(entities=[slider], terrain=TerrainSpec(friction=0.05))
+    scene = SceneSpec(entities=[slider], terrain=TerrainSpec(heights=heights, friction=0.05))
     with create_backend("drake", scene, 2) as backend:
         backend.materialize()
         reset = backend.bind_packed_reset()
         reset.randomize("geom_friction", [1], 4.0, "scale", [backend.info.index("geom", "terrain")])
         reset.commit()
-        assert slowing(backend) == pytest.approx([0.1, 0.2], rel=0.15)
+        assert slowing(backend) == pytest.approx([0.1, 0.2], rel=0.05)
 
 
-def test_a_body_that_lands_on_ice_keeps_sliding():
+def test_a_body_that_lands_on_ice_keeps_sliding_and_does_not_bounce():
     slider = loose("box", f'{BOX} friction="0.05"', (0, 0, 0.1), lin_vel=(2, 0, 0))
     scene = SceneSpec(entities=[slider], terrain=TerrainSpec(friction=0.05))
-    assert run("drake", scene, 60, "qvel")[0] == pytest.approx(2 - 0.05 * 9.81 * 0.3, abs=0.02)
+    velocity = run("drake", scene, 60, "qvel")[:3].tolist()
+    assert velocity == pytest.approx([2 - 0.05 * 9.81 * 0.3, 0, 0], abs=0.1)
 
 
 def test_only_geoms_whose_masks_match_collide():
@@ -186,13 +189,13 @@ def test_a_ball_rolls_across_a_height_field_and_resumes_from_a_checkpoint():
         backend.step(ctrl, 100)
         saved = backend.state_dict()
         backend.step(ctrl, 150)
-        end = qpos.clone()
+        end = qpos.tolist()
         # It has left its first patch far behind, and is still on the ground.
         assert end[0] > -0.5
         assert end[2] == pytest.approx(0.1 + 0.05 * (end[0] + 4) ** 2 / 8, abs=0.02)
         backend.load_state_dict(saved)
         backend.step(ctrl, 150)
-        assert torch.equal(qpos, end)
+        assert qpos.tolist() == end
 
 
 @pytest.mark.parametrize(

@@ -19,8 +19,8 @@ _Type = mujoco.mjtGeom
 _MODULUS = 1e7
 """Of hydroelastic contact, in Pa. It is Drake's default."""
 
-_RELAXATION = 0.01
-"""Each surface's relaxation time. Drake's default of 0.1 s lets bodies stay sunk after landing."""
+_DISSIPATION = 10.0
+"""In s/m. Overlaps shrink no faster than its inverse, so Drake's default of 50 leaves feet sunk."""
 
 _YIELDING = 1e12
 
@@ -85,8 +85,7 @@ class Geometry:
     def properties(self, geom: int, friction: float) -> Any:
         """Spheres touch at a point. Other shapes need a hydroelastic patch to rest on a face."""
         made, kind = shapes.ProximityProperties(), _Type(self.model.geom_type[geom])
-        shapes.AddContactMaterial(made, friction=CoulombFriction(friction, friction))
-        made.AddProperty("material", "relaxation_time", _RELAXATION)
+        shapes.AddContactMaterial(made, _DISSIPATION, friction=CoulombFriction(friction, friction))
         resolution = self.model.geom_size[geom, 0] / 2 or 1.0
         # Point contact would see only the convex hull of a height field.
         if kind == _Type.mjGEOM_SPHERE and self.field is None:
@@ -182,10 +181,14 @@ class Surfaces:
         if not np.array_equal(wins, geometry.wins(before)):
             self.filter(graph.collision_filter_manager(context), wins)
 
-    def set_shape(self, context: Any, entry: int, shape: Any) -> None:
+    def set_shape(self, context: Any, entry: int, shape: Any, friction: np.ndarray) -> None:
+        """Drake forgets a changed shape's filters, which follow from the row's `friction`."""
         for copies in (self.own, self.yielding):
             if entry in copies:
                 self._scene_graph.ChangeShape(context, self._source, copies[entry], shape)
+        self.filter(
+            self._scene_graph.collision_filter_manager(context), self.geometry.wins(friction)
+        )
 
 
 def _allowed_pairs(model: mujoco.MjModel) -> np.ndarray:

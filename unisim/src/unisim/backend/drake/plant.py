@@ -18,6 +18,9 @@ from unisim.backend.drake.geometry import Geometry, Surfaces, transform
 
 _Joint, _Equality = mujoco.mjtJoint, mujoco.mjtEq
 
+_STICTION = 1e-3
+"""The speed at which a held contact may creep, in m/s. A tenth of it costs more iterations."""
+
 
 class Plant:
     """What rows can share: all but masses, armature, damping, friction and mocap poses.
@@ -34,10 +37,11 @@ class Plant:
         builder = DiagramBuilder()
         self.plant, self.scene_graph = AddMultibodyPlantSceneGraph(builder, model.opt.timestep)
         plant = self.plant
-        # The default, kLagged, bounds friction by the overlap that a step begins with. At a few
-        # milliseconds a step, a body that lands on ice would stop dead.
-        plant.set_discrete_contact_approximation(DiscreteContactApproximation.kSap)
+        # At a few milliseconds a step, kLagged (the default) stops a body dead as it lands on ice,
+        # and kSap throws a box that lands higher than it fell from.
+        plant.set_discrete_contact_approximation(DiscreteContactApproximation.kSimilar)
         plant.set_adjacent_bodies_collision_filters(False)
+        plant.set_stiction_tolerance(_STICTION)
         self.bodies: list[Any] = [plant.world_body()]
         self.joints: list[Any] = []
         self.mocaps: list[Any] = []

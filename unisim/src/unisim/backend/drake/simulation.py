@@ -163,7 +163,9 @@ class Simulation:
             centre = centres[tree]
             if field and np.isfinite(centre).all() and (centre != self.centres[tree]).any():
                 patch = field.patch(centre, field.reach[tree] + terrain.SLACK)
-                surfaces.set_shape(self._geometry_context, entry, patch)
+                surfaces.set_shape(
+                    self._geometry_context, entry, patch, self._applied["geom_friction"]
+                )
         self.centres = centres.copy()
 
     def _follow_roots(self) -> None:
