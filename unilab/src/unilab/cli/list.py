@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import argparse
+import functools
+from collections.abc import Callable
 
 import torch
 
 import unisim
 from unilab.cli.common import print_table
 from unilab.envs import list_tasks
+from unilab.training.cfg import RunCfg
 from unilab.training.compose import load_run
 from unilab.training.placement import resolve_placement
+from unilab.training.task_files import read_layers
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,14 +25,33 @@ def run(args: argparse.Namespace) -> int:
     backends = unisim.list_backends()
     notes: dict[str, None] = {}
     rows = [["task", *backends]]
-    rows += [[task, *(_status(task, name, notes) for name in backends)] for task in list_tasks()]
+    for task in list_tasks():
+        config_on = _configs(task)
+        rows.append([task, *(_status(task, name, config_on, notes) for name in backends)])
     print_table(rows)
     if notes:
         print("", *notes, sep="\n")
     return 0
 
 
-def _status(task: str, backend: str, notes: dict[str, None]) -> str:
+def _configs(task: str) -> Callable[[str], RunCfg]:
+    """Composing is slow, so the backends for which the task has no overlay share one config."""
+    layers = functools.cache(lambda: read_layers(task))
+    composed: dict[str | None, RunCfg] = {}
+
+    def config_on(backend: str) -> RunCfg:
+        key = backend if any(when.get("backend") == backend for when, _ in layers()) else None
+        if key not in composed:
+            composed[key] = load_run(task, [f"backend={backend}", "training.device=cpu"])
+        composed[key].env.sim.backend = backend
+        return composed[key]
+
+    return config_on
+
+
+def _status(
+    task: str, backend: str, config_on: Callable[[str], RunCfg], notes: dict[str, None]
+) -> str:
     """Judged by the profile and the config. No engine is started, since some take minutes."""
     try:
         profile = unisim.get_profile(backend)
@@ -40,7 +63,7 @@ def _status(task: str, backend: str, notes: dict[str, None]) -> str:
             notes["debug only: this machine has no GPU. Add sim.device=cpu to test on the CPU."] = (
                 None
             )
-        cfg = load_run(task, [f"backend={backend}", "training.device=cpu"])
+        cfg = config_on(backend)
         if needs_gpu or not torch.cuda.is_available():
             cfg.env.sim.device = "cpu"
             resolve_placement(cfg.training, cfg.env.sim)

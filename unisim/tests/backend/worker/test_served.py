@@ -17,7 +17,8 @@ from unisim.backend.worker.scene_files import SavedScene, write_scene
 
 ARM = """<mujoco><asset><mesh name="tip" file="tip.obj"/></asset><worldbody>
     <body name="base" pos="0 0 0.1234567891"><freejoint/><geom size="0.1"/><site name="s"/>
-    <body><joint name="j" axis="0 1 0"/><geom type="mesh" mesh="tip" pos="0.2 0 0"/></body></body>
+    <body><joint name="j" axis="0 1 0"/>
+    <geom type="mesh" mesh="tip" pos="0.2 0 0" contype="2" conaffinity="0"/></body></body>
     </worldbody><actuator><position joint="j" kp="9" kv="0.5"/></actuator>
     <sensor><gyro name="gyro" site="s"/><accelerometer name="acc" site="s"/></sensor></mujoco>"""
 TIP = b"v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
