@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -37,6 +39,8 @@ class Row:
         self._built = built = RowScene(layout, fields)
         self._layout, self._dry_friction = layout, fields["dof_frictionloss"].tolist()
         self.scene, self._timestep = built.scene, float(layout.model.opt.timestep)
+        self.close = weakref.finalize(self, _destroy, self.scene)
+        """The engine keeps every scene until it is told otherwise."""
         self.parts = [
             (tree.actor, np.arange(len(parts[0]), dtype=np.int32), *parts)
             for tree in built.trees
@@ -51,10 +55,6 @@ class Row:
         self._new, self._loaded = self.scene.capture_state(), np.zeros(len(layout.body_link), bool)
         self.has_contacts = False
         """Whether the engine's contacts are of this episode."""
-
-    def close(self) -> None:
-        if sdp.is_initialized():
-            sdp.destroy_scene(self.scene)
 
     def restart(self) -> None:
         self.scene.restore_state(self._new, False)
@@ -134,3 +134,8 @@ class Row:
 
     def load(self, data: np.ndarray) -> None:
         self.scene.restore_state_from_bytes(data)
+
+
+def _destroy(scene: Any) -> None:
+    if sdp.is_initialized():
+        sdp.destroy_scene(scene)
