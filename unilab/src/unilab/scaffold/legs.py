@@ -22,6 +22,7 @@ def posed(model: mujoco.MjModel, pose: Mapping[str, float]) -> mujoco.MjData:
         rest = np.clip(model.qpos0[place], *limits(model, joint))
         data.qpos[place] = pose.get(model.joint(joint).name, rest)
     mujoco.mj_kinematics(model, data)
+    mujoco.mj_comPos(model, data)
     return data
 
 
@@ -84,22 +85,24 @@ def tip(model: mujoco.MjModel, data: mujoco.MjData, geoms: Sequence[int]) -> np.
     return np.asarray(points[reach >= 0.95 * reach.max()].mean(axis=0))
 
 
+def low_ends(model: mujoco.MjModel, pose: Mapping[str, float]) -> list[list[int]]:
+    """The geoms at the end of each limb that reaches down, unlike an arm, a head or a tail."""
+    data, moving = posed(model, pose), np.unique(model.body_weldid)
+    ends = set(moving) - set(model.body_weldid[model.body_parentid[moving]])
+    ends = {body for body in ends if len(joints_above(model, body)) > 1}
+    feet = [_foot_of(model, data, model.body_weldid == body) for body in sorted(ends)]
+    base = data.subtree_com[1, 2]
+    depths = [base - lowest(model, data, foot[0]) if foot else 0 for foot in feet]
+    enough = max(0.7 * max(depths, default=0), 0)
+    return [foot for foot, depth in zip(feet, depths, strict=True) if depth > enough]
+
+
 def find_feet(
     model: mujoco.MjModel, pose: Mapping[str, float], named: Sequence[str] | None
 ) -> list[list[str]]:
     """The geoms of each foot. `named` has a body or a geom for each."""
     data = posed(model, pose)
-    if named:
-        feet = [_named_foot(model, data, name) for name in named]
-    else:
-        moving = np.unique(model.body_weldid)
-        ends = set(moving) - set(model.body_weldid[model.body_parentid[moving]])
-        ends = {body for body in ends if len(joints_above(model, body)) > 1}
-        feet = [_foot_of(model, data, model.body_weldid == body) for body in sorted(ends)]
-        # Arms, heads and tails end well above the ground.
-        depths = [data.xpos[1, 2] - lowest(model, data, foot[0]) if foot else 0 for foot in feet]
-        deepest = max(depths, default=0)
-        feet = [f for f, d in zip(feet, depths, strict=True) if d > max(0.7 * deepest, 0)]
+    feet = [_named_foot(model, data, name) for name in named] if named else low_ends(model, pose)
     names = [[model.geom(geom).name for geom in foot] for foot in feet]
     if len(feet) < 2 or len(feet) % 2:
         found = ", ".join(model.body(model.geom_bodyid[foot[0]]).name for foot in feet)

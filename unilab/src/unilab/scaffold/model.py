@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import mujoco
@@ -23,7 +24,7 @@ class Robot:
     efforts: dict[str, float]
     """The joints to drive, each with the most that its motor gives, or infinity if unknown."""
     keyframes: dict[str, dict[str, float]]
-    """Each one's joint positions."""
+    """Each one's joint positions. Those that are named as if it stands come first."""
     left_out: list[str]
 
 
@@ -47,7 +48,9 @@ def read_robot(spec: mujoco.MjSpec, base: str | None) -> Robot:
     keyframes = {
         model.key(i).name or str(i): {j.name: qpos[model.joint(j.name).qposadr[0]] for j in joints}
         for i, qpos in enumerate(model.key_qpos)
+        if _upright(model, tree, qpos)
     }
+    order = sorted(keyframes, key=lambda name: not name.lower().startswith(("home", "stand")))
     for joint in joints:  # The task's YAML holds the limit from now on.
         joint.actfrclimited, joint.actfrcrange = mujoco.mjtLimited.mjLIMITED_AUTO, (0, 0)
     for pair in spec.pairs:
@@ -56,7 +59,7 @@ def read_robot(spec: mujoco.MjSpec, base: str | None) -> Robot:
     left_out = _cut_out(spec, root)
     if not root.joints:
         root.add_freejoint()
-    return Robot(spec, efforts, keyframes, left_out)
+    return Robot(spec, efforts, {name: keyframes[name] for name in order}, left_out)
 
 
 def compile_model(spec: mujoco.MjSpec) -> mujoco.MjModel:
@@ -65,6 +68,16 @@ def compile_model(spec: mujoco.MjSpec) -> mujoco.MjModel:
     except ValueError as error:
         reason = ". ".join(str(error).strip().removeprefix("Error: ").splitlines())
         raise ConfigError(f"It does not compile: {reason}.") from None
+
+
+def _upright(model: mujoco.MjModel, root: int, qpos: np.ndarray) -> bool:
+    """Whether the root's up in `qpos` is within some 25 degrees of its up in the model."""
+    data, ups = mujoco.MjData(model), []
+    for pose in (qpos, model.qpos0):
+        data.qpos = pose
+        mujoco.mj_kinematics(model, data)
+        ups.append(data.xmat[root, 6:].copy())
+    return bool(ups[0] @ ups[1] > 0.9)
 
 
 def _efforts(model: mujoco.MjModel, joints: Sequence[str]) -> dict[str, float]:
@@ -102,7 +115,17 @@ def _cut_out(spec: mujoco.MjSpec, root: mujoco.MjsBody) -> list[str]:
     for items in groups.values():
         for item in items:
             spec.delete(item)
+    shown = [*spec.geoms, *spec.sites, *spec.tendons, *spec.meshes]
+    _keep(spec, spec.hfields, {geom.hfieldname for geom in spec.geoms})
+    _keep(spec, spec.materials, {item.material for item in shown})
+    _keep(spec, spec.textures, {name for item in spec.materials for name in item.textures})
     return [kind for kind, items in groups.items() if items and kind]
+
+
+def _keep(spec: mujoco.MjSpec, assets: Sequence[Any], used: set[str]) -> None:
+    for asset in assets:
+        if not asset.name or asset.name not in used:
+            spec.delete(asset)
 
 
 def rebase(spec: mujoco.MjSpec, base: str) -> mujoco.MjSpec:

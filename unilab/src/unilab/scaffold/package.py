@@ -86,7 +86,7 @@ class _Template(string.Template):
 
 def _licences(file: Path) -> list[Path]:
     """Those nearest to the model: beside it, or in the two folders above, up to its package's."""
-    for folder in file.absolute().parents[:3]:
+    for folder in Path(os.path.normpath(file.absolute())).parents[:3]:
         found = [p for p in sorted(folder.glob("*")) if _LICENCE.fullmatch(p.name) and p.is_file()]
         if found or (folder / "package.xml").exists() or (folder / ".git").exists():
             return found

@@ -15,10 +15,9 @@ import mujoco
 
 import unisim
 from unilab.errors import ConfigError, blaming
-from unilab.scaffold.legs import find_base, find_feet
+from unilab.scaffold.legs import find_base, find_feet, low_ends
 from unilab.scaffold.model import compile_model, read_robot, rebase
-from unilab.scaffold.stance import Leg, Stance, add_legs, find_stance, leg_length
-from unilab.scene.patterns import match_values
+from unilab.scaffold.stance import Leg, Stance, add_legs, find_stance, given_pose, leg_length
 
 _MASS, _LEG = 12.7, 0.426
 """The Go1's."""
@@ -75,10 +74,11 @@ def work_out(file: Path, chosen: Choices) -> Recipe:
     with blaming(f"'{file}'"):
         robot = read_robot(spec, chosen.base)
         model = compile_model(spec)
-        joints = [model.joint(i).name for i in range(1, model.njnt)]
         with blaming("--pose"):
-            given = match_values(chosen.pose or {}, joints, "joint")
-        rough = {**next(iter(robot.keyframes.values()), {}), **given}
+            given = given_pose(model, chosen.pose or {})
+        # A keyframe may fold some legs, and the model's zero may hold them all out sideways.
+        poses = [{**pose, **given} for pose in (*robot.keyframes.values(), {})]
+        rough = max(poses, key=lambda pose: len(low_ends(model, pose)))
         feet = find_feet(model, rough, chosen.feet)
         base = chosen.base or find_base(model, feet)
         spec = rebase(spec, base)

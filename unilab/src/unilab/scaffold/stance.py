@@ -12,6 +12,7 @@ import numpy as np
 from unilab.errors import ConfigError
 from unilab.scaffold.legs import joints_above, limits, lowest, posed, tip
 from unilab.scaffold.model import compile_model
+from unilab.scene.patterns import match_values
 
 _SIDES = {2: ("",), 4: ("front_", "rear_"), 6: ("front_", "middle_", "rear_")}
 
@@ -81,6 +82,19 @@ def _sprawls(data: mujoco.MjData, leg: Leg) -> bool:
     return len(leg.joints) <= 4 and abs(data.joint(leg.joints[0]).xaxis[2]) > 0.7
 
 
+def given_pose(model: mujoco.MjModel, by_pattern: Mapping[str, float]) -> dict[str, float]:
+    """The user's angles, by joint."""
+    given = match_values(by_pattern, [model.joint(i).name for i in range(1, model.njnt)], "joint")
+    for name, angle in given.items():
+        low, high = limits(model, model.joint(name).id)
+        if not low <= angle <= high:
+            raise ConfigError(
+                f"{angle:g} is outside the range of '{name}', {low:g} to {high:g}. Angles are in"
+                " radians."
+            )
+    return given
+
+
 def find_stance(
     model: mujoco.MjModel,
     legs: Sequence[Leg],
@@ -89,7 +103,7 @@ def find_stance(
 ) -> Stance:
     """From a keyframe in which it stands with bent knees, or else with its feet under its hips."""
     length = leg_length(model, legs)
-    for name in sorted(keyframes, key=lambda name: not name.lower().startswith(("home", "stand"))):
+    for name in keyframes:
         if _stands(model, legs, keyframes[name], length):
             pose, source = dict(keyframes[name]), f"keyframe '{name}'"
             break
@@ -98,12 +112,7 @@ def find_stance(
     data = posed(model, {**pose, **given})
     pose = {}
     for joint in range(1, model.njnt):
-        name, (low, high) = model.joint(joint).name, limits(model, joint)
-        if name in given and not low <= given[name] <= high:
-            raise ConfigError(
-                f"--pose: {given[name]:g} is outside the range of '{name}', {low:g} to {high:g}."
-                " Angles are in radians."
-            )
+        name = model.joint(joint).name
         pose[name] = given.get(name, round(float(data.joint(joint).qpos[0]), 3) + 0.0)
     soles = _soles(model, data, legs)
     if soles.min() >= 0:

@@ -1,0 +1,231 @@
+"""`unilab new`, on one small quadruped that is written in several ways."""
+
+import os
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import mujoco
+import numpy as np
+import pytest
+import yaml
+
+import unilab
+from unilab.cli import main
+from unilab.scaffold.recipe import Choices, work_out
+
+LEGS = {"hr": (-0.2, -0.1), "fl": (0.2, 0.1), "fr": (0.2, -0.1), "hl": (-0.2, 0.1)}
+JOINTS = [f"{leg}_{joint}" for leg in LEGS for joint in ("roll", "hip", "knee")]
+OBJ = "v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
+FOOT = '<geom size="0.02" pos="0 0 -0.2"/>'
+
+
+def mjcf(more="", inside="", knee='range="-2.7 -0.5"', foot=FOOT, root="<freejoint/>"):
+    def mass(kg):
+        return f'<inertial pos="0 0 0" mass="{kg}" diaginertia="{f"{kg / 100} " * 3}"/>'
+
+    legs = "".join(
+        f"""<body name="{n}_hip" pos="{x} {y} 0">{mass(0.5)}<joint name="{n}_roll" axis="1 0 0"/>
+        <body name="{n}_thigh">{mass(0.5)}<joint name="{n}_hip" axis="0 1 0"/>
+        <body name="{n}_shin" pos="0 0 -0.2">{mass(0.2)}<joint name="{n}_knee" axis="0 1 0" {knee}/>
+        <geom type="capsule" size="0.01" fromto="0 0 0 0 0 -0.2"/>{foot}</body></body></body>"""
+        for n, (x, y) in LEGS.items()
+    )
+    return f"""<mujoco><compiler angle="radian"/><worldbody><body name="trunk" pos="0 0 1">{root}
+      {mass(7)}<geom type="box" size="0.2 0.1 0.05"/>{legs}{inside}</body></worldbody>{more}</mujoco>"""
+
+
+def urdf():
+    def link(name, kg, shape=""):
+        moments = " ".join(f'i{a}{a}="{kg / 100}"' for a in "xyz") + ' ixy="0" ixz="0" iyz="0"'
+        inertial = f'<inertial><mass value="{kg}"/><inertia {moments}/></inertial>' * bool(kg)
+        return f'<link name="{name}">{inertial}{shape}</link>\n'
+
+    def joint(name, kind, parent, child, at="0 0 0", axis="0 1 0", limit=""):
+        return f"""<joint name="{name}" type="{kind}"><parent link="{parent}"/><axis xyz="{axis}"/>
+          <child link="{child}"/><origin xyz="{at}"/><limit effort="20" {limit}/></joint>\n"""
+
+    shell = '<visual><geometry><mesh filename="package://dog/shell.obj"/></geometry></visual>'
+    ball = '<collision><geometry><sphere radius="0.02"/></geometry></collision>'
+    parts = [link("footprint", 0), link("trunk", 7, shell)]
+    parts.append(joint("lift", "fixed", "footprint", "trunk", "0 0 0.3"))
+    for n, (x, y) in LEGS.items():
+        hip, thigh, shin, foot = (f"{n}_{part}" for part in ("hip", "thigh", "shin", "foot"))
+        bend = 'lower="-2.7" upper="-0.5"'
+        parts += [link(hip, 0.5), link(thigh, 0.5), link(shin, 0.2), link(foot, 0, ball)]
+        parts.append(joint(f"{n}_roll", "continuous", "trunk", hip, f"{x} {y} 0", "1 0 0"))
+        parts.append(joint(f"{n}_hip", "continuous", hip, thigh))
+        parts.append(joint(f"{n}_knee", "revolute", thigh, shin, "0 0 -0.2", limit=bend))
+        parts.append(joint(f"{n}_ankle", "fixed", shin, foot, "0 0 -0.2"))
+    return f'<robot name="dog">\n{"".join(parts)}</robot>'
+
+
+def actuators(element):
+    return f"<actuator>{''.join(element.format(joint) for joint in JOINTS)}</actuator>"
+
+
+def keyframe(name, hip, knee):
+    return f'<keyframe><key name="{name}" qpos="0 0 1 1 0 0 0{f" 0 {hip} {knee}" * 4}"/></keyframe>'
+
+
+MOTORS = actuators('<motor joint="{}" gear="10" ctrlrange="-2 2"/>')
+SCENE = """<mujoco><include file="dog.xml"/><worldbody><light/><geom type="plane" size="0 0 1"/>
+  <body name="toy"><freejoint/><geom size="0.1"/></body></worldbody></mujoco>"""
+ARM = """<body name="arm" pos="0.1 0 0.1"><joint name="shoulder"/><geom size="0.02"/>
+  <body pos="0.1 0 0"><joint name="wrist (1)" axis="0 1 0"/><geom size="0.02"/></body></body>"""
+
+
+@pytest.fixture
+def save(tmp_path, monkeypatch):
+    """Saves a model in a folder of its own, and leaves the working folder empty."""
+    models, work = tmp_path / "my models/dog", tmp_path / "work"
+    models.mkdir(parents=True)
+    work.mkdir()
+    monkeypatch.chdir(work)
+    (models / "shell.obj").write_text(OBJ)
+    (models / "dog.xml").write_text(mjcf(MOTORS))
+    (models / "LICENSE.txt").write_text("Ours.")
+
+    def write(text):
+        (models / "model.xml").write_text(text)
+        return models / "model.xml"
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        mjcf(MOTORS),
+        mjcf(MOTORS, root=""),
+        mjcf(actuators('<position joint="{}" kp="900" ctrlrange="-1 1" forcerange="-20 20"/>')),
+        mjcf(MOTORS + keyframe("lying", 1.4, -2.7)),
+        mjcf(MOTORS + keyframe("begging", 0.6, -1.2).replace("0.6", "3", 2)),
+        mjcf(MOTORS + keyframe("prone", 0.6, -1.2).replace("1 1 0 0 0", "1 1 0 1 0")),
+        mjcf(MOTORS, knee=""),
+        SCENE,
+        urdf(),
+    ],
+    ids=["motors", "fixed", "servos", "lying", "begging", "prone", "no limits", "scene", "urdf"],
+)
+def test_every_way_to_write_a_robot_gives_the_same_choices(save, text):
+    recipe = work_out(save(text), Choices())
+    assert (recipe.base, recipe.mass) == ("trunk", pytest.approx(11.8))
+    assert recipe.leg_length == pytest.approx(0.4)
+    assert [(leg.joints[0], leg.offset) for leg in recipe.legs] == [
+        *(("fl_roll", 0), ("fr_roll", 0.5), ("hl_roll", 0.5), ("hr_roll", 0))
+    ]
+    hip = np.arccos(0.7)
+    pose = [recipe.stance.pose[joint] for joint in JOINTS]
+    assert pose == pytest.approx([0, hip, -2 * hip] * 4, abs=2e-3)
+    assert (recipe.stance.height, recipe.stance.foot_height) == pytest.approx((0.3, 0.02), abs=1e-3)
+    (servo,) = recipe.servos
+    assert (servo.stiffness, servo.effort_limit) == (30.5, 20)
+    assert recipe.spec.compile().nbody == 14
+
+
+def test_a_standing_keyframe_is_the_pose(save):
+    text = mjcf(keyframe("lying", 1.4, -2.7) + keyframe("ready", 0.6, -1.2))
+    stance = work_out(save(text), Choices()).stance
+    assert (stance.source, stance.pose["fl_knee"]) == ("keyframe 'ready'", -1.2)
+    assert stance.height == pytest.approx(0.4 * np.cos(0.6) + 0.02)
+
+
+def test_a_shin_with_no_foot_stands_on_its_end(save):
+    stance = work_out(save(mjcf(foot="")), Choices()).stance
+    assert (stance.height, stance.foot_height) == pytest.approx((0.29, 0.01), abs=1e-3)
+
+
+def test_flags_override_each_choice(save, capsys):
+    feet = ["fl_foot", "fr_foot_collision0"]
+    flags = ["--base", "footprint", "--feet", *feet, "--pose", ".*_knee=-2.2", "fl_roll=0.1"]
+    flags += ["--stiffness", "50", "--damping", "0", "--action-scale", "0.125"]
+    text = urdf().replace('xyz="0 0 0.3"', 'xyz="0 0 0.01"')
+    assert main(["new", "dog", "--robot", str(save(text)), *flags]) == 0
+    task = yaml.safe_load(Path("dog/src/dog/dog.yaml").read_text())["env"]
+    robot = task["scene"]["entities"]["robot"]
+    assert task["events"]["payload"]["params"]["asset_cfg"]["body_names"] == ["footprint"]
+    assert robot["collisions"][0]["geom_names_expr"] == ["fl_foot_collision0", feet[1]]
+    assert {"hl_knee": -2.2, "fl_roll": 0.1}.items() <= robot["init_state"]["joint_pos"].items()
+    assert {"stiffness": 50, "damping": 0}.items() <= robot["articulation"]["actuators"][0].items()
+    assert task["actions"]["joint_pos"]["scale"] == 0.125
+    assert "stiffness 50, damping 0," in capsys.readouterr().out
+
+
+def test_an_arm_is_held_and_is_no_leg(save, monkeypatch):
+    assert main(["new", "armed", "--robot", str(save(mjcf(inside=ARM)))]) == 0
+    monkeypatch.syspath_prepend("armed/src")
+    cfg = unilab.load_task("armed/src/armed/armed.yaml", ["training.device=cpu"])
+    cfg.scene.num_envs = 1
+    with unilab.make_manager_based_rl_env(cfg) as env:
+        assert (env.action_manager.total_action_dim, env.scene["robot"].num_joints) == (12, 14)
+    assert "hold_other_joints" in cfg.events
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "flags", "message"),
+    [
+        ("my dog", mjcf(), [], "cannot name a package"),
+        ("../dog", mjcf(), [], "cannot name a package"),
+        ("torch", mjcf(), [], "already means something"),
+        ("class", mjcf(), [], "already means something"),
+        ("cartpole", mjcf(), [], "exists already"),
+        ("dog", urdf().replace("shell.obj", "gone.obj"), [], "model.xml': link 'trunk' needs"),
+        ("dog", mjcf(inside='<body name="ghost"><joint/></body>'), [], "'ghost'"),
+        ("dog", mjcf().replace('axis="1 0 0"', 'type="ball"'), [], "'hr_roll' is a ball joint"),
+        ("dog", "<mujoco/>", [], "model.xml': The model has no joints"),
+        ("dog", mjcf().replace("<geom", '<geom contype="0" conaffinity="0"'), [], "with --feet"),
+        ("dog", mjcf('<actuator><motor joint="fl_hip"/></actuator>'), [], "none on fr_roll"),
+        ("dog", mjcf(), ["--base", "trnk"], "Did you mean 'trunk'"),
+        ("dog", mjcf(), ["--base", "fl_shin"], "a joint lies between"),
+        ("dog", mjcf(), ["--feet", "fl_shn", "fr_shin"], "Did you mean 'fl_shin'"),
+        ("dog", mjcf(), ["--feet", "trunk", "fr_shin"], "fixed to the base"),
+        ("dog", mjcf(), ["--feet", "fr_shin", "fr_shin"], "two are on"),
+        ("dog", mjcf(), ["--pose", "knee=1"], "No joint matches 'knee'"),
+        ("dog", mjcf(), ["--pose", "fl_knee=-90"], "outside the range of 'fl_knee'"),
+    ],
+    ids=lambda value: value if len(value) < 50 and isinstance(value, str) else "",
+)
+def test_a_refusal_names_the_cause_and_leaves_nothing(save, capsys, name, text, flags, message):
+    assert main(["new", name, "--robot", str(save(text)), *flags]) == 1
+    assert message in capsys.readouterr().err
+    assert list(Path().iterdir()) == []
+
+
+def test_a_folder_is_never_overwritten(save, capsys):
+    Path("dog").mkdir()
+    assert main(["new", "dog", "--robot", str(save(mjcf()))]) == 1
+    assert "exists already" in capsys.readouterr().err
+    assert [path.name for path in Path().rglob("*")] == ["dog"]
+
+
+def test_a_full_disk_leaves_nothing(save, capsys, monkeypatch):
+    def full(*args):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("shutil.copyfile", full)
+    assert main(["new", "dog", "--robot", str(save(mjcf()))]) == 1
+    assert "No space left" in capsys.readouterr().err
+    assert list(Path().iterdir()) == []
+
+
+@pytest.mark.slow
+def test_the_package_installs_is_listed_and_passes_its_own_test(save):
+    model = save(urdf())
+    assert main(["new", "my-dog", "--robot", str(model)]) == 0
+    project = tomllib.loads(Path("my-dog/pyproject.toml").read_text())["project"]
+    assert project["dependencies"] == [f"unilab=={unilab.__version__}"]
+    assert "+" in unilab.__version__
+    (model.parent / "shell.obj").unlink()
+
+    install = [Path(sys.executable).with_name("uv"), "pip", "install", "--python", sys.executable]
+    subprocess.run([*install, "-q", "--no-deps", "--target", "site", "./my-dog"], check=True)
+    assert Path("site/my_dog/robot/LICENSE.txt").read_text() == "Ours."
+    assert mujoco.MjModel.from_xml_path("site/my_dog/robot/robot.xml").nmesh == 1
+    script = """import pytest, unilab
+assert "my-dog" in unilab.list_tasks()
+raise SystemExit(pytest.main(["my-dog"]))"""
+    environment = {**os.environ, "PYTHONPATH": str(Path("site").absolute())}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
+    assert b"1 passed" in done.stdout, (done.stdout + done.stderr).decode()
