@@ -158,9 +158,9 @@ def test_priority_and_condim_decide_how_far_a_body_slides():
     assert end[::7].tolist() == pytest.approx([*expected, 0.4], abs=0.005)
 
 
-def test_a_height_field_has_the_triangles_that_a_scan_sees():
+def test_a_height_field_has_the_triangles_that_a_scan_sees_and_ends_at_its_edge():
     heights, size = torch.tensor([[0.0, 0.1, 0.0], [0.1, 0.0, 0.2]]), (4.0, 1.0)
-    spots = torch.tensor([[-1.2, 0.1], [-0.7, -0.2], [0.8, 0.1], [1.2, -0.1], [1.95, 0.45]])
+    spots = torch.tensor([[-1.2, 0.1], [-0.7, -0.2], [0.8, 0.1], [1.2, -0.1], [2.02, 0.45]])
     ground = height_at(heights, size, spots)[0]
     ball = model('<body><joint type="slide"/><geom size=".01"/></body>')
     entities = [
@@ -168,7 +168,9 @@ def test_a_height_field_has_the_triangles_that_a_scan_sees():
         for i, (xy, z) in enumerate(zip(spots.tolist(), ground.tolist(), strict=True))
     ]
     scene = SceneSpec(entities=entities, terrain=TerrainSpec(heights=heights, size=size))
-    assert run(scene, 10, ["qpos"], rows=1)[-1, 0].tolist() == pytest.approx([-0.01] * 5, abs=1e-3)
+    *resting, beyond = run(scene, 10, ["qpos"], rows=1)[-1, 0].tolist()
+    assert resting == pytest.approx([-0.01] * 4, abs=1e-3)
+    assert beyond == pytest.approx(-9.81 * 0.2 * 0.205 / 2, abs=1e-3)
 
 
 def test_the_number_of_threads_changes_nothing():

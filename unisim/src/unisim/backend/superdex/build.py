@@ -10,7 +10,7 @@ import mujoco
 import numpy as np
 
 from unisim.backend.superdex.layout import Layout, Link, compose
-from unisim.backend.superdex.runtime import sdp
+from unisim.backend.superdex.runtime import sdp, without_warnings
 from unisim.backend.superdex.shapes import PATCH_AREA
 
 BUILT_FIELDS = (
@@ -76,7 +76,8 @@ class RowScene:
                     is_static=True,
                     world_from_local=pose,
                 )
-                self.geoms[geom] = self.scene.create_rigid_actor(params)
+                with without_warnings():  # It calls a height field's two layers too few.
+                    self.geoms[geom] = self.scene.create_rigid_actor(params)
         self._pair_geoms()
         for equality in range(model.neq):
             self._couple_joints(equality)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import os
+from collections.abc import Iterator
 from typing import Any
 
 from unisim.errors import UnavailableError
@@ -36,3 +38,14 @@ def _start() -> Any:
 
 
 sdp = _start()
+
+
+@contextlib.contextmanager
+def without_warnings() -> Iterator[None]:
+    channel = sdp.LogChannel.WARNING
+    before = sdp.is_log_channel_enabled(channel)
+    sdp.enable_log_channel(channel, False)
+    try:
+        yield
+    finally:
+        sdp.enable_log_channel(channel, before)

@@ -8,9 +8,11 @@ from typing import Any
 
 import mujoco
 import numpy as np
+import torch
 from scipy.spatial import ConvexHull
 
 from unisim.backend.superdex.runtime import sdp
+from unisim.scene.terrain import height_at
 
 _Geom = mujoco.mjtGeom
 _PATCH = 1e-5
@@ -22,6 +24,8 @@ _SAGITTA = 3e-4
 """How far a curved surface may bulge between its points."""
 _SPACING, _MOST_STEPS = 0.025, 8
 """Of points on a flat surface, and the most intervals along one side."""
+_MOST_NODES = 4_000_000
+"""In one layer of a height field's grid."""
 _CORNERS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
 
 
@@ -153,22 +157,29 @@ def _field(values: np.ndarray, low: np.ndarray, high: np.ndarray, pad: np.ndarra
 
 
 def _height_field(field: Any) -> Shape:
-    """A closed mesh, with the triangles that MuJoCo and the height scanner see."""
+    """A grid of distances, which all rows share. As a mesh it would be exact, but each row would
+    take seconds and a hundred megabytes or more to index a terrain for training."""
     half_x, half_y, rise, base = field.size
-    # One more ring of nodes hangs below the rim, and makes the sides.
-    heights = np.pad(field.data.astype(float) * rise, 1, constant_values=-base)
-    ny, nx = heights.shape
-    x, y = (np.pad(np.linspace(-h, h, n - 2), 1, "edge") for h, n in ((half_x, nx), (half_y, ny)))
-    nodes = np.stack([*np.meshgrid(x, y), heights], -1).reshape(-1, 3)
-    number = np.arange(ny * nx).reshape(ny, nx)
-    for row, column in itertools.product((0, -1), repeat=2):  # Three nodes meet at each corner.
-        number[row, 1 if column == 0 else -2] = number[row, column]
-        number[1 if row == 0 else -2, column] = number[row, column]
-    a, b, c, d = number[:-1, :-1], number[:-1, 1:], number[1:, 1:], number[1:, :-1]
-    rim = np.r_[number[0, :-1], number[:-1, -1], number[-1, :0:-1], number[:0:-1, 0]]
-    floor = np.stack([np.roll(rim, -1), rim, np.full_like(rim, len(nodes))], -1)
-    faces = np.vstack([np.stack(t, -1).reshape(-1, 3) for t in ((a, b, c), (a, c, d))] + [floor])
-    faces = faces[(faces != np.roll(faces, 1, 1)).all(1)]
-    nodes = np.vstack([nodes, [0, 0, -base]])
-    handle = sdp.create_tri_mesh_shape(nodes.ravel(), faces.astype(np.int32).ravel())
-    return Shape(handle, sdp.ColliderType.MESH)
+    heights = field.data.astype(float) * rise
+    # The engine interpolates each cell bilinearly, where the ground is two triangles. They are a
+    # quarter of the cell's twist apart, and finer cells divide that.
+    twist = np.abs(np.diff(np.diff(heights, axis=0), axis=1)).max()
+    parts = max(1, int(min(np.ceil(twist / 4 / _SAGITTA), np.sqrt(_MOST_NODES / heights.size))))
+    ny, nx = (np.array(heights.shape) - 1) * parts + 1
+    x, y = np.linspace(-half_x, half_x, nx), np.linspace(-half_y, half_y, ny)
+    grid, size = torch.from_numpy(heights), (2 * half_x, 2 * half_y)
+    fine = np.vstack(
+        [
+            height_at(grid, size, torch.from_numpy(np.stack(np.meshgrid(xs, y), -1)))[0].numpy().T
+            for xs in np.array_split(x, -(-nx // 64))
+        ]
+    )
+    along_x, along_y = np.gradient(fine, x[1] - x[0], y[1] - y[0])
+    # The distance to a plane is linear in z, so two layers hold it.
+    low, high = np.array([-half_x, -half_y, -base]), np.array([half_x, half_y, rise])
+    pad = np.array([0, 0, 0.01])
+    values = np.array([low[2] - pad[2], high[2] + pad[2]]) - fine[..., None]
+    values /= np.sqrt(1 + along_x**2 + along_y**2)[..., None]
+    corners = _patches(np.where(_CORNERS < 0, low, high))
+    handle = sdp.create_model_shape(mesh=corners, sdf=_field(values, low, high, pad))
+    return Shape(handle, sdp.ColliderType.SDF)
