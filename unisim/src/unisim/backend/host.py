@@ -39,7 +39,8 @@ class HostLink:
         pinned = device.type == "cuda"
         host = Arena(block_size, host_block or (lambda n: torch.empty(n, pin_memory=pinned)))
         apart = Arena(block_size, lambda n: torch.empty(n, device=device))
-        self._device_arena, self._host_arena = (host, None) if shared else (apart, host)
+        self._device_arena = host if shared else apart
+        self._host_arena = None if shared else host
 
     def allocate(self, initial: Tensor) -> tuple[Tensor, np.ndarray]:
         view = self._device_arena.take(initial.shape).copy_(initial)

@@ -76,40 +76,39 @@ class ServedBackend(WorkerBackend):
             "diverged": self._mirrors["diverged"],
         }
 
-    def _share_new_mirrors(self) -> None:
-        for key, mirror in self._mirrors.items():
-            if key not in self._shared:
-                self._shared.add(key)
-                self._worker.watchdog.expect_compile()
-                self._worker.post("bind", key, mirror)
+    def _ask(self, *call: Any, is_step: bool = False) -> None:
+        """One message: binds the views that are new, then makes the call, if there is one."""
+        new = [key for key in self._mirrors if key not in self._shared]
+        for key in new:
+            self._worker.watchdog.expect_compile()
+            self._worker.post("bind", key, self._mirrors[key])
+        if call:
+            self._worker.post(*call)
+        self._worker.flush(is_step)
+        self._shared.update(new)  # Only now, since an error drops the calls that follow it.
 
     def _load(self) -> None:
-        self._share_new_mirrors()
-        self._worker.call("materialize", sorted(self.declared_fields))
+        self._ask("materialize", sorted(self.declared_fields))
 
     def _enable(self, field: str) -> None:
         """The adapter does it when the field is bound there."""
 
     def _publish_late(self, field: str) -> None:
-        self._share_new_mirrors()
-        self._worker.flush()
+        self._ask()
         self._link.to_device()
 
     def _take_step(self, controls: np.ndarray, substeps: int) -> None:
-        self._share_new_mirrors()
-        self._worker.post("step", controls, substeps)
-        self._worker.flush(is_step=True)
+        self._ask("step", controls, substeps, is_step=True)
         self._link.to_device()
 
     def _commit_writes(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
-        self._share_new_mirrors()
         staged, is_fresh = self._transaction_on_host(writes, fresh)
-        self._worker.call("commit", staged, is_fresh, sorted(self.declared_fields))
+        self._ask("commit", staged, is_fresh, sorted(self.declared_fields))
         self._link.to_device()
 
     def _overwrite(self, key: Any, values: Tensor) -> None:
         super()._overwrite(key, values)
-        self._worker.call("overwrite", key)
+        self._ask("overwrite", key)
 
 
 def _with_sets(values: dict[str, Any]) -> dict[str, Any]:

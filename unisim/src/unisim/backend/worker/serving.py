@@ -30,10 +30,11 @@ class Engine:
         device = torch.device(description["device"])
         if device.type == "cuda":
             torch.cuda.set_device(device)
-        listed = {
+        listed: dict[str, Any] = {
             k: tuple(x) if isinstance(x, list) else x for k, x in description["profile"].items()
         }
-        profile = TensorPlatformProfile(**listed | {"data_plane": DataPlane(listed["data_plane"])})
+        listed["data_plane"] = DataPlane(listed["data_plane"])
+        profile = TensorPlatformProfile(**listed)
         self._mirrors: dict[Any, np.ndarray] = {"diverged": description["diverged"]}
         self._copies: list[tuple[Tensor, Tensor]] = []
         backend = self._backend = make_backend(
