@@ -18,7 +18,7 @@ def engine_alone(backend: Any) -> Callable[[Tensor, int], None]:
 
     def advance(ctrl: Tensor, substeps: int) -> None:
         engine.fields["ctrl"][...] = ctrl.cpu().numpy()
-        engine.actuate(slice(0, backend.num_envs))
+        engine.actuate()
 
         def step(index: int) -> None:
             row = engine.rows[index]

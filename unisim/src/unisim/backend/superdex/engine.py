@@ -23,8 +23,6 @@ from unisim.errors import InvalidRequestError
 if TYPE_CHECKING:
     from unisim.scene.compose import ComposedScene
 
-_BLOCK = 16
-"""Rows that take their substeps together: enough to spread NumPy's overhead, and stay in cache."""
 _INVERSE = np.array([1.0, -1.0, -1.0, -1.0])
 
 
@@ -42,8 +40,7 @@ class Engine:
         self._layouts = [Layout(each, scene.default_data(each)) for each in scene.models]
         self.motion, self.servos = Motion(self._layouts, self._row_model), Servos(scene)
         self.rows: dict[int, Row] = {}
-        self.pool, size = RowPool(num_threads), min(_BLOCK, -(-count // num_threads))
-        self.blocks = [slice(start, min(start + size, count)) for start in range(0, count, size)]
+        self.pool = RowPool(num_threads)
         self._reports_contacts = any(s.kind == "contact" for s in scene.info.sensors.values())
 
         self.fields = {
@@ -159,44 +156,40 @@ class Engine:
 
     def advance(self, substeps: int) -> None:
         self.failed |= ~(np.abs(np.c_[self.pose, self.velocity]) < STATE_LIMIT).all(1)
-        self.pool.run(lambda i: self._advance(self.blocks[i], substeps), range(len(self.blocks)))
+        for _ in range(substeps):
+            self.actuate()
+            self._before[:] = self.velocity
+            self.pool.run(self._step, np.flatnonzero(~self.failed).tolist())
         self.stepped[:] = self._unread[:] = True
 
-    def _advance(self, block: slice, substeps: int) -> None:
-        for _ in range(substeps):
-            self.actuate(block)
-            self._before[block] = self.velocity[block]
-            for row in range(block.start, block.stop):
-                if not self.failed[row] and not self.rows[row].step():
-                    self.failed[row] = True
+    def _step(self, row: int) -> None:
+        if not self.rows[row].step():
+            self.failed[row] = True
 
-    def actuate(self, block: slice) -> None:
+    def actuate(self) -> None:
         """Sets `force` for the next substep by MuJoCo's rules, which the engine's servos lack.
 
         The engine damps the joints implicitly, so that strong servos stay stable. The force gives
         back a servo's share of that at the present speed, which leaves the change in the substep.
         """
-        servos, pose, velocity = self.servos, self.pose[block], self.velocity[block]
+        servos, pose, velocity = self.servos, self.pose, self.velocity
         qpos = np.zeros((len(pose), self._model.nq))
-        qpos[:, self._plain] = (pose + self._reference[block])[:, self._plain_dofs]
+        qpos[:, self._plain] = (pose + self._reference)[:, self._plain_dofs]
         with np.errstate(all="ignore"):
-            forces = servos.forces(self.fields["ctrl"][block], qpos, velocity, block)
-            on_joints, limits = servos.on_joints(forces, block), servos.force_range[block]
+            forces = servos.forces(self.fields["ctrl"], qpos, velocity)
+            on_joints, limits = servos.on_joints(forces), servos.force_range
             within = (limits[..., 0] < forces) & (forces < limits[..., 1])
-            gain = np.maximum(servos.kd[block], 0) * servos.gear[block] ** 2
+            gain = np.maximum(servos.kd, 0) * servos.gear**2
             implicit = (gain * within) @ self._to_dof
-            springs = self._spring[block] * (self._relaxed[block] - pose)
+            springs = self._spring * (self._relaxed - pose)
             force = on_joints + implicit * velocity + springs
-        self.failed[block] |= ~np.isfinite(force).all(1)
-        self.force[block] = force
-        self.fields["actuator_force"][block], self.fields["qfrc_actuator"][block] = (
-            forces,
-            on_joints,
-        )
-        damping = implicit + self.fields["dof_damping"][block]
-        for i in np.flatnonzero((damping != self._damping[block]).any(1)).tolist():
-            self.rows[block.start + i].set_damping(damping[i])
-        self._damping[block] = damping
+        self.failed |= ~np.isfinite(force).all(1)
+        self.force[:] = force
+        self.fields.update(actuator_force=forces, qfrc_actuator=on_joints)
+        damping = implicit + self.fields["dof_damping"]
+        for row in np.flatnonzero((damping != self._damping).any(1)).tolist():
+            self.rows[row].set_damping(damping[row])
+        self._damping = damping
 
     # Reading.
 
