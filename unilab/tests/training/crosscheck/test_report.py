@@ -50,8 +50,8 @@ def test_the_verdict_names_where_a_sweep_first_breaks_the_policy(in_process, bal
     for point in report["engines"]["twin"]["sweeps"]["delay"][2:]:
         point.update(score=0.5 / point["value"], falls=2)
     assert judge(report, [], None)["verdict"]["details"][-1] == (
-        "Action delay: holds from 0 ms to 20 ms; at 40 ms the score is 0.250 on twin, with 2 of 2"
-        " episodes ending in a fall."
+        "Action delay: holds from 0 ms to 20 ms; at 40 ms the score is 0.250 on twin, where 2 of 2"
+        " episodes fall."
     )
 
 

@@ -53,7 +53,7 @@ def line_chart(
 
     parts = [f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{escape(label)}">']
     for y in heights:
-        text = f"{10**y:g}".replace("e-0", "e-") if log else f"{y:g}"
+        text = f"1e{y:g}" if log and y < -2 else f"{10**y if log else y:g}"
         parts.append(f'<path class="grid" d="M{_LEFT} {down(y)}H{_RIGHT}"/>')
         parts.append(f'<text class="y" x="{_LEFT - 6}" y="{down(y)}">{text}</text>')
     for x, text in marks.items():
@@ -62,7 +62,7 @@ def line_chart(
     parts.append(f'<text x="{(_LEFT + _RIGHT) // 2}" y="{_HEIGHT - 5}">{escape(x_title)}</text>')
     if rule is not None:
         parts.append(f'<path class="rule" d="M{_LEFT} {down(rule)}H{_RIGHT}"/>')
-    for style, points in lines.items():
+    for style, points in reversed(lines.items()):  # The first series goes on top.
         places = [(across(x), down(y)) for x, y in points]
         dots = "".join(f'<circle cx="{x}" cy="{y}" r="2.6"/>' for x, y in places if x_ticks)
         parts.append(_stroke(style, " ".join(f"{x},{y}" for x, y in places), dots))
@@ -84,7 +84,7 @@ def _ticks(low: float, high: float, least_step: float = 0) -> list[float]:
     """A few round numbers, from `low` or under to `high` or over."""
     if high - low < 1e-9 * max(1, abs(high)):
         low, high = low - 0.5, high + 0.5
-    rough = max((high - low) / 5, least_step)
+    rough = max((high - low) / 6, least_step)
     power = 10.0 ** math.floor(math.log10(rough))
     step = next(power * m for m in (1, 2, 5, 10) if power * m >= rough * 0.999)
     ends = math.floor(low / step + 1e-6), math.ceil(high / step - 1e-6)

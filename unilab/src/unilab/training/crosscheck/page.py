@@ -17,7 +17,7 @@ from unilab.training.crosscheck.verdict import USUAL_BAR
 from unilab.training.crosscheck.wording import Report
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-_LEVELS = {"holds": "Holds", "fails": "Does not hold", "unknown": "Not shown"}
+_LEVELS = {"holds": "Holds", "fails": "Does not hold", "unknown": "Inconclusive"}
 _GAP_FLOOR = 1e-7
 _TRACE_SECONDS = 2
 
@@ -169,7 +169,7 @@ def _sweeps(report: Report, styles: Mapping[str, int]) -> Iterator[str]:
             for name, ps in found.items()
         }
         caption, axis = about[sweep]
-        yield _figure(title, caption, series, axis, x_ticks=ticks, include=(0, 1, bar), rule=bar)
+        yield _figure(title, caption, series, axis, x_ticks=ticks, include=(1, bar), rule=bar)
         for i, text in enumerate(ticks.values()):
             points = (found[name][i] if name in found else None for name in engines)
             cells = (p and f"{wording.score_text(p['score'])} ({p['falls']})" for p in points)

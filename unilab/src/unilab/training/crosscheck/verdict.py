@@ -62,8 +62,8 @@ def _conclude(
         )
     if not scores:
         return "unknown", f"Nothing was compared: no engine but {reference} ran."
-    worst = min(scores, key=scores.__getitem__)
-    lowest = f"Its lowest score is {score_text(scores[worst])}, on {worst}."
+    worst = min(scores, key=lambda name: float(score_text(scores[name])))
+    lowest = f"The lowest score is {score_text(scores[worst])}, on {worst}."
     if owed:
         return "unknown", f"The check is incomplete:{missing} {lowest}"
     own = engines[reference]
@@ -129,7 +129,9 @@ def _sweeps(report: Report, bar: float) -> Iterator[str]:
                     found.setdefault(point["value"], []).append(entry)
         if not found:
             continue
-        worst = {value: min(entries) for value, entries in found.items()}
+        worst = {
+            v: min(entries, key=lambda e: float(score_text(e[0]))) for v, entries in found.items()
+        }
         bad = [value for value in worst if worst[value][0] < bar]
         below, above = [v for v in bad if v <= neutral][-1:], [v for v in bad if v >= neutral][:1]
         held = [v for v in worst if all(v > b for b in below) and all(v < a for a in above)]
@@ -137,8 +139,6 @@ def _sweeps(report: Report, bar: float) -> Iterator[str]:
         parts = [f"holds from {texts[held[0]]} to {texts[held[-1]]}"] if len(held) > 1 else []
         for value in dict.fromkeys([*below, *above]):
             score, name, falls = worst[value]
-            parts.append(
-                f"at {texts[value]} the score is {score_text(score)} on {name}, with {falls} of"
-                f" {report['sweep_episodes']} episodes ending in a fall"
-            )
+            fell = f", where {falls} of {report['sweep_episodes']} episodes fall" if falls else ""
+            parts.append(f"at {texts[value]} the score is {score_text(score)} on {name}{fell}")
         yield f"{SWEEP_TITLES[sweep]}{where}: {'; '.join(parts)}."

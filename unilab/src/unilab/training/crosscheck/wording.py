@@ -43,7 +43,7 @@ def heading(report: Report) -> str:
 def results_table(report: Report) -> list[list[str]]:
     """A header, and a row for each engine that ran."""
     engines = ran(report)
-    errors = next((e["tracking_error"] for e in engines.values()), {})
+    errors: dict[str, Any] = next((e["tracking_error"] for e in engines.values()), {})
     rows = [["engine", "score", "return", *errors, "falls (95 % range)", "energy, J/s"]]
     for name, engine in engines.items():
         low, high = (round(100 * end) for end in engine["fall_rate_interval"])
