@@ -54,7 +54,7 @@ def build_model(source: mujoco.MjModel, sensed: SensedPairs) -> Any:
         heights = (samples * source.hfield_size[data, 2]).astype(np.float32)
         field.source_type = msd.HFieldSourceType.buffer(heights, name)
     world.sensors.contact = [
-        _pair_sensor(f"pair{i}", *pair, room)
+        _pair_sensor(f"pair{i}", pair, room)
         for i, (pair, room) in enumerate(zip(sensed.pairs, sensed.room, strict=True))
     ]
     model = msd.build(world)
@@ -62,10 +62,10 @@ def build_model(source: mujoco.MjModel, sensed: SensedPairs) -> Any:
     return model
 
 
-def _pair_sensor(name: str, first: int, second: int, room: int) -> Any:
+def _pair_sensor(name: str, pair: np.ndarray, room: int) -> Any:
     sensor = msd.ContactSensor()
     sensor.name, sensor.max_num, sensor.reduce = name, int(room), msd.ContactSensorReduce.None_
-    sensor.match_ = msd.ContactMatch.geom_pair(f"geom{first}", f"geom{second}")
+    sensor.match_ = msd.ContactMatch.geom_pair(f"geom{pair[0]}", f"geom{pair[1]}")
     for part in ("found", "force", "dist", "pos", "normal", "tangent"):
         setattr(sensor.report, part, True)
     return sensor

@@ -32,9 +32,9 @@ def flat_mjcf(m: mujoco.MjModel) -> str:
             _add(
                 bodies[i], "body", name=name, pos=m.jnt_pos[m.body_jntadr[i] + m.body_jntnum[i] - 1]
             )
-    for i in np.flatnonzero(m.geom_contype | m.geom_conaffinity):
+    for i in np.flatnonzero(m.geom_contype | m.geom_conaffinity).tolist():
         _add_geom(bodies[m.geom_bodyid[i]], assets, m, i)
-    touches, sensors = np.flatnonzero(m.sensor_type == _TOUCH), _add(root, "sensor")
+    touches, sensors = np.flatnonzero(m.sensor_type == _TOUCH).tolist(), _add(root, "sensor")
     for i in touches:
         _add(sensors, "touch", name=f"sensor{i}", site=f"site{m.sensor_objid[i]}")
     for i in range(m.nsite):
@@ -131,7 +131,8 @@ def _add_joint(body: ET.Element, m: mujoco.MjModel, i: int) -> None:
 
 def _add_geom(body: ET.Element, assets: ET.Element, m: mujoco.MjModel, i: int) -> None:
     kind, name = _kind(m.geom_type[i]), f"geom{i}"
-    data, shape = m.geom_dataid[i], {}
+    data = m.geom_dataid[i]
+    shape: dict[str, Any]
     if kind == "mesh":
         vertices = m.mesh_vert[m.mesh_vertadr[data] :][: m.mesh_vertnum[data]]
         _add(assets, "mesh", name=name, vertex=vertices)
