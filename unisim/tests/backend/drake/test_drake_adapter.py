@@ -229,3 +229,21 @@ def test_armature_on_a_free_joint_is_refused_and_changes_nothing():
         backend.step(backend.get_default("ctrl"), 20)
         assert not backend.get_view("dof_armature").any()
         assert backend.get_view("qvel")[0, 2] == pytest.approx(-0.981)
+
+
+def test_a_row_in_which_drake_fails_diverges_alone_with_a_reason_and_recovers(caplog):
+    scene = SceneSpec(entities=[loose("box", BOX, (0, 0, 0.019))], terrain=TerrainSpec())
+    with create_backend("drake", scene, 2) as backend:
+        backend.materialize()
+        reset, ctrl = backend.bind_packed_reset(), backend.get_default("ctrl")
+        reset.stage("body_wrench", [1], torch.tensor([1e38, 0, -1e38, 1e38, 1e38, 1e38]))
+        reset.commit()
+        backend.step(ctrl, 20)
+        assert backend.diverged.tolist() == [False, True]
+        assert "Drake failed in row 1" in caplog.text
+        healthy = backend.get_view("qpos")[0].clone()
+        reset.begin_episode([1])
+        reset.commit()
+        backend.step(ctrl, 20)
+        assert not backend.diverged.any()
+        assert torch.equal(backend.get_view("qpos")[1], healthy)

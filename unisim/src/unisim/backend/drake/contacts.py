@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from unisim.backend.force_sensors import host_contacts
 _NOTHING = (0.0, 0.0, 0.0)
 
 
-def gather(simulations: Sequence[Simulation], live: np.ndarray, detailed: bool) -> ContactList:
+def gather(simulations: list[Simulation], live: np.ndarray, detailed: bool) -> ContactList:
     """A hydroelastic patch is one contact. Its normal and depth are dear, and need `detailed`."""
     found = {row: list(_contacts(simulations[row], detailed)) for row in np.flatnonzero(live)}
     table = np.zeros((len(simulations), max([1, *map(len, found.values())]), 15))

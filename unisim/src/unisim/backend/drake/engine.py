@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from unisim.backend.servos import ACTUATOR_FIELDS
 if TYPE_CHECKING:
     from unisim.scene.compose import ComposedScene
 
+_LOG = logging.getLogger(__name__)
 _IN_PLANT = frozenset((*ACTUATOR_FIELDS, "dof_frictionloss", "gravity"))
 
 
@@ -48,6 +50,7 @@ class Engine:
         self.velocities = np.zeros((count, model.nbody, 6))
         self.failed, self.stepped = np.zeros((2, count), bool)
         self._changed: list[set[str]] = [set(fields) for _ in range(count)]
+        self._has_warned = False
         self._bodies = self.layout.bodies[1:].tolist()
 
     def write(self, field: str, rows: Any, values: np.ndarray) -> None:
@@ -99,13 +102,20 @@ class Engine:
                 state[row] = simulation.get_state()
                 if last:
                     self._read_bodies(row)
-            except (RuntimeError, SystemExit):  # A failed assertion in Drake is the latter.
-                self.failed[row] = True
+            except (RuntimeError, SystemExit) as error:  # The latter is a failed assertion.
+                self._fail(row, error)
 
         self._set_aside()
         self.pool.run(step, np.flatnonzero(~self.failed).tolist())
         self._set_aside()
         self.stepped = ~self.failed
+
+    def _fail(self, row: int, error: BaseException) -> None:
+        self.failed[row] = True
+        if not self._has_warned:
+            self._has_warned = True
+            reason = str(error).partition("\n")[0]
+            _LOG.warning("Drake failed in row %d, which counts as diverged: %s", row, reason)
 
     def _set_aside(self) -> None:
         """Marks the rows that blew up, and forgets their state, which Drake would refuse."""

@@ -49,7 +49,7 @@ class Geometry:
         geoms = list(np.flatnonzero(allowed.any(1) & ~is_field))
         self.ground: list[tuple[int, int]] = []
         self.field: HeightField | None = None
-        for geom in np.flatnonzero(allowed.any(1) & is_field):
+        for geom in np.flatnonzero(allowed.any(1) & is_field).tolist():
             self.field = HeightField(model, data, geom, allowed[geom])
             for touching in np.unique(tree[allowed[geom]]):
                 self.ground.append((len(geoms), touching))
@@ -161,8 +161,8 @@ class Surfaces:
         """Lets only the pairs of `Geometry.wins` collide."""
         declaration = shapes.CollisionFilterDeclaration()
         declaration.ExcludeWithin(shapes.GeometrySet(list(self.geom_of)))
-        for entry in np.flatnonzero(wins.any(1)):
-            losers = [self.yielding[other] for other in np.flatnonzero(wins[entry])]
+        for entry in np.flatnonzero(wins.any(1)).tolist():
+            losers = [self.yielding[other] for other in np.flatnonzero(wins[entry]).tolist()]
             declaration.AllowBetween(
                 shapes.GeometrySet(self.own[entry]), shapes.GeometrySet(losers)
             )

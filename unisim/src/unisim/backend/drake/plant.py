@@ -79,8 +79,8 @@ class Plant:
         self.bodies.append(body)
         parent = self.bodies[model.body_parentid[index]]
         pose = transform(model.body_pos[index], model.body_quat[index])
-        joints = np.flatnonzero(model.jnt_bodyid == index)
-        if not len(joints):
+        joints = np.flatnonzero(model.jnt_bodyid == index).tolist()
+        if not joints:
             frame = self._frame(f"weld{index}", parent, pose)
             plant.WeldFrames(frame, body.body_frame())
             if model.body_mocapid[index] >= 0:
