@@ -46,7 +46,7 @@ class Geometry:
         allowed = _allowed_pairs(model)
         is_field = model.geom_type == _Type.mjGEOM_HFIELD.value
         tree = model.body_treeid[model.geom_bodyid]
-        geoms = list(np.flatnonzero(allowed.any(1) & ~is_field))
+        geoms = np.flatnonzero(allowed.any(1) & ~is_field).tolist()
         self.ground: list[tuple[int, int]] = []
         self.field: HeightField | None = None
         for geom in np.flatnonzero(allowed.any(1) & is_field).tolist():
