@@ -3,14 +3,19 @@ EXTRAS ?=
 TASK ?= go1_walk_flat
 BACKEND ?= mujoco
 ARGS ?=
-ENGINES := genesis mjwarp newton
+ENGINES := genesis newton mjwarp superdex drake motrix
+GPU_ENGINES := genesis newton mjwarp
 BIN := $(VENV)/bin
 # The GPU engines use a CPU only when told to by name, and these targets say so in what they run.
-DEVICE ?= $(shell [ "$(BACKEND)" != mujoco ] && nvidia-smi >/dev/null 2>&1 && echo cuda || echo cpu)
+DEVICE ?= $(shell [ -n "$(filter $(BACKEND),$(GPU_ENGINES) isaacgym isaacsim)" ] && nvidia-smi >/dev/null 2>&1 && echo cuda || echo cpu)
 extra = $(filter $(ENGINES),$(1))
+# An engine that needs another Python is checked in that one's own process.
+bin = $$(test -d $(VENV)/workers/$(1)/lib -a -n "$(call extra,$(1))" && echo $(VENV)/workers/$(1)/bin || echo $(BIN))
+# The Python 3.12 that serves MuJoCo from a worker.
+WORKER = --backend mujoco --python $(call bin,superdex)/python
 export VENV
 
-.PHONY: help setup train quick lint test engines test-engines conformance matrix bench bench-tasks bench-peers walks gpu-check wheels lock
+.PHONY: help setup train quick lint test engines test-engines test-versions conformance matrix bench bench-tasks bench-peers walks gpu-check reference wheels lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -21,13 +26,13 @@ $(VENV)/.base: uv.lock $(wildcard */pyproject.toml)
 $(VENV)/.extra-%: $(VENV)/.base
 	@bash .ci/setup $* && touch $@
 
-setup: $(VENV)/.base $(EXTRAS:%=$(VENV)/.extra-%) ## Install into .venv; EXTRAS="mjwarp newton genesis" adds engines
+setup: $(VENV)/.base $(EXTRAS:%=$(VENV)/.extra-%) ## Install into .venv; EXTRAS="motrix drake" adds engines
 
 train: setup ## Train TASK (Go1 by default); ARGS adds overrides
 	$(BIN)/unilab train task=$(TASK) $(ARGS)
 
 quick: setup ## The shorter tests, for daily work; ARGS=FOLDER narrows them
-	$(BIN)/pytest -m "not slow and not engine" $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow and not engine" $(ARGS)
 
 lint: setup ## Check format, style, types and imports
 	$(BIN)/ruff format --check . .ci
@@ -36,30 +41,39 @@ lint: setup ## Check format, style, types and imports
 	$(BIN)/lint-imports
 
 test: lint ## Lint, and every test that needs no optional engine
-	$(BIN)/pytest -m "not engine" $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile -m "not engine" $(ARGS)
 
 engines: $(ENGINES:%=$(VENV)/.extra-%)
 
 # Two at a time, since an engine compiles its kernels on one core.
-test-engines: engines ## Install the optional engines, and test all four on the CPU
-	@$(MAKE) --no-print-directory -j2 --output-sync $(addprefix test-engine-,$(ENGINES) mujoco)
+test-engines: engines ## Install the optional engines, and test all seven on the CPU
+	@$(MAKE) --no-print-directory -j2 --output-sync $(addprefix test-engine-,$(ENGINES) mujoco worker)
 
 test-engine-%: engines
-	$(BIN)/unisim-conformance --backend $* --device cpu --quick --expect contracts/results/$*-cpu.json
-	$(if $(call extra,$*),$(BIN)/pytest -m "engine(name='$*')" $(ARGS))
+	$(call bin,$*)/unisim-conformance --backend $* --device cpu --quick --expect contracts/results/$*-cpu.json
+	$(if $(call extra,$*),$(call bin,$*)/pytest -m "engine(name='$*')" $(ARGS))
+
+# After the others, whose compiled kernels it reuses.
+test-versions: engines ## Install the wheels at their lowest and newest versions, and step each engine
+	$(BIN)/pytest -n 2 -m "engine(name='versions')" $(ARGS)
+
+test-engine-worker: engines
+	$(BIN)/unisim-conformance $(WORKER) --quick --expect contracts/results/mujoco-worker-cpu.json
+	$(BIN)/pytest -m "engine(name='superdex')" unisim/tests/backend/worker .ci/tests/test_env_factory.py
 
 conformance: $(VENV)/.base $(addprefix $(VENV)/.extra-,$(call extra,$(BACKEND))) ## Check BACKEND against the contract; ARGS=--quick is shorter
-	$(BIN)/unisim-conformance --backend $(BACKEND) --device $(DEVICE) $(ARGS)
+	$(call bin,$(BACKEND))/unisim-conformance --backend $(BACKEND) --device $(DEVICE) $(ARGS)
 
 results-%: engines
-	for backend in mujoco $(ENGINES); do $(BIN)/unisim-conformance --backend $$backend --device $* \
-		--json contracts/results/$$backend-$*.json || exit 1; done
+	$(foreach name,mujoco $(ENGINES),$(call bin,$(name))/unisim-conformance --backend $(name) --device $* \
+		--json contracts/results/$(name)-$*.json &&) \
+		$(BIN)/unisim-conformance $(WORKER) --device $* --json contracts/results/mujoco-worker-$*.json
 	$(BIN)/unisim-support-matrix
 
 matrix: results-cpu ## Run the whole kit on every engine, and renew the support matrix
 
-bench: setup ## Measure the step ratio of each installed engine, scaling and training rate
-	@status=0; for script in step_ratio scaling training_rate; do \
+bench: setup ## Measure the step ratio of each installed engine, the worker, scaling and training rates
+	@status=0; for script in step_ratio worker_rate scaling training_rate two_ranks; do \
 		$(BIN)/python benchmarks/$$script.py || status=1; echo; done; exit $$status
 
 bench-tasks: setup ## Measure the step ratio of each legged task, plain and compiled
@@ -77,6 +91,9 @@ walks: setup ## Train Go1 on three seeds, and check each export in plain MuJoCo
 		$(BIN)/unilab train task=go1_walk_flat seed=$$seed training.run_dir=$$folder/$$seed && \
 		$(BIN)/unilab export $$folder/$$seed --out $$folder/export$$seed && \
 		$(BIN)/python benchmarks/walks_exported.py $$folder/export$$seed || exit 1; done
+
+reference: setup ## Renew the manual's pages on config keys, terms and commands
+	$(BIN)/python .ci/reference.py
 
 wheels: setup ## Build the three wheels into dist/
 	$(BIN)/uv build --wheel --all-packages --python $(BIN)/python

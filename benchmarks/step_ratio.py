@@ -13,19 +13,22 @@ import argparse
 import importlib
 import itertools
 import statistics
+import subprocess
 import sys
 
 from common import milliseconds, random_action, start, verdict
 
 import unisim
 
-BACKENDS = ("mujoco", "mjwarp", "newton", "genesis")
+BACKENDS = ("mujoco", "mjwarp", "newton", "genesis", "motrix", "drake", "superdex")
+FEW_ROWS = {"drake": 128, "superdex": 128}
+"""Where 1,024 rows would take seconds for each step, the target holds at these."""
 RUNS, WARM_UP = 5, 30
 
 
-def target(task: str, fusion: str, rows: int) -> float | None:
+def target(task: str, fusion: str, backend: str, rows: int) -> float | None:
     if fusion != "compiled":
-        return 0.80 if rows >= 1024 and task == "go1_walk_flat" else None
+        return 0.80 if rows >= FEW_ROWS.get(backend, 1024) and task == "go1_walk_flat" else None
     if rows >= 1024:
         return 0.90 if task.endswith("walk_flat") else 0.85
     return 0.80 if rows >= 256 and task == "go1_walk_flat" else None
@@ -68,7 +71,7 @@ def report(task: str, fusion: str, backend: str, device: str, sizes: list[int], 
     met = True
     for rows in sizes:
         m = measure(task, fusion, [f"backend={backend}", f"sim.device={device}"], rows, steps)
-        least = target(task, fusion, rows)
+        least = target(task, fusion, backend, rows)
         met &= m["ratio"] >= (least or 0)
         print(
             f"{rows:5} {m['ratio']:11.2f} {m['engine']:10.1f} {m['whole']:12.1f}",
@@ -92,6 +95,11 @@ def main() -> int:
         profile, case = unisim.get_profile(backend), (task, fusion, backend, args.device)
         if not profile.is_installed():
             print(f"{backend}: Not run. Install it with: {profile.install_hint}")
+        elif python := profile.find_python():  # The engine's own API is in that Python alone.
+            again = [*sys.argv, "--backend", backend, "--task", task, "--fusion", fusion]
+            met &= not subprocess.run([python, *again]).returncode
+        elif backend in FEW_ROWS:
+            met &= report(*case, args.rows or [FEW_ROWS[backend]], steps=4)
         elif args.device in profile.debug_devices:  # Ten times slower, so less of it.
             met &= report(*case, args.rows or [256, 1024], steps=4)
         else:

@@ -16,7 +16,7 @@ import unilab as ul
 from unilab import mdp
 from unisim_contracts.scenes import entity_scene
 
-ENGINES = ("mjwarp", "newton", "genesis")
+ENGINES = ("mjwarp", "newton", "genesis", "motrix", "drake", "superdex")
 BACKENDS = ["mujoco", *(pytest.param(n, marks=pytest.mark.engine(name=n)) for n in ENGINES)]
 
 

@@ -7,10 +7,13 @@ import torch
 import unilab as ul
 from unilab import mdp
 
-ENGINES = [
-    pytest.param(n, marks=pytest.mark.engine(name=n)) for n in ("mjwarp", "newton", "genesis")
-]
-BACKENDS = ["mujoco", *ENGINES]
+
+def _optional(*names):
+    return [pytest.param(name, marks=pytest.mark.engine(name=name)) for name in names]
+
+
+ENGINES = _optional("mjwarp", "newton", "genesis")
+BACKENDS = ["mujoco", *ENGINES, *_optional("motrix", "drake", "superdex")]
 
 # Branched, with actuators out of joint order, gains all different, a passive joint and an offset
 # centre of mass.

@@ -61,8 +61,8 @@ class ContactSensor:
         device = device or backend.device
         model, self._sensor = backend.scene.model, sensor
         index = model.sensor(sensor.name).id
-        primary = _members(backend, sensor, sensor.obj, model.sensor_objid[index])
-        secondary = _members(backend, sensor, sensor.ref, model.sensor_refid[index])
+        primary = members(backend, sensor, sensor.obj, model.sensor_objid[index])
+        secondary = members(backend, sensor, sensor.ref, model.sensor_refid[index])
         # MuJoCo lists a pair by geom type, then by number. That order decides the sign of the
         # tangent, and which way the normal points when either geom could be the primary.
         rank = model.geom_type.astype(np.int64) * model.ngeom + np.arange(model.ngeom)
@@ -148,7 +148,7 @@ def _tangent(normal: Tensor) -> Tensor:
     return torch.nn.functional.normalize(axis - normal * (axis * normal).sum(-1, True), dim=-1)
 
 
-def _members(
+def members(
     backend: SimBackend[Any], sensor: SensorInfo, ref: ObjectRef | None, index: int
 ) -> np.ndarray:
     """A mask of the geoms that belong to one side of a sensor."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import mujoco
 import numpy as np
 
-from unisim.backend.contacts import ContactList, _members
+from unisim.backend.contacts import ContactList, members
 from unisim.backend.force_sensors import host_contacts
 from unisim.errors import CapacityError
 
@@ -36,8 +36,8 @@ class SensedPairs:
         for sensor in backend.info.sensors.values():
             if sensor.kind == "contact":
                 own = model.sensor(sensor.name).id
-                first = _members(backend, sensor, sensor.obj, model.sensor_objid[own])
-                second = _members(backend, sensor, sensor.ref, model.sensor_refid[own])
+                first = members(backend, sensor, sensor.obj, model.sensor_objid[own])
+                second = members(backend, sensor, sensor.ref, model.sensor_refid[own])
                 sensed |= first[:, None] & second
         meet = np.any(
             [m.geom_contype[:, None] & m.geom_conaffinity for m in backend.scene.models], 0
