@@ -33,7 +33,8 @@ def mjcf(more="", inside="", knee='range="-2.7 -0.5"', foot=FOOT, root="<freejoi
         for n, (x, y) in LEGS.items()
     )
     return f"""<mujoco><compiler angle="radian"/><worldbody><body name="trunk" pos="0 0 1">{root}
-      {mass(7)}<geom type="box" size="0.2 0.1 0.05"/>{legs}{inside}</body></worldbody>{more}</mujoco>"""
+      {mass(7)}<geom type="box" size="0.2 0.1 0.05"/>{legs}{inside}
+      </body></worldbody>{more}</mujoco>"""
 
 
 def urdf():

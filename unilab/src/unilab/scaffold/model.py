@@ -37,7 +37,7 @@ def read_robot(spec: mujoco.MjSpec, base: str | None) -> Robot:
     if not (model.jnt_type != _FREE.value).any():
         raise ConfigError("The model has no joints, so it cannot walk.")
     trees = model.body_rootid[model.jnt_bodyid]
-    tree = model.body(base).rootid[0] if base else np.bincount(trees).argmax()
+    tree = int(model.body(base).rootid[0] if base else np.bincount(trees).argmax())
     root = spec.body(model.body(tree).name)
     joints = [j for j in root.find_all("joint") if j.type != _FREE]
     for joint in joints:

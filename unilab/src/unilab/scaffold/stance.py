@@ -140,7 +140,8 @@ def _stands(
 def _crouch(model: mujoco.MjModel, legs: Sequence[Leg], length: float) -> dict[str, float]:
     # Heavier animals stand straighter, since weight grows faster than strength. So do robots.
     share = np.clip(0.7 * (model.body_mass.sum() / 13) ** 0.13, 0.7, 0.85)
-    rest, pose = posed(model, {}), {}
+    rest = posed(model, {})
+    pose: dict[str, float] = {}
     hips = np.array([rest.joint(_from_hip(rest, leg)[0]).xanchor for leg in legs])
     for leg, hip in zip(legs, hips, strict=True):
         foot = rest.site(leg.site).xpos
