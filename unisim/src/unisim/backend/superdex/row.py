@@ -41,10 +41,10 @@ class Row:
         self.scene, self._timestep = built.scene, float(layout.model.opt.timestep)
         self.close = weakref.finalize(self, _destroy, self.scene)
         """The engine keeps every scene until it is told otherwise."""
+        pose, velocity, force = arrays
         self.parts = [
-            (tree.actor, np.arange(len(parts[0]), dtype=np.int32), *parts)
-            for tree in built.trees
-            for parts in [[array[tree.dofs] for array in arrays]]
+            (t.actor, _numbers(t.dofs), pose[t.dofs], velocity[t.dofs], force[t.dofs])
+            for t in built.trees
         ]
         """Each actor, the numbers of its degrees of freedom, and its share of `arrays`."""
         moves = layout.body_link[layout.model.geom_bodyid] >= 0
@@ -139,3 +139,7 @@ class Row:
 def _destroy(scene: Any) -> None:
     if sdp.is_initialized():
         sdp.destroy_scene(scene)
+
+
+def _numbers(dofs: slice) -> np.ndarray:
+    return np.arange(dofs.stop - dofs.start, dtype=np.int32)
