@@ -102,6 +102,7 @@ _EXPORTS = {
     "unilab.training.crosscheck": ("crosscheck",),
     "unilab.training.evaluate": ("evaluate",),
     "unilab.training.export": ("export",),
+    "unilab.training.loop": ("TrainResult",),
     "unilab.training.train": ("resume", "train"),
     "unilab.training.trained": ("TrainedRun",),
 }

@@ -18,6 +18,7 @@ class SimulationCfg(Cfg):
     """The engine, and solver settings with MuJoCo's meanings."""
 
     backend: str = "mujoco"
+    """A name that `unilab list` shows."""
     device: str | None = None
     """Where tensors live. `None` is the backend's own choice, which is never a debug device."""
     num_threads: Size | None = None
@@ -25,9 +26,11 @@ class SimulationCfg(Cfg):
     python: str | None = None
     """An interpreter in which a worker runs the engine. `None` uses one only where it must."""
     timestep: Positive = 0.005
+    """Of one physics step, in seconds."""
     gravity: tuple[Finite, Finite, Finite] = (0.0, 0.0, -9.81)
     integrator: Literal["implicitfast", "euler"] = "implicitfast"
     iterations: Size = 10
+    """The most that the constraint solver may take."""
     ls_iterations: Size = 20
     cone: Literal["pyramidal", "elliptic"] = "pyramidal"
     impratio: Positive = 1.0

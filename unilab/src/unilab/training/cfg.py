@@ -26,6 +26,7 @@ class AlgoCfg(Cfg):
     critic_groups: tuple[str, ...] | None = None
     """`None` takes the group `critic` if there is one, and else the actor's."""
     gamma: Probability = 0.99
+    """The discount of one control step."""
 
     def check_rows(self, rows: int) -> None:
         """Raises `ConfigError` if it cannot learn from this many."""
@@ -38,20 +39,28 @@ class PpoCfg(AlgoCfg):
     name, on_policy = "ppo", True
 
     num_learning_epochs: Size = 4
+    """Passes over each iteration's samples."""
     num_mini_batches: Size = 4
+    """Updates in each pass."""
     actor_hidden_dims: Widths = (128, 128)
+    """The width of each hidden layer, as for the critic."""
     critic_hidden_dims: Widths = (128, 128)
     activation: Literal["elu", "relu", "tanh", "swish"] = "elu"
     obs_normalization: bool = True
+    """Scale inputs by their running mean and deviation. Exports include that."""
     init_std: Positive = 1.0
+    """Of the action noise, at the start."""
     clip_param: Positive = 0.2
+    """How far an update may move an action's probability ratio from 1."""
     lam: Probability = 0.95
+    """The lambda of generalized advantage estimation."""
     value_loss_coef: NonNegative = 1.0
     entropy_coef: NonNegative = 0.01
     learning_rate: Positive = 1e-3
     critic_learning_rate: Positive | None = None
     """A fixed rate for the critic. `None` shares the actor's, with its schedule."""
     schedule: Literal["adaptive", "fixed"] = "adaptive"
+    """`adaptive` moves the learning rate to keep each update's KL near `desired_kl`."""
     desired_kl: Positive = 0.01
     max_grad_norm: Positive = 1.0
 
@@ -78,15 +87,19 @@ class FlashSacCfg(AlgoCfg):
     warmup_transitions: Count = 100_000
     """Collected with random actions, before the first update."""
     num_return_steps: Size = 3
+    """Rewards summed before the critic's target bootstraps."""
     actor_width: Size = 128
     critic_width: Size = 256
     num_blocks: Size = 2
+    """Residual blocks in each network."""
     expansion: Size = 4
     """How much wider the inside of a residual block is."""
     learning_rate: Positive = 3e-4
     """It falls along a cosine to half of this."""
     tau: Probability = 0.01
+    """How far the target critic follows the critic at each update."""
     init_alpha: Positive = 0.01
+    """The weight of entropy, at the start."""
     target_entropy_std: Positive = 0.15
     """The policy aims for the entropy of a Gaussian with this deviation."""
     final_entropy_std: Positive | None = None
@@ -113,6 +126,7 @@ class TrainingCfg(Cfg):
     run_dir: str | None = None
     """A new or empty folder. `None` makes one under `runs/`."""
     max_iterations: Count = 300
+    """In all, so a resumed run counts those that it has done."""
     save_interval: Count = 100
     """Iterations between checkpoints. The last one is always saved."""
     device: str = "auto"
@@ -128,8 +142,11 @@ class TrainingCfg(Cfg):
 @dataclass(kw_only=True)
 class RunCfg(Cfg):
     task: str
+    """The name of the task, or of its YAML file."""
     env: ManagerBasedRlEnvCfg
+    """The task."""
     algo: PpoCfg | FlashSacCfg = field(default_factory=PpoCfg)
+    """The learner, which `algo=ppo` or `algo=flashsac` chooses."""
     training: TrainingCfg = field(default_factory=TrainingCfg)
 
     @property

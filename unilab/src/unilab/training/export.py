@@ -168,15 +168,17 @@ def _write_onnx(run: TrainedRun, path: Path) -> None:
     logger.setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-            torch.onnx.export(
+            program = torch.onnx.export(
                 network,
                 (torch.zeros(2, network.input_size),),
-                path,
                 input_names=["obs"],
                 output_names=["actions"],
                 dynamic_shapes=({0: torch.export.Dim("batch")},),
-                external_data=False,
                 opset_version=18,
             )
     finally:
         logger.setLevel(level)
+    assert program is not None
+    for node in program.model.graph:
+        node.metadata_props.clear()  # Stack traces, with this machine's paths.
+    program.save(path, external_data=False)

@@ -24,8 +24,6 @@ from unilab.training.ranks import Ranks
 from unilab.training.run_folder import RunFolder, describe_run
 from unilab.training.trainer import Trainer, states_by_rank
 
-__all__ = ["TrainResult", "resume", "train"]
-
 _CHANGEABLE = ("max_iterations", "save_interval", "max_diverged_fraction")
 
 
