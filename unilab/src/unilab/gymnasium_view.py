@@ -16,7 +16,7 @@ from unilab.envs import ManagerBasedRlEnvCfg, make_manager_based_rl_env
 from unilab.errors import ConfigError
 
 
-class GymnasiumVectorEnv(VectorEnv):  # type: ignore[type-arg]
+class GymnasiumVectorEnv(VectorEnv):
     """A task's rows as sub-environments, in NumPy. A row that ends is reset in the same step.
 
     Args:
@@ -79,7 +79,7 @@ class GymnasiumVectorEnv(VectorEnv):  # type: ignore[type-arg]
         if ended.any():
             task.sim.backend.check_health()
             final = np.full(self.num_envs, None, object)
-            for row in np.flatnonzero(ended):
+            for row in np.flatnonzero(ended).tolist():
                 final[row] = _row(obs, row)
             info = {"final_obs": final, "_final_obs": ended.copy(), "_final_info": ended.copy()}
             info["final_info"] = {"diverged": diverged, "_diverged": ended.copy()}

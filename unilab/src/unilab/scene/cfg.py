@@ -21,7 +21,7 @@ class ModelCfg(Cfg):
     """Where a model comes from: one of two ways."""
 
     model_file: str | Path | None = None
-    """An MJCF file: a path, or `package://my_package/robot.xml` for one that is installed."""
+    """An MJCF or URDF file: a path, or `package://my_package/robot.xml` if it is installed."""
     spec_fn: Callable[[], Any] | None = None
     """Returns a `mujoco.MjSpec`."""
 

@@ -45,7 +45,7 @@ def read_layers(task: str, including: tuple[Path, ...] = ()) -> list[Layer]:
         for key in layer.keys() - _SECTIONS:
             raise unknown_key(key, key, (*_SECTIONS, "defaults", "overlays"))
     order = parents if "_self_" in parents else [*parents, "_self_"]
-    layers = []
+    layers: list[Layer] = []
     for name in order:
         layers += own if name == "_self_" else read_layers(str(name), (*including, path))
         if len(layers) + len(including) > _MAX_LAYERS:
