@@ -53,7 +53,6 @@ test-engine-%: engines
 	$(call bin,$*)/unisim-conformance --backend $* --device cpu --quick --expect contracts/results/$*-cpu.json
 	$(if $(call extra,$*),$(call bin,$*)/pytest -m "engine(name='$*')" $(ARGS))
 
-# After the others, whose compiled kernels it reuses.
 test-versions: engines ## Install the wheels at their lowest and newest versions, and step each engine
 	$(BIN)/pytest -n 2 -m "engine(name='versions')" $(ARGS)
 

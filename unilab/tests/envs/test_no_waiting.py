@@ -105,11 +105,11 @@ def test_a_host_bridge_waits_only_for_its_packed_crossings(monkeypatch):
     make_link = unisim.HostBridge._make_link
     links = []
 
-    def unshared(size, device):
-        links.append(type(make_link(size, device))(size, device, shared=False))
+    def unshared(self, size, device):
+        links.append(type(make_link(self, size, device))(size, device, shared=False))
         return links[-1]
 
-    monkeypatch.setattr(unisim.HostBridge, "_make_link", staticmethod(unshared))
+    monkeypatch.setattr(unisim.HostBridge, "_make_link", unshared)
     few, many = (watched_step("mujoco", rows, monkeypatch) for rows in (4, 16))
     assert [wait for wait in few.waits if wait != "numpy"] == ["cpu", "cpu"]
     assert few.counts == many.counts
