@@ -132,3 +132,15 @@ def test_cartpole_learns_to_balance(tmp_path):
     )
     score = ul.evaluate(ul.TrainedRun(tmp_path), episodes=16)
     assert score["falls"] == 0 and score["return"] > 9.5
+
+
+def test_updates_shrink_once_a_run_settles():
+    def rates(*overrides):
+        cfg = ul.load_run("cartpole", ["training.device=cpu", "algo.desired_kl=0.1", *overrides])
+        trainer = PpoTrainer(cfg, resolve_placement(cfg.training, cfg.env.sim))
+        return [(trainer.iterate(), trainer.learner.learning_rate)[1] for _ in range(5)]
+
+    bold, settled = rates(), rates("algo.settle_iteration=2")
+    assert settled[:2] == bold[:2] and sum(settled[2:]) < sum(bold[2:]) / 1.5
+    with pytest.raises(ul.ConfigError, match="needs schedule=adaptive"):
+        rates("algo.settle_iteration=2", "algo.schedule=fixed")

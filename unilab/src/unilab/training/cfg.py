@@ -62,7 +62,13 @@ class PpoCfg(AlgoCfg):
     schedule: Literal["adaptive", "fixed"] = "adaptive"
     """`adaptive` moves the learning rate to keep each update's KL near `desired_kl`."""
     desired_kl: Positive = 0.01
+    settle_iteration: Count | None = None
+    """After this one, aim at a tenth of `desired_kl`, so that the last policy is a steady one."""
     max_grad_norm: Positive = 1.0
+
+    def validate(self) -> None:
+        if self.settle_iteration is not None and self.schedule != "adaptive":
+            raise ConfigError("settle_iteration needs schedule=adaptive. Set it to null.")
 
     def check_rows(self, rows: int) -> None:
         if rows * self.num_steps_per_env < self.num_mini_batches:

@@ -202,7 +202,10 @@ class PpoTrainer(Trainer):
             )
 
     def _iterate(self) -> tuple[Figures, Figures]:
-        collector, learner = self.collector, self.learner
+        collector, learner, algo = self.collector, self.learner, self.cfg.algo
+        assert isinstance(algo, PpoCfg)
+        if algo.settle_iteration is not None and self.iteration >= algo.settle_iteration:
+            learner.desired_kl = algo.desired_kl / 10
         # The engine's threads need every core, and these tensors are too small to share out.
         with torch_threads(1), torch.no_grad():
             obs = learner.pack(collector.env.obs_buf)
