@@ -226,9 +226,8 @@ def _solver_params() -> Any:
     """Backward Euler. With the engine's own settings, few substeps of a walking robot converge."""
     params = sdp.SolverParams()
     solver, terms = params.non_linear_solver, params.experimental_eval
-    solver.max_iter, solver.verbosity = 50, sdp.VerbosityLevel.SILENT
-    # A search that accepts a step for its residual alone launches a foot that starts in the ground.
-    solver.line_search_type, solver.line_search_max_iter = sdp.LineSearchType.ARMIJO, 20
+    solver.max_iter, solver.verbosity = 20, sdp.VerbosityLevel.SILENT
+    solver.line_search_type = sdp.LineSearchType.ARMIJO_OR_RESIDUAL_NORM
     solver.rel_div_tol = 1e12  # A row at rest starts from almost no residual.
     terms.fitted_saturation_hessian.contact_friction = False  # The exact one halves the iterations.
     terms.fade_friction = False  # A corner would have less than a face.
