@@ -22,9 +22,14 @@ def accepts_mask(func: F) -> F:
     return func
 
 
+def takes_mask(func: Callable[..., Any]) -> bool:
+    marked = getattr(func, "accepts_mask", False)
+    return marked or getattr(type(func).__call__, "accepts_mask", False)
+
+
 def rows_for(func: Callable[..., Any], mask: Tensor) -> Tensor | None:
     """The `env_ids` to give `func`: the mask if it takes one, else the ids, or `None` to skip."""
-    if getattr(func, "accepts_mask", False) or getattr(type(func).__call__, "accepts_mask", False):
+    if takes_mask(func):
         return mask
     ids = mask.nonzero().squeeze(1)
     return ids if len(ids) else None

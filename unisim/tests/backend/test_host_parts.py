@@ -38,7 +38,6 @@ def test_a_lacking_feature_is_named_with_its_element_and_file(tmp_path):
     backend = backend_of(tmp_path / "arm.xml")
     with pytest.raises(unisim.UnsupportedError, match="margin or gap .geom 'arm/a' of .*arm.xml"):
         refuse_features(backend)
-    refuse_features(backend, has=["margin or gap"])
 
 
 def test_an_accelerometer_on_the_host_follows_a_rows_gravity():

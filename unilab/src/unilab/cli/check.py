@@ -19,16 +19,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from unilab.scene.cfg import resize
     from unilab.training.check import check
     from unilab.training.compose import load_task
 
     task = args.task.removeprefix("task=")
     cfg = load_task(task, args.overrides)
     if not any(".num_envs=" in text for text in args.overrides):
-        cfg.scene.num_envs = _ROWS
-        for entity in cfg.scene.entities.values():
-            if given := entity.variant_assignment:
-                entity.variant_assignment = tuple(given[i % len(given)] for i in range(_ROWS))
+        resize(cfg.scene, _ROWS)
     found = check(cfg)
     print(f"{task} on {cfg.sim.backend}: {found.steps} steps of {cfg.scene.num_envs} rows\n")
     header = ["kind", "term", "shape", "min", "max", "weight", "ms/call"]

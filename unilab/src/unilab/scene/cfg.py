@@ -161,3 +161,11 @@ class SceneCfg(Cfg):
         for path in self.source_paths:
             if not path.is_file():
                 raise ConfigError(f"The model file '{path}' does not exist.")
+
+
+def resize(scene: SceneCfg, num_envs: int) -> None:
+    """Sets the number of rows, and repeats or cuts each `variant_assignment` to fit."""
+    scene.num_envs = num_envs
+    for entity in scene.entities.values():
+        if given := entity.variant_assignment:
+            entity.variant_assignment = tuple(given[i % len(given)] for i in range(num_envs))

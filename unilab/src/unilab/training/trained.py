@@ -12,6 +12,7 @@ import unisim
 from unilab.config import structure
 from unilab.envs import ManagerBasedRlEnv, ManagerBasedRlEnvCfg, make_manager_based_rl_env
 from unilab.errors import ConfigError, RunError
+from unilab.scene.cfg import resize
 from unilab.training.algorithms import trainer_class
 from unilab.training.checkpoint import load_checkpoint
 from unilab.training.collector import group_widths
@@ -68,10 +69,8 @@ class TrainedRun:
     def make_env(self, num_envs: int, seed: int = 0) -> ManagerBasedRlEnv:
         """The task as its curricula had left it at the checkpoint, and with them stopped."""
         cfg = structure(ManagerBasedRlEnvCfg, self.cfg.env, "env")
-        cfg.seed, cfg.scene.num_envs, cfg.curriculum = seed, num_envs, {}
-        for entity in cfg.scene.entities.values():
-            if given := entity.variant_assignment:
-                entity.variant_assignment = tuple(given[i % len(given)] for i in range(num_envs))
+        cfg.seed, cfg.curriculum = seed, {}
+        resize(cfg.scene, num_envs)
         env = make_manager_based_rl_env(cfg)
         env.load_config_state(self._policy["config_changes"])
         shapes = (

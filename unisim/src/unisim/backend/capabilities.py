@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
+
+from unisim.backend.fields import MODEL_FIELDS
 
 When: TypeAlias = Literal["init", "reset", "interval"]
 """Before the first step; with the start of an episode; or in the middle of one."""
@@ -44,6 +46,12 @@ class DomainRandomizationCapabilities:
 
     def allows(self, field: str, when: When) -> bool:
         return when in self.fields.get(field, ())
+
+
+def randomizes_all(but: Collection[str] = ()) -> DomainRandomizationCapabilities:
+    """Of an engine in which every field may change at any time."""
+    fields = (*MODEL_FIELDS, "push", "body_wrench")
+    return DomainRandomizationCapabilities(fields={f: ANY_TIME for f in fields if f not in but})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import mujoco
@@ -12,34 +12,26 @@ from unisim.errors import UnsupportedError
 
 if TYPE_CHECKING:
     from unisim.backend.base import SimBackend
+    from unisim.backend.reset import Write
 
 Use: TypeAlias = tuple[str, str, Any]
 """A kind of element, a feature, and an array that is nonzero for the elements that use it."""
 
+DOF_FIELDS = ("dof_armature", "dof_damping", "dof_frictionloss")
 _EQUALITIES = [mujoco.mjtEq.mjEQ_CONNECT, mujoco.mjtEq.mjEQ_WELD, mujoco.mjtEq.mjEQ_JOINT]
 
 
 def refuse_features(
-    backend: SimBackend[Any],
-    lacks: Callable[[mujoco.MjModel], Iterable[Use]] = lambda model: (),
-    has: Collection[str] = (),
+    backend: SimBackend[Any], lacks: Callable[[mujoco.MjModel], Iterable[Use]] = lambda model: ()
 ) -> None:
-    """Raises if the scene uses what few engines have, or what this one `lacks`.
-
-    Args:
-        backend: Its scene is searched.
-        lacks: More features to refuse.
-        has: Features of the usual list to let through, such as "margin or gap".
-    """
+    """Raises if the scene uses what few engines have, or what this one `lacks`."""
     found: dict[str, None] = {}
     for model in backend.scene.models:
         counts = (model.ntendon, model.npair, model.nflex, model.nplugin)
         wholes = ("tendons", "explicit contact pairs", "flexes", "plugins")
-        found |= {
-            kind: None for kind, n in zip(wholes, counts, strict=True) if n and kind not in has
-        }
+        found |= {kind: None for kind, n in zip(wholes, counts, strict=True) if n}
         for kind, feature, used in (*_uses(model), *lacks(model)):
-            for index in np.nonzero(used)[0][:1] if feature not in has else ():
+            for index in np.nonzero(used)[0][:1]:
                 name = getattr(model, kind)(index).name or str(index)
                 found[f"{feature} ({kind} '{name}'{_source(backend, name)})"] = None
     if found:
@@ -47,6 +39,44 @@ def refuse_features(
             f"Backend '{backend.name}' cannot simulate {'; '.join(found)}. Remove that from the"
             " model, or use another backend."
         )
+
+
+def refuse_on_free_joints(
+    backend: SimBackend[Any], writes: Mapping[str, Write], fields: Collection[str] = DOF_FIELDS
+) -> None:
+    """Raises if a transaction gives a free joint one of `fields`."""
+    for field in writes.keys() & fields:
+        for name, entity in backend.info.entities.items():
+            if writes[field].values[:, entity.root_qvel].any():
+                raise backend.unsupported(f"'{field}' on the free joint of '{name}'")
+
+
+def twisting_friction(m: mujoco.MjModel) -> Use:
+    collides = (m.geom_contype | m.geom_conaffinity) != 0
+    return "geom", "torsional or rolling friction, a condim over 3", collides & (m.geom_condim > 3)
+
+
+def free_joint_fields(m: mujoco.MjModel, fields: Collection[str] = DOF_FIELDS) -> Iterator[Use]:
+    free = m.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value
+    for field in fields:
+        used = np.bincount(m.dof_jntid, getattr(m, field) != 0, m.njnt) > 0
+        yield "joint", f"{field.removeprefix('dof_')} on a free joint", free & used
+
+
+def is_driven_twice(m: mujoco.MjModel) -> np.ndarray:
+    """A mask of the joints that have several actuators."""
+    on_joint = m.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT.value
+    return np.bincount(m.actuator_trnid[on_joint, 0], minlength=m.njnt) > 1
+
+
+def shared_force_ranges(m: mujoco.MjModel) -> Use:
+    shared = is_driven_twice(m) & (m.jnt_actfrclimited != 0)
+    return "joint", "one actuatorfrcrange for several actuators", shared
+
+
+def nonlinear_couplings(m: mujoco.MjModel) -> Use:
+    couples = m.eq_type == mujoco.mjtEq.mjEQ_JOINT.value
+    return "equality", "a nonlinear coupling", couples & m.eq_data[:, 2:5].any(1)
 
 
 def _source(backend: SimBackend[Any], name: str) -> str:

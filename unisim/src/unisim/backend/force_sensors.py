@@ -22,6 +22,7 @@ from unisim.backend.fields import SENSOR_PREFIX, read_mujoco_model
 
 if TYPE_CHECKING:
     from unisim.backend.base import SimBackend
+    from unisim.backend.servos import Servos
 
 FORCE_SENSOR_KINDS = frozenset(("contact", *ACCELERATION_KINDS, *ACTUATION_KINDS))
 
@@ -97,6 +98,43 @@ class HostForceSensors(ForceSensors):
     def _place(self, meter: AccelerationSensor) -> AccelerationSensor:
         meter.move_to_host(*map(torch.from_numpy, self._model.values()))
         return meter
+
+
+class LastSubstep:
+    """Forces and accelerations, for an engine that keeps only the states around its last substep.
+
+    Args:
+        state: Gives a state field of every row, `before` or `after` that substep.
+        ctrl: Gives the controls that it took.
+        servos: Of the rows.
+        timestep: Its length.
+    """
+
+    def __init__(
+        self,
+        state: Callable[[str, str], np.ndarray],
+        ctrl: Callable[[], np.ndarray],
+        servos: Servos,
+        timestep: float,
+    ) -> None:
+        self._state, self._ctrl, self._servos, self._timestep = state, ctrl, servos, timestep
+
+    def forces(self, field: str) -> np.ndarray:
+        """One of `FORCE_FIELDS`."""
+        if field == "qacc":
+            return self._rate("qvel")
+        qpos, qvel = (self._state(field, "before") for field in ("qpos", "qvel"))
+        forces = self._servos.forces(self._ctrl(), qpos, qvel)
+        return forces if field == "actuator_force" else self._servos.on_joints(forces)
+
+    def motion(self, body: int) -> list[np.ndarray]:
+        state = [self._state(field, "before") for field in ("body_quat", "body_ang_vel")]
+        rates = [self._rate(field) for field in ("body_lin_vel", "body_ang_vel")]
+        return [values[:, body] for values in (*state, *rates)]
+
+    def _rate(self, field: str) -> np.ndarray:
+        change = self._state(field, "after") - self._state(field, "before")
+        return np.asarray(change / self._timestep)
 
 
 def host_contacts(**arrays: np.ndarray) -> ContactList:

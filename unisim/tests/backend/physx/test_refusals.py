@@ -29,7 +29,7 @@ FREE = "<freejoint/>"
 @pytest.mark.parametrize(
     ("inside", "rest", "message"),
     [
-        (FREE + '<geom name="c" size=".1" condim="4"/>', "", "rolling friction .geom 'e/c'"),
+        (FREE + '<geom name="c" size=".1" condim="4"/>', "", "condim over 3 .geom 'e/c'"),
         ('<joint name="f" type="free" damping="1"/>', "", "on a free joint .joint 'e/f'"),
         ('<joint/><joint axis="1 0 0"/>', "", "several joints on one body .body 'e/a'"),
         (FREE + CHILD.format('range="0 400"'), "", "beyond a whole turn .joint 'e/j'"),
@@ -67,7 +67,7 @@ def test_a_contact_sensor_is_refused_when_it_is_bound(make, scene):
 def test_damping_is_not_written_to_a_free_joint(make, scene):
     reset = make("isaacgym", scene).bind_packed_reset()
     reset.randomize("dof_damping", None, 0.1, "add")
-    with pytest.raises(UnsupportedError, match="'dof_damping' on a free joint"):
+    with pytest.raises(UnsupportedError, match="'dof_damping' on the free joint"):
         reset.commit()
     assert not reset.pending
 

@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose
 
 from unisim import EntitySpec, SceneSpec, TerrainSpec
 from unisim.backend.fields import read_mujoco_data
-from unisim.backend.physx.collisions import Friction, filter_bits, pairs_to_filter, touching
+from unisim.backend.pairs import touching
+from unisim.backend.physx.collisions import Friction, filter_bits, pairs_to_filter
 from unisim.backend.physx.engine import Coordinates, drive_damping, drive_inputs, order_of
 from unisim.backend.physx.kinematics import Kinematics
 from unisim.backend.physx.parameters import Parameters

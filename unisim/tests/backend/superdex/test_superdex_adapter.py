@@ -182,7 +182,7 @@ def test_the_number_of_threads_changes_nothing():
 @pytest.mark.parametrize(
     ("bodies", "rest", "named"),
     [
-        ('<freejoint/><geom name="g" size=".1" condim="4"/>', "", "rolling friction .*'e/g'"),
+        ('<freejoint/><geom name="g" size=".1" condim="4"/>', "", "rolling friction.*'e/g'"),
         ('<joint name="j" type="free" damping="1"/><geom size=".1"/>', "", "free joint .*'e/j'"),
         ('<body name="c" gravcomp="1"><joint/><geom size=".1"/></body>', "", "gravcomp .*'e/c'"),
         (
@@ -212,7 +212,7 @@ def test_damping_written_to_a_free_joint_is_refused_and_changes_nothing():
         reset = backend.bind_packed_reset()
         reset.stage("qvel", [0], torch.ones(1, 6))
         reset.randomize("dof_damping", [1], 0.1, "add")
-        with pytest.raises(UnsupportedError, match="'dof_damping' on a free joint"):
+        with pytest.raises(UnsupportedError, match="'dof_damping' on the free joint"):
             reset.commit()
         backend.step(backend.get_default("ctrl"))
         assert torch.equal(*backend.get_view("qvel"))

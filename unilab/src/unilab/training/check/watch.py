@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from unilab.envs import ManagerBasedRlEnv
-from unilab.rows import rows_for
+from unilab.rows import accepts_mask, takes_mask
 
 
 @dataclass
@@ -108,5 +108,4 @@ def _watched(
             watch.see(value)
         return result
 
-    vars(call)["accepts_mask"] = rows_for(func, torch.zeros(1, dtype=torch.bool)) is not None
-    return call
+    return accepts_mask(call) if takes_mask(func) else call

@@ -74,7 +74,8 @@ class Probe:
 
     def __init__(self, cfg: EventTermCfg, env: ManagerBasedRlEnv) -> None:
         self.conditions = Conditions(env, Layout(cfg.params["episodes"]))
-        self.meter = None if why_unmeasured(env.sim.backend) else WorkMeter(env.sim.backend)
+        self.no_energy = why_unmeasured(env.sim.backend)
+        self.meter = None if self.no_energy else WorkMeter(env.sim.backend)
         self.joules = torch.zeros(env.num_envs, device=env.device)
 
     def __call__(self, env: ManagerBasedRlEnv, env_ids: None, episodes: int) -> None:
@@ -107,7 +108,7 @@ def play(trial: Trial, backend: str, progress: Progress = float) -> Outcome:
             rewards += env.reward_manager.step_rewards * counted
             begin_step(step)
         earned, qpos, qvel = (torch.stack(series).cpu() for series in zip(*samples, strict=True))
-        seconds, no_energy = played.steps * env.step_dt, why_unmeasured(env.sim.backend)
+        seconds, no_energy = played.steps * env.step_dt, probe.no_energy
         units = {"hinge": "rad", "slide": "m"}
         return Outcome(
             returns=played.returns.cpu(),

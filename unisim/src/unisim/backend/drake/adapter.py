@@ -12,16 +12,24 @@ import torch
 from torch import Tensor
 
 from unisim.backend.capabilities import (
-    ANY_TIME,
     DomainRandomizationCapabilities,
     SceneCapabilities,
     TensorLifecycleCapabilities,
+    randomizes_all,
 )
 from unisim.backend.contacts import ContactList
 from unisim.backend.drake.contacts import gather
 from unisim.backend.drake.engine import Engine
 from unisim.backend.drake.state import quat_from_matrix
-from unisim.backend.features import Use, refuse_features
+from unisim.backend.features import (
+    Use,
+    free_joint_fields,
+    nonlinear_couplings,
+    refuse_features,
+    refuse_on_free_joints,
+    shared_force_ranges,
+    twisting_friction,
+)
 from unisim.backend.fields import FORCE_FIELDS, INPUT_FIELDS, MODEL_FIELDS, SENSOR_PREFIX
 from unisim.backend.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors
 from unisim.backend.host import HostBridge
@@ -33,9 +41,7 @@ if TYPE_CHECKING:
     from unisim.scene.compose import ComposedScene
 
 _ALL = slice(None)
-_DR = DomainRandomizationCapabilities(
-    fields=dict.fromkeys((*MODEL_FIELDS, "push", "body_wrench"), ANY_TIME)
-)
+_NOT_ON_FREE_JOINTS = ("dof_armature", "dof_frictionloss")
 _SCENE = SceneCapabilities(
     fields=frozenset(FORCE_FIELDS),
     sensor_kinds=FORCE_SENSOR_KINDS,
@@ -68,7 +74,7 @@ class DrakeBackend(HostBridge):
         )
 
     def get_dr_capabilities(self) -> DomainRandomizationCapabilities:
-        return _DR
+        return randomizes_all()
 
     def get_scene_capabilities(self) -> SceneCapabilities:
         return _SCENE
@@ -140,13 +146,11 @@ class DrakeBackend(HostBridge):
         return self._contacts[detailed]
 
     def _commit_writes(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
-        for joint in self._free:
-            for field in writes.keys() & {"dof_armature", "dof_frictionloss", "dof_damping"}:
-                values = writes[field].values[:, joint.qvel_adr : joint.qvel_adr + 6]
-                if field != "dof_damping" and values.any():
-                    raise self.unsupported(f"'{field}' on the free joint '{joint.name}'")
-                if values[:, 3:].diff().any():
-                    raise self.unsupported(f"'{field}' that differs by axis on '{joint.name}'")
+        refuse_on_free_joints(self, writes, _NOT_ON_FREE_JOINTS)
+        for joint in self._free if "dof_damping" in writes else ():
+            spin = slice(joint.qvel_adr + 3, joint.qvel_adr + 6)
+            if writes["dof_damping"].values[:, spin].diff().any():
+                raise self.unsupported(f"'dof_damping' that differs by axis on '{joint.name}'")
         super()._commit_writes(writes, fresh)
 
     def _write(self, field: str, rows: Any, values: np.ndarray) -> None:
@@ -179,27 +183,23 @@ class DrakeBackend(HostBridge):
 
 def _lacks(m: mujoco.MjModel) -> Iterator[Use]:
     collides = (m.geom_contype | m.geom_conaffinity) != 0
-    yield "geom", "torsional or rolling friction", collides & (m.geom_condim > 3)
+    yield twisting_friction(m)
     carried = m.body_treeid[m.geom_bodyid] >= 0
     carried |= m.body_mocapid[m.body_rootid[m.geom_bodyid]] >= 0
     is_field = m.geom_type == mujoco.mjtGeom.mjGEOM_HFIELD.value
     yield "geom", "a height field that moves", collides & is_field & carried
 
-    free, dof = m.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value, m.jnt_dofadr
-    yield "joint", "armature on a free joint", free & (m.dof_armature[dof] != 0)
-    yield "joint", "frictionloss on a free joint", free & (m.dof_frictionloss[dof] != 0)
+    yield from free_joint_fields(m, _NOT_ON_FREE_JOINTS)
     yield "joint", "negative stiffness", m.jnt_stiffness < 0
-    yield "joint", "negative damping", m.dof_damping[dof] < 0
-    on_joint = m.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT.value
-    shared = np.bincount(m.actuator_trnid[on_joint, 0], minlength=m.njnt) > 1
-    yield "joint", "actuatorfrcrange over several actuators", shared & (m.jnt_actfrclimited != 0)
+    yield "joint", "negative damping", m.dof_damping[m.jnt_dofadr] < 0
+    yield shared_force_ranges(m)
 
     biased = m.actuator_biastype != 0
     yield "actuator", "negative kp or kv", biased & (m.actuator_biasprm[:, 1:3] > 0).any(1)
     yield "actuator", "a gear of zero", m.actuator_gear[:, 0] == 0
 
     couples = m.eq_type == mujoco.mjtEq.mjEQ_JOINT.value
-    yield "equality", "a nonlinear coupling", couples & m.eq_data[:, 2:5].any(1)
+    yield nonlinear_couplings(m)
     yield "equality", "a joint held to a constant", couples & (m.eq_obj2id < 0)
     welds = m.eq_type == mujoco.mjtEq.mjEQ_WELD.value
     yield "equality", "a weld with no torquescale", welds & (m.eq_data[:, 10] == 0)

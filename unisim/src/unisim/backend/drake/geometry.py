@@ -13,6 +13,7 @@ from pydrake.math import RigidTransform
 from pydrake.multibody.plant import CoulombFriction
 
 from unisim.backend.drake.terrain import HeightField
+from unisim.backend.pairs import touching
 
 _Type = mujoco.mjtGeom
 
@@ -43,7 +44,7 @@ class Geometry:
 
     def __init__(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
         self.model, self._data = model, data
-        allowed = _allowed_pairs(model)
+        allowed = touching(model)
         is_field = model.geom_type == _Type.mjGEOM_HFIELD.value
         tree = model.body_treeid[model.geom_bodyid]
         geoms = np.flatnonzero(allowed.any(1) & ~is_field).tolist()
@@ -51,13 +52,13 @@ class Geometry:
         self.field: HeightField | None = None
         for geom in np.flatnonzero(allowed.any(1) & is_field).tolist():
             self.field = HeightField(model, data, geom, allowed[geom])
-            for touching in np.unique(tree[allowed[geom]]):
-                self.ground.append((len(geoms), touching))
+            for above in np.unique(tree[allowed[geom]]):
+                self.ground.append((len(geoms), above))
                 geoms.append(geom)
         self.geoms = np.array(geoms, int)
         self.allowed = allowed[np.ix_(self.geoms, self.geoms)]
-        for entry, touching in self.ground:
-            self.allowed[entry] &= tree[self.geoms] == touching
+        for entry, above in self.ground:
+            self.allowed[entry] &= tree[self.geoms] == above
         self.allowed &= self.allowed.T
         self.shapes = [self._shape(geom) for geom in self.geoms]
 
@@ -189,18 +190,3 @@ class Surfaces:
         self.filter(
             self._scene_graph.collision_filter_manager(context), self.geometry.wins(friction)
         )
-
-
-def _allowed_pairs(model: mujoco.MjModel) -> np.ndarray:
-    body = model.geom_bodyid.astype(np.int64)
-    weld, moves = model.body_weldid[body], model.body_treeid[body] >= 0
-    parent = model.body_weldid[model.body_parentid[weld]]
-    ruled_out = (weld[:, None] == parent) & (parent != 0)
-    ruled_out |= np.isin((body[:, None] << 16) + body, model.exclude_signature)
-    matches = model.geom_contype[:, None] & model.geom_conaffinity != 0
-    return np.asarray(
-        (matches | matches.T)
-        & (moves[:, None] | moves)
-        & (weld[:, None] != weld)
-        & ~(ruled_out | ruled_out.T)
-    )

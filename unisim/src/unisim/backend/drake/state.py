@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 
 from unisim.backend.drake.plant import Plant
+from unisim.backend.vectors import rotate
 
 
 class Layout:
@@ -42,14 +43,14 @@ class Layout:
         values = (state[:, self._nq :] if rates is None else rates)[:, self.dofs]
         for quat, spin in self._free:
             inverse = unit(state[:, self._positions[quat]]) * (1, -1, -1, -1)
-            values[:, spin] = _rotate(inverse, values[:, spin])
+            values[:, spin] = rotate(inverse, values[:, spin])
         return values
 
     def state(self, qpos: np.ndarray, qvel: np.ndarray) -> np.ndarray:
         qpos, qvel = qpos.astype(float), qvel.astype(float)
         for quat, spin in self._free:
             qpos[:, quat] = unit(qpos[:, quat])
-            qvel[:, spin] = _rotate(qpos[:, quat], qvel[:, spin])
+            qvel[:, spin] = rotate(qpos[:, quat], qvel[:, spin])
         state = np.empty((len(qpos), qpos.shape[1] + qvel.shape[1]))
         state[:, self._positions], state[:, self._nq + self.dofs] = qpos, qvel
         return state
@@ -57,11 +58,6 @@ class Layout:
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
-
-
-def _rotate(quat: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    twice = 2 * np.cross(quat[:, 1:], vector)
-    return np.asarray(vector + quat[:, :1] * twice + np.cross(quat[:, 1:], twice))
 
 
 def quat_from_matrix(m: np.ndarray) -> np.ndarray:

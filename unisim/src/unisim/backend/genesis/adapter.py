@@ -11,10 +11,10 @@ import torch
 from torch import Tensor
 
 from unisim.backend.capabilities import (
-    ANY_TIME,
     DomainRandomizationCapabilities,
     SceneCapabilities,
     TensorLifecycleCapabilities,
+    randomizes_all,
 )
 from unisim.backend.contacts import ContactList
 from unisim.backend.device import DeviceBackend
@@ -31,9 +31,6 @@ if TYPE_CHECKING:
     from unisim.backend.profiles import TensorPlatformProfile
     from unisim.scene.compose import ComposedScene
 
-_DR = DomainRandomizationCapabilities(
-    fields=dict.fromkeys((*MODEL_FIELDS, "push", "body_wrench"), ANY_TIME)
-)
 _INERTIAL_FIELDS = ("body_mass", "body_inertia", "body_ipos", "dof_armature")
 
 
@@ -66,7 +63,7 @@ class GenesisBackend(DeviceBackend):
         )
 
     def get_dr_capabilities(self) -> DomainRandomizationCapabilities:
-        return _DR
+        return randomizes_all()
 
     def get_scene_capabilities(self) -> SceneCapabilities:
         # Genesis applies torsional and rolling friction, but does not report them.

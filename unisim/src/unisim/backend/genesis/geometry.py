@@ -10,6 +10,7 @@ import trimesh
 from genesis.engine.entities.rigid_entity import description
 from genesis.utils import mjcf
 
+from unisim.backend.pairs import may_touch
 from unisim.scene.compose import ComposedScene
 from unisim.scene.terrain import height_at
 
@@ -55,20 +56,9 @@ class Geometry:
         model, geoms = self._model, [geom for own in self.by_body for geom in own]
         body = np.repeat(np.arange(model.nbody), [len(own) for own in self.by_body])
         contype, affinity = np.array([(geom.contype, geom.conaffinity) for geom in geoms]).T
-        weld, moves = model.body_weldid[body], model.body_treeid[body] >= 0
-        is_parent = (weld[:, None] == model.body_weldid[model.body_parentid[weld]]) & (
-            weld[:, None] != 0
-        )
         number, (start, end) = np.arange(len(geoms)), self.ranges[:, body].transpose(2, 0, 1)
         carried = (start <= number) & (number < end)
-        allowed = (
-            ((contype[:, None] & affinity) | (affinity[:, None] & contype) != 0)
-            & (moves[:, None] | moves)
-            & (weld[:, None] != weld)
-            & ~(is_parent | is_parent.T)
-            & ~np.isin((body[:, None] << 16) + body, model.exclude_signature)
-            & (carried.T @ carried)
-        )
+        allowed = may_touch(model, body, contype, affinity) & (carried.T @ carried)
         return np.argwhere(np.triu(allowed)).astype(np.int32)
 
     def _describe(self, model: mujoco.MjModel, geom: int) -> description.RigidGeomDescription:

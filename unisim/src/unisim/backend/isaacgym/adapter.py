@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from unisim.backend.isaacgym.urdf import write_urdf
+from unisim.backend.pairs import touching
 from unisim.backend.physx.adapter import PhysxBackend
-from unisim.backend.physx.collisions import filter_bits, pairs_to_filter, touching
+from unisim.backend.physx.collisions import filter_bits, pairs_to_filter
 from unisim.backend.physx.layout import ground_mesh
 
 _FILTER_BITS = 31

@@ -8,7 +8,8 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from unisim.backend.physx.collisions import pairs_to_filter, touching
+from unisim.backend.pairs import touching
+from unisim.backend.physx.collisions import pairs_to_filter
 from unisim.backend.physx.layout import Link, Mesh, Shape, Tree, ground_mesh, rotation
 from unisim.backend.physx.parameters import Parameters
 from unisim.scene.compose import ComposedScene

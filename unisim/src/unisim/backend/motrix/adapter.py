@@ -12,16 +12,23 @@ import torch
 from torch import Tensor
 
 from unisim.backend.capabilities import (
-    ANY_TIME,
     DomainRandomizationCapabilities,
     SceneCapabilities,
     TensorLifecycleCapabilities,
+    randomizes_all,
 )
 from unisim.backend.contacts import ContactList
 from unisim.backend.derived_sensors import ACCELERATION_KINDS, ACTUATION_KINDS
-from unisim.backend.features import Use, refuse_features
-from unisim.backend.fields import FORCE_FIELDS, MODEL_FIELDS, SENSOR_PREFIX
-from unisim.backend.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors
+from unisim.backend.features import (
+    Use,
+    free_joint_fields,
+    refuse_features,
+    refuse_on_free_joints,
+    shared_force_ranges,
+    twisting_friction,
+)
+from unisim.backend.fields import FORCE_FIELDS, SENSOR_PREFIX
+from unisim.backend.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors, LastSubstep
 from unisim.backend.host import HostBridge
 from unisim.backend.motrix.contacts import SensedPairs
 from unisim.backend.reset import Write
@@ -35,9 +42,6 @@ if TYPE_CHECKING:
 
 _ALL = slice(None)
 _SHARED_BY_ROWS = ("dof_damping", "actuator_forcerange")
-_DR = DomainRandomizationCapabilities(
-    fields={f: ANY_TIME for f in (*MODEL_FIELDS, "push", "body_wrench") if f not in _SHARED_BY_ROWS}
-)
 _SCENE = SceneCapabilities(
     fields=frozenset((*FORCE_FIELDS, "site_pos")),
     sensor_kinds=FORCE_SENSOR_KINDS | {"touch"},
@@ -50,14 +54,10 @@ _MOTION = ("body_quat", "body_ang_vel", "body_lin_vel")
 
 
 def _lacks(m: Any) -> Iterator[Use]:
-    free = m.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value
-    passive = np.c_[m.dof_armature, m.dof_damping, m.dof_frictionloss][m.jnt_dofadr].any(1)
-    yield "joint", "armature, damping or friction on a free joint", free & passive
-    shared = (m.actuator_trnid[:, :1] == np.arange(m.njnt)).sum(0) > 1
-    yield "joint", "one actuatorfrcrange for several actuators", shared & (m.jnt_actfrclimited != 0)
+    yield from free_joint_fields(m)
+    yield shared_force_ranges(m)
     # Newton's solver often stalls on them in float32, with forces that are off by kilonewtons.
-    twists = ((m.geom_contype | m.geom_conaffinity) != 0) & (m.geom_condim > 3)
-    yield "geom", "torsional or rolling friction, a condim over 3", twists
+    yield twisting_friction(m)
     yield "body", "a kinematic entity of several bodies", m.body_mocapid[m.body_parentid] >= 0
     touched = m.sensor_objid[m.sensor_type == mujoco.mjtSensor.mjSENS_TOUCH.value]
     oval = m.site_type == mujoco.mjtGeom.mjGEOM_ELLIPSOID.value
@@ -86,7 +86,7 @@ class MotrixBackend(HostBridge):
         )
 
     def get_dr_capabilities(self) -> DomainRandomizationCapabilities:
-        return _DR
+        return randomizes_all(but=_SHARED_BY_ROWS)
 
     def get_scene_capabilities(self) -> SceneCapabilities:
         return _SCENE
@@ -94,7 +94,8 @@ class MotrixBackend(HostBridge):
     def close(self) -> None:
         super().close()
         self._batches, self._contacts = [], None
-        self.__dict__.pop("_sensors", None)
+        for name in ("_sensors", "_forces"):
+            self.__dict__.pop(name, None)
 
     def _load(self) -> None:
         from unisim.backend.motrix.batch import Batch
@@ -113,7 +114,10 @@ class MotrixBackend(HostBridge):
                 if not (is_panic(error) or isinstance(error, RuntimeError)):
                     raise
                 raise self.unsupported(f"this model, which it cannot load: {error}") from error
-        self._sensors = HostForceSensors(self, self._contact_list, self._motion, self._forces)
+        # Motrix solves for velocities, and keeps no accelerations.
+        last = LastSubstep(self._around, lambda: self._ctrl, self._servos, self.info.timestep)
+        self._forces = last.forces
+        self._sensors = HostForceSensors(self, self._contact_list, last.motion, last.forces)
         self._ctrl = np.zeros((self.num_envs, len(servos)))
         self._stepped = np.zeros(self.num_envs, bool)
 
@@ -173,21 +177,8 @@ class MotrixBackend(HostBridge):
             values[part] = some
         return values
 
-    def _rate(self, field: str) -> np.ndarray:
-        """Over the last substep. Motrix solves for velocities, and keeps no accelerations."""
-        return (self._gather(field) - self._gather(field, when="before")) / self.info.timestep
-
-    def _forces(self, field: str) -> np.ndarray:
-        if field == "qacc":
-            return self._rate("qvel")
-        qpos, qvel = (self._gather(field, when="before") for field in ("qpos", "qvel"))
-        forces = self._servos.forces(self._ctrl, qpos, qvel)
-        return forces if field == "actuator_force" else self._servos.on_joints(forces)
-
-    def _motion(self, body: int) -> list[np.ndarray]:
-        state = [self._gather(field, when="before") for field in ("body_quat", "body_ang_vel")]
-        rates = [self._rate(field) for field in ("body_lin_vel", "body_ang_vel")]
-        return [values[:, body] for values in (*state, *rates)]
+    def _around(self, field: str, when: str) -> np.ndarray:
+        return self._gather(field, when="now" if when == "after" else when)
 
     def _contact_list(self) -> ContactList:
         if self._contacts is None:
@@ -204,10 +195,7 @@ class MotrixBackend(HostBridge):
                     f"an inertia of '{self.info.bodies[body].name}' in which one moment exceeds"
                     " the other two together"
                 )
-        for field in writes.keys() & {"dof_armature", "dof_frictionloss"}:
-            for entity in self.info.entities.values():
-                if writes[field].values[:, entity.root_qvel].any():
-                    raise self.unsupported(f"'{field}' on the free joint of '{entity.name}'")
+        refuse_on_free_joints(self, writes)
         super()._commit_writes(writes, fresh)
 
     def _write(self, field: str, rows: Any, values: np.ndarray) -> None:

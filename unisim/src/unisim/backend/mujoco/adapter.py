@@ -14,15 +14,14 @@ from mujoco import batch as mjbatch
 from torch import Tensor
 
 from unisim.backend.capabilities import (
-    ANY_TIME,
     DomainRandomizationCapabilities,
     SceneCapabilities,
     TensorLifecycleCapabilities,
+    randomizes_all,
 )
 from unisim.backend.fields import (
     FORCE_FIELDS,
     INPUT_FIELDS,
-    MODEL_FIELDS,
     MUJOCO_ARRAYS,
     SENSOR_PREFIX,
     read_mujoco_data,
@@ -41,9 +40,6 @@ _DIVERGENCES = [
     w.value for w in (_Warning.mjWARN_BADQPOS, _Warning.mjWARN_BADQVEL, _Warning.mjWARN_BADQACC)
 ]
 
-_DR = DomainRandomizationCapabilities(
-    fields=dict.fromkeys((*MODEL_FIELDS, "push", "body_wrench"), ANY_TIME)
-)
 _SCENE = SceneCapabilities(
     fields=frozenset((*FORCE_FIELDS, "site_pos")),
     sensor_kinds=frozenset(SENSOR_KINDS),
@@ -61,7 +57,7 @@ class MujocoBackend(HostBridge):
         return dataclasses.replace(super().get_tensor_capabilities(), packed_reset_mocap=True)
 
     def get_dr_capabilities(self) -> DomainRandomizationCapabilities:
-        return _DR
+        return randomizes_all()
 
     def get_scene_capabilities(self) -> SceneCapabilities:
         return _SCENE

@@ -15,14 +15,14 @@ import torch
 from torch import Tensor
 
 from unisim.backend.capabilities import (
-    ANY_TIME,
     DomainRandomizationCapabilities,
     SceneCapabilities,
     TensorLifecycleCapabilities,
+    randomizes_all,
 )
-from unisim.backend.features import refuse_features
-from unisim.backend.fields import FORCE_FIELDS, MODEL_FIELDS
-from unisim.backend.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors
+from unisim.backend.features import refuse_features, refuse_on_free_joints
+from unisim.backend.fields import FORCE_FIELDS
+from unisim.backend.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors, LastSubstep
 from unisim.backend.physx.kinematics import Kinematics
 from unisim.backend.physx.limits import lacking_features
 from unisim.backend.physx.parameters import Parameters
@@ -34,9 +34,6 @@ if TYPE_CHECKING:
     from unisim.backend.profiles import TensorPlatformProfile
     from unisim.scene.compose import ComposedScene
 
-_DR = DomainRandomizationCapabilities(
-    fields=dict.fromkeys((*MODEL_FIELDS, "push", "body_wrench"), ANY_TIME)
-)
 _SCENE = SceneCapabilities(
     fields=frozenset(FORCE_FIELDS),
     sensor_kinds=FORCE_SENSOR_KINDS - {"contact"},
@@ -65,9 +62,10 @@ class PhysxBackend(WorkerBackend):
         super().__init__(scene, profile, device, num_threads)
         refuse_features(self, partial(lacking_features, scene))
         self._parameters = Parameters(scene)
-        free = [joint.qvel_adr for joint in self.info.joints if joint.kind == "free"]
-        self._root_dofs = [start + i for start in free for i in range(6)]
-        self._sensors = HostForceSensors(self, None, self._motion, self._force_field)
+        fields, servos = self._parameters.fields, self._parameters.servos
+        last = LastSubstep(self._around, lambda: fields["ctrl"], servos, self.info.timestep)
+        self._forces = last.forces
+        self._sensors = HostForceSensors(self, None, last.motion, last.forces)
         self._kinematics: dict[str, Kinematics] = {}
 
     @abc.abstractmethod
@@ -80,7 +78,7 @@ class PhysxBackend(WorkerBackend):
         )
 
     def get_dr_capabilities(self) -> DomainRandomizationCapabilities:
-        return _DR
+        return randomizes_all()
 
     def get_scene_capabilities(self) -> SceneCapabilities:
         return _SCENE
@@ -105,9 +103,7 @@ class PhysxBackend(WorkerBackend):
     # Writing.
 
     def _commit(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
-        for field, write in writes.items():
-            if field.startswith("dof_") and write.values[:, self._root_dofs].any():
-                raise self.unsupported(f"'{field}' on a free joint")
+        refuse_on_free_joints(self, writes)
         super()._commit(writes, fresh)
 
     def _write(self, field: str, rows: Any, values: np.ndarray) -> None:
@@ -133,7 +129,7 @@ class PhysxBackend(WorkerBackend):
             when: dict(zip(("qpos", "qvel"), np.hsplit(arrays[when], [self.info.nq]), strict=True))
             for when in ("before", "after")
         }
-        values = self._sensors.read(field) if field in self._sensors else self._force_field(field)
+        values = self._sensors.read(field) if field in self._sensors else self._forces(field)
         return np.where(arrays["stepped"], values, 0)
 
     def _bodies(self, when: str, **state: np.ndarray) -> Kinematics:
@@ -143,23 +139,9 @@ class PhysxBackend(WorkerBackend):
             self._kinematics[when].update(name, values)
         return self._kinematics[when]
 
-    def _force_field(self, field: str) -> np.ndarray:
-        (before, after), servos = self._substep.values(), self._parameters.servos
-        if field == "qacc":
-            return np.asarray((after["qvel"] - before["qvel"]) / self.info.timestep)
-        forces = servos.forces(self._parameters.fields["ctrl"], before["qpos"], before["qvel"])
-        return forces if field == "actuator_force" else servos.on_joints(forces)
-
-    def _motion(self, body: int) -> list[np.ndarray]:
-        """A body's accelerations are its change of velocity over the last substep."""
-        before, after = (self._bodies(when, **state) for when, state in self._substep.items())
-        return [
-            *(before.read(field)[:, body].copy() for field in ("body_quat", "body_ang_vel")),
-            *(
-                (after.read(field)[:, body] - before.read(field)[:, body]) / self.info.timestep
-                for field in ("body_lin_vel", "body_ang_vel")
-            ),
-        ]
+    def _around(self, field: str, when: str) -> np.ndarray:
+        state = self._substep[when]
+        return state[field] if field in state else self._bodies(when, **state).read(field).copy()
 
     def _collect_step(self) -> np.ndarray | None:
         failed = super()._collect_step()

@@ -7,22 +7,11 @@ import warnings
 import mujoco
 import numpy as np
 
+from unisim.backend.pairs import touching
 from unisim.scene.compose import ComposedScene
 
 _FRICTION_DECIMALS = 3
 """PhysX keeps a material for each distinct coefficient, and has room for 65,535."""
-
-
-def touching(model: mujoco.MjModel) -> np.ndarray:
-    """`(ngeom, ngeom)`, the pairs that MuJoCo's filters let collide."""
-    body = model.geom_bodyid
-    weld, moves = model.body_weldid[body], model.body_treeid[body] >= 0
-    above = model.body_weldid[model.body_parentid[weld]]
-    barred = (weld[:, None] == above) & (weld[:, None] != 0)
-    barred |= np.isin((body[:, None] << 16) + body, model.exclude_signature)
-    matched = (model.geom_contype[:, None] & model.geom_conaffinity) != 0
-    apart = (weld[:, None] != weld) & (moves[:, None] | moves)
-    return np.asarray((matched | matched.T) & apart & ~(barred | barred.T))
 
 
 def jointed(model: mujoco.MjModel) -> np.ndarray:

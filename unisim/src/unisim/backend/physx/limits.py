@@ -7,8 +7,9 @@ from collections.abc import Iterator
 import mujoco
 import numpy as np
 
-from unisim.backend.features import Use
-from unisim.backend.physx.collisions import ground_geom, jointed, touching
+from unisim.backend.features import Use, free_joint_fields, is_driven_twice, twisting_friction
+from unisim.backend.pairs import touching
+from unisim.backend.physx.collisions import ground_geom, jointed
 from unisim.scene.compose import ComposedScene
 
 _Geom, _Joint = mujoco.mjtGeom, mujoco.mjtJoint
@@ -21,7 +22,8 @@ def lacking_features(scene: ComposedScene, m: mujoco.MjModel) -> Iterator[Use]:
     endless = np.isin(m.geom_type, (_Geom.mjGEOM_PLANE.value, _Geom.mjGEOM_HFIELD.value))
     yield "geom", "a plane or height field other than the terrain", shapes & endless
     yield "geom", "a geom of the world body", shapes & (m.geom_bodyid == 0)
-    yield "geom", "torsional or rolling friction", shapes & (m.geom_condim > 3)
+    kind, feature, twists = twisting_friction(m)
+    yield kind, feature, twists & shapes
     yield "geom", "contact across a joint that has no <exclude>", touches & jointed(m)
     yield "geom", "variants that collide differently", touches != touching(scene.model)
     rules = [np.c_[model.geom_priority, model.geom_condim] for model in (m, scene.model)]
@@ -31,14 +33,9 @@ def lacking_features(scene: ComposedScene, m: mujoco.MjModel) -> Iterator[Use]:
         yield "geom", "a geom that collides, but not with the terrain", moving & ~touches[ground]
 
     yield "body", "several joints on one body", m.body_jntnum > 1
-    free = m.jnt_type == _Joint.mjJNT_FREE.value
-    resists = (m.dof_damping != 0) | (m.dof_armature != 0) | (m.dof_frictionloss != 0)
-    resisted = np.bincount(m.dof_jntid, resists, m.njnt) > 0
-    yield "joint", "damping, armature or friction on a free joint", free & resisted
+    yield from free_joint_fields(m)
     reach = np.abs(m.jnt_range - m.qpos0[m.jnt_qposadr, None]).max(1) * m.jnt_limited
     hinge = m.jnt_type == _Joint.mjJNT_HINGE.value
     yield "joint", "a limit beyond a whole turn", hinge & (reach > 2 * np.pi)
-    on_joint = m.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT.value
-    drivers = np.bincount(m.actuator_trnid[on_joint, 0], minlength=m.njnt)
-    yield "joint", "several actuators on one joint", drivers > 1
+    yield "joint", "several actuators on one joint", is_driven_twice(m)
     yield "equality", "equality constraints", np.ones(m.neq)

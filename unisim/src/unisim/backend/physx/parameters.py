@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from unisim.backend.fields import MODEL_FIELDS, read_mujoco_model
-from unisim.backend.physx.collisions import Friction, touching
+from unisim.backend.pairs import touching
+from unisim.backend.physx.collisions import Friction
 from unisim.backend.physx.layout import joint_name, make_trees, rotation, row_places
 from unisim.backend.servos import ACTUATOR_FIELDS, Servos
 from unisim.scene.compose import ComposedScene

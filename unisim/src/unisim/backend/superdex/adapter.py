@@ -12,13 +12,20 @@ import torch
 from torch import Tensor
 
 from unisim.backend.capabilities import (
-    ANY_TIME,
     DomainRandomizationCapabilities,
     SceneCapabilities,
     TensorLifecycleCapabilities,
+    randomizes_all,
 )
-from unisim.backend.features import Use, refuse_features
-from unisim.backend.fields import FORCE_FIELDS, MODEL_FIELDS
+from unisim.backend.features import (
+    Use,
+    free_joint_fields,
+    nonlinear_couplings,
+    refuse_features,
+    refuse_on_free_joints,
+    twisting_friction,
+)
+from unisim.backend.fields import FORCE_FIELDS
 from unisim.backend.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors
 from unisim.backend.host import HostBridge
 from unisim.backend.servos import ACTUATOR_FIELDS
@@ -31,9 +38,6 @@ if TYPE_CHECKING:
     from unisim.backend.reset import Write
     from unisim.scene.compose import ComposedScene
 
-_DR = DomainRandomizationCapabilities(
-    fields=dict.fromkeys((*MODEL_FIELDS, "push", "body_wrench"), ANY_TIME)
-)
 _SCENE = SceneCapabilities(
     fields=frozenset(FORCE_FIELDS),
     sensor_kinds=FORCE_SENSOR_KINDS,
@@ -42,7 +46,6 @@ _SCENE = SceneCapabilities(
     variants=True,
     height_field=True,
 )
-_DOF_FIELDS = ("dof_armature", "dof_damping", "dof_frictionloss")
 
 
 class SuperdexBackend(HostBridge):
@@ -65,7 +68,7 @@ class SuperdexBackend(HostBridge):
         )
 
     def get_dr_capabilities(self) -> DomainRandomizationCapabilities:
-        return _DR
+        return randomizes_all()
 
     def get_scene_capabilities(self) -> SceneCapabilities:
         return _SCENE
@@ -121,9 +124,7 @@ class SuperdexBackend(HostBridge):
         return linear if field == "body_lin_vel" else angular
 
     def _commit_writes(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
-        for field in writes.keys() & _DOF_FIELDS:
-            if writes[field].values[:, _is_free(self.scene.model).tolist()].any():
-                raise self.unsupported(f"'{field}' on a free joint")
+        refuse_on_free_joints(self, writes)
         super()._commit_writes(writes, fresh)
 
     def _write(self, field: str, rows: Any, values: np.ndarray) -> None:
@@ -148,26 +149,20 @@ class SuperdexBackend(HostBridge):
         self._engine.load({name: values.cpu().numpy() for name, values in state.items()})
 
 
-def _is_free(model: mujoco.MjModel) -> np.ndarray:
-    """A mask of `qvel`."""
-    return np.asarray(model.jnt_type[model.dof_jntid] == mujoco.mjtJoint.mjJNT_FREE.value)
-
-
 def _lacks(m: mujoco.MjModel) -> Iterator[Use]:
     collides = (m.geom_contype | m.geom_conaffinity) != 0
-    yield "geom", "torsional or rolling friction", collides & (m.geom_condim > 3)
+    yield twisting_friction(m)
     ground = m.geom_type <= mujoco.mjtGeom.mjGEOM_HFIELD.value
     moves = m.body_treeid[m.geom_bodyid] >= 0
     yield "geom", "a plane or height field that moves", collides & ground & moves
     yield "body", "gravcomp", m.body_gravcomp
     carried = m.body_mocapid[m.body_rootid[m.jnt_bodyid]] >= 0
     yield "joint", "a joint in a kinematic entity", carried
-    resists = _is_free(m) & np.any([getattr(m, field) for field in _DOF_FIELDS], axis=0)
-    yield "joint", "armature, damping or friction on a free joint", resists[m.jnt_dofadr]
+    yield from free_joint_fields(m)
 
     couples = m.eq_type == mujoco.mjtEq.mjEQ_JOINT.value
     yield "equality", "connect or weld", ~couples
-    yield "equality", "a nonlinear coupling", couples & m.eq_data[:, 2:5].any(1)
+    yield nonlinear_couplings(m)
     apart = np.zeros(m.neq, bool)
     for i in np.flatnonzero(couples & (m.eq_obj2id >= 0)):
         apart[i] = np.ptp(m.body_rootid[m.jnt_bodyid[[m.eq_obj1id[i], m.eq_obj2id[i]]]])

@@ -15,9 +15,10 @@ from unisim.backend.row_pool import RowPool
 from unisim.backend.servos import Servos
 from unisim.backend.superdex.build import BUILT_FIELDS
 from unisim.backend.superdex.layout import Layout, compose
-from unisim.backend.superdex.motion import Motion, rotate
+from unisim.backend.superdex.motion import Motion
 from unisim.backend.superdex.row import Row
 from unisim.backend.superdex.runtime import sdp
+from unisim.backend.vectors import rotate
 from unisim.errors import InvalidRequestError
 
 if TYPE_CHECKING:

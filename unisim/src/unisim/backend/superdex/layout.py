@@ -8,6 +8,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from unisim.backend.pairs import touching
 from unisim.backend.superdex.shapes import Shape, make_shape
 
 
@@ -54,7 +55,7 @@ class Layout:
         link_root = model.body_rootid[[link.body for link in self.links]]
         dof_root = model.body_rootid[model.dof_bodyid]
         self.trees = [(_run(link_root == r), _run(dof_root == r)) for r in np.unique(dof_root)]
-        self.touches = _touching(model)
+        self.touches = touching(model)
         moves = model.body_treeid[model.geom_bodyid] >= 0
         self.shapes: dict[int, Shape] = {
             geom: make_shape(model, geom, bool((self.touches[geom] & moves).any()))
@@ -74,17 +75,3 @@ def compose(
 def _run(mask: np.ndarray) -> slice:
     found = np.flatnonzero(mask)
     return slice(int(found[0]), int(found[-1]) + 1)
-
-
-def _touching(model: mujoco.MjModel) -> np.ndarray:
-    body = model.geom_bodyid.astype(np.int64)
-    weld, moves = model.body_weldid[body], model.body_treeid[body] >= 0
-    is_parent = (weld[:, None] == model.body_weldid[model.body_parentid[weld]]) & moves[:, None]
-    wanted = (model.geom_contype[:, None] & model.geom_conaffinity) != 0
-    barred = is_parent | np.isin((body[:, None] << 16) + body, model.exclude_signature)
-    return np.asarray(
-        (wanted | wanted.T)
-        & (moves[:, None] | moves)
-        & (weld[:, None] != weld)
-        & ~(barred | barred.T)
-    )

@@ -11,18 +11,10 @@ from typing import TYPE_CHECKING, Any
 import mujoco
 import numpy as np
 
+from unisim.backend.vectors import cross, rotate
+
 if TYPE_CHECKING:
     from unisim.backend.superdex.layout import Layout
-
-
-def rotate(quat: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    twice = 2 * cross(quat[..., 1:], vector)
-    return np.asarray(vector + quat[..., :1] * twice + cross(quat[..., 1:], twice))
-
-
-def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    ahead, behind = [1, 2, 0], [2, 0, 1]
-    return np.asarray(a[..., ahead] * b[..., behind] - a[..., behind] * b[..., ahead])
 
 
 class Motion:

@@ -10,19 +10,15 @@ import warp as wp
 from torch import Tensor
 
 from unisim.backend.capabilities import (
-    ANY_TIME,
     DomainRandomizationCapabilities,
     TensorLifecycleCapabilities,
+    randomizes_all,
 )
 from unisim.backend.device import DeviceBackend
-from unisim.backend.fields import MODEL_FIELDS
 from unisim.backend.reset import STATE_LIMIT
 from unisim.backend.warp.capacity import Capacity
 from unisim.backend.warp.graphs import Graphs
 
-_DR = DomainRandomizationCapabilities(
-    fields=dict.fromkeys((*MODEL_FIELDS, "push", "body_wrench"), ANY_TIME)
-)
 _BAD_ACCELERATION = int(mjw.OverflowType.BADQACC)
 
 
@@ -78,7 +74,7 @@ class WarpBackend(DeviceBackend):
         return dataclasses.replace(super().get_tensor_capabilities(), packed_reset_mocap=True)
 
     def get_dr_capabilities(self) -> DomainRandomizationCapabilities:
-        return _DR
+        return randomizes_all()
 
     def close(self) -> None:
         super().close()
