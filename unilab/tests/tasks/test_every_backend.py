@@ -5,14 +5,16 @@ import torch
 import unilab as ul
 
 pytestmark = pytest.mark.parametrize("backend", aw.BACKENDS)
-LAUNCHES = pytest.mark.xfail(reason="SuperDex can launch a foot that starts in the ground.")
 
 
 @pytest.mark.parametrize("task", ul.list_tasks())
-def test_a_task_resets_and_steps_as_it_does_on_mujoco(task, backend, request):
+def test_a_task_resets_and_steps_as_it_does_on_mujoco(task, backend):
     cfg = ul.load_task(task, ["env.scene.num_envs=6", "training.device=cpu", "seed=3"])
-    if backend == "superdex" and task.startswith(("go1_", "g1_motion")):
-        request.applymarker(LAUNCHES)
+    # Feet start up to 2 cm in the ground, and SuperDex pushes them out far sooner than MuJoCo.
+    if backend == "superdex" and task.startswith("go1_"):
+        cfg.scene.entities["robot"].init_state.pos = (0, 0, 0.31)
+    elif backend == "superdex" and task == "g1_motion_tracking":
+        cfg.commands["motion"].pose_range["z"] = (0.03, 0.04)
     factory = ul.EnvFactory(cfg)
     with factory("mujoco", "cpu") as reference, factory(backend, "cpu") as env:
         torch.testing.assert_close(env.reset()[0], reference.reset()[0], atol=1e-3, rtol=0)
@@ -37,9 +39,7 @@ def test_go1_trains_unchanged(backend, tmp_path):
     assert after.isfinite().all() and not torch.equal(before, after)
 
 
-def test_a_foot_that_starts_in_the_ground_does_not_launch_the_robot(backend, request):
-    if backend == "superdex":
-        request.applymarker(LAUNCHES)
+def test_a_foot_that_starts_in_the_ground_does_not_launch_the_robot(backend):
     cfg = ul.load_task("go1_walk_flat", ["env.scene.num_envs=6", "training.device=cpu", "seed=3"])
     with ul.EnvFactory(cfg)(backend, "cpu") as env:
         env.reset()

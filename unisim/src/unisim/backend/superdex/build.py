@@ -61,7 +61,7 @@ class RowScene:
         self._layout, self._fields, model = layout, fields, layout.model
         self.scene = sdp.create_scene("row")
         self.scene.set_gravity(fields["gravity"])
-        self.scene.set_solver_params(_solver_params())
+        self.scene.set_solver_params(QUICK_SOLVER)
         self.links: list[Any] = []
         self.geoms: dict[int, Any] = {}
         self.trees = [self._add_tree(*tree) for tree in layout.trees]
@@ -222,17 +222,24 @@ def _stiffness(mass: float, time_constant: float) -> float:
     return float(_FIRMNESS * mass / time_constant**2)
 
 
-def _solver_params() -> Any:
+def _solver_params(iterations: int, search: Any) -> Any:
     """Backward Euler. With the engine's own settings, few substeps of a walking robot converge."""
     params = sdp.SolverParams()
     solver, terms = params.non_linear_solver, params.experimental_eval
-    solver.max_iter, solver.verbosity = 20, sdp.VerbosityLevel.SILENT
-    solver.line_search_type = sdp.LineSearchType.ARMIJO_OR_RESIDUAL_NORM
+    solver.max_iter, solver.verbosity = iterations, sdp.VerbosityLevel.SILENT
+    solver.line_search_type = search
     solver.rel_div_tol = 1e12  # A row at rest starts from almost no residual.
     terms.fitted_saturation_hessian.contact_friction = False  # The exact one halves the iterations.
     terms.fade_friction = False  # A corner would have less than a face.
     return params
 
+
+QUICK_SOLVER = _solver_params(20, sdp.LineSearchType.ARMIJO_OR_RESIDUAL_NORM)
+"""It also takes a step that lowers only the residual, as the gyroscopic terms of a spinning body
+need, since they have no energy. In a deep contact such steps may wander, and launch the robot."""
+CAREFUL_SOLVER = _solver_params(50, sdp.LineSearchType.ARMIJO)
+"""Each of its steps lowers the energy."""
+CAREFUL_SOLVER.non_linear_solver.line_search_max_iter = 20
 
 _CONTACT = sdp.ContactParams(
     penalty_smoothing_half_distance=_SMOOTHING, penalty_threshold_default=0.0

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from unisim.backend.superdex.build import RowScene
+from unisim.backend.superdex.build import CAREFUL_SOLVER, QUICK_SOLVER, RowScene
 from unisim.backend.superdex.layout import Layout
 from unisim.backend.superdex.runtime import sdp
 
-_DIVERGED = sdp.ConvergenceStatus.DIVERGED
+_STOPPED, _DIVERGED = sdp.ConvergenceStatus.STOPPED, sdp.ConvergenceStatus.DIVERGED
 _SIX = np.arange(6, dtype=np.int32)
 _JOINT_FALLOFF = 1e-2
 """The speed at which a joint's dry friction reaches its full strength."""
@@ -64,12 +64,21 @@ class Row:
         """Takes one substep, and returns whether the solver kept its footing."""
         for actor, dofs, _, _, force in self.parts:
             actor.set_external_forces_on_dofs(dofs, force)
-        self.scene.step(self._timestep)
+        status = self._solve()
+        if status == _STOPPED:  # The arrays still hold the state before it.
+            self.set_state()
+            self.scene.set_solver_params(CAREFUL_SOLVER)
+            status = self._solve()
+            self.scene.set_solver_params(QUICK_SOLVER)
         for actor, _, pose, velocity, _ in self.parts:
             actor.get_articulated_pose(pose)
             actor.get_articulated_joint_velocities(velocity)
-        self.has_contacts = self.scene.get_solver_stats().convergence_status != _DIVERGED
+        self.has_contacts = status != _DIVERGED
         return self.has_contacts
+
+    def _solve(self) -> Any:
+        self.scene.step(self._timestep)
+        return self.scene.get_solver_stats().convergence_status
 
     def set_state(self) -> None:
         for actor, _, pose, velocity, _ in self.parts:
