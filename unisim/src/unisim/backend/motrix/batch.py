@@ -15,6 +15,7 @@ from unisim.backend.motrix.contacts import SensedPairs
 from unisim.backend.motrix.outputs import Outputs
 from unisim.backend.motrix.overrides import Overrides
 from unisim.backend.reset import STATE_LIMIT
+from unisim.backend.vectors import rotate
 
 _STATE = ("qpos", "qvel")
 
@@ -145,8 +146,7 @@ class Batch:
             for field in ("body_pos", "body_quat", "anchor_pos")
         )
         centre = self._overrides.values["body_ipos"][own][:, bodies]
-        twice = 2 * np.cross(quat[..., 1:], centre)
-        arm = pos - anchor + centre + quat[..., :1] * twice + np.cross(quat[..., 1:], twice)
+        arm = pos - anchor + rotate(quat, centre)
         force, torque = np.split(self._wrench[own][:, bodies], 2, axis=-1)
         torque = torque + np.cross(arm, force)
         for i, body in enumerate(bodies):
