@@ -222,25 +222,38 @@ def _stiffness(mass: float, time_constant: float) -> float:
     return float(_FIRMNESS * mass / time_constant**2)
 
 
-def _solver_params(iterations: int, search: Any) -> Any:
+def _solver_params() -> Any:
     """Backward Euler. With the engine's own settings, few substeps of a walking robot converge."""
     params = sdp.SolverParams()
-    solver, terms = params.non_linear_solver, params.experimental_eval
-    solver.max_iter, solver.verbosity = iterations, sdp.VerbosityLevel.SILENT
-    solver.line_search_type = search
+    solver = params.non_linear_solver
+    solver.verbosity = sdp.VerbosityLevel.SILENT
     solver.rel_div_tol = 1e12  # A row at rest starts from almost no residual.
-    terms.fitted_saturation_hessian.contact_friction = False  # The exact one halves the iterations.
-    terms.fade_friction = False  # A corner would have less than a face.
+    params.experimental_eval.fade_friction = False  # A corner would have less than a face.
     return params
 
 
-QUICK_SOLVER = _solver_params(20, sdp.LineSearchType.ARMIJO_OR_RESIDUAL_NORM)
-"""It also takes a step that lowers only the residual, as the gyroscopic terms of a spinning body
-need, since they have no energy. In a deep contact such steps may wander, and launch the robot."""
-CAREFUL_SOLVER = _solver_params(50, sdp.LineSearchType.ARMIJO)
-"""Each of its steps lowers the energy."""
-CAREFUL_SOLVER.non_linear_solver.line_search_max_iter = 20
+def _quick_solver() -> Any:
+    """In a deep contact it may wander, and then its result would launch the robot."""
+    params = _solver_params()
+    solver = params.non_linear_solver
+    # The gyroscopic terms of a spinning body have no energy, so steps may lower just the residual.
+    solver.max_iter, solver.line_search_type = 20, sdp.LineSearchType.ARMIJO_OR_RESIDUAL_NORM
+    # The exact Hessian halves the iterations.
+    params.experimental_eval.fitted_saturation_hessian.contact_friction = False
+    return params
 
+
+def _careful_solver() -> Any:
+    """Each of its steps lowers the energy."""
+    params = _solver_params()
+    solver = params.non_linear_solver
+    solver.max_iter, solver.line_search_type = 50, sdp.LineSearchType.ARMIJO
+    solver.line_search_max_iter = 20
+    params.experimental_eval.fitted_saturation_hessian.contact_friction = True
+    return params
+
+
+QUICK_SOLVER, CAREFUL_SOLVER = _quick_solver(), _careful_solver()
 _CONTACT = sdp.ContactParams(
     penalty_smoothing_half_distance=_SMOOTHING, penalty_threshold_default=0.0
 )
