@@ -13,9 +13,9 @@ import unisim
 
 ROOT = Path(__file__).parents[2]
 UV = Path(sys.executable).parent / "uv"
+PACKAGES = ("unisim", "unilab", "contracts")
 PROJECTS = [
-    tomllib.loads((ROOT / name / "pyproject.toml").read_text())["project"]
-    for name in ("unisim", "unilab", "contracts")
+    tomllib.loads((ROOT / name / "pyproject.toml").read_text())["project"] for name in PACKAGES
 ]
 EXTRAS = PROJECTS[0]["optional-dependencies"]
 
@@ -50,7 +50,7 @@ def prepare(folder, base, resolution="highest", extras=()):
 def repository(tmp_path_factory):
     """The working tree, as a repository of its own."""
     copy = tmp_path_factory.mktemp("repository")
-    for package in ("unisim", "unilab"):
+    for package in PACKAGES:
         shutil.copytree(
             ROOT / package, copy / package, ignore=shutil.ignore_patterns("__pycache__")
         )
@@ -61,8 +61,8 @@ def repository(tmp_path_factory):
     return copy
 
 
-def wheels(repository, folder):
-    for package in ("unisim", "unilab"):
+def wheels(repository, folder, packages=("unisim", "unilab")):
+    for package in packages:
         run(UV, "build", "--wheel", "--python", sys.executable, "-o", folder, repository / package)
     return sorted(folder.glob("*.whl"))
 
@@ -114,7 +114,7 @@ settings = ["training.max_iterations=2", "training.device=cpu", "training.run_di
 unilab.train(unilab.load_run("cartpole", settings))
 unilab.export(unilab.TrainedRun("run"), "export")
 unilab.GymnasiumVectorEnv(unilab.load_task("cartpole", settings)).reset()
-import unilab.scaffold, unilab.training.viewer
+import unilab.scaffold, unilab.training.viewer, unisim_contracts.cli
 """
 
 
@@ -127,6 +127,7 @@ def test_each_extra_steps_at_both_ends_of_its_versions(worker, resolution, repos
     if not extras:
         pytest.skip("Every engine runs in this Python.")
     python = prepare(tmp_path, homes[extras[0]] or sys.executable, resolution, extras)
-    run(python, "-m", "pip", "install", "--no-deps", *wheels(repository, tmp_path / "dist"))
+    built = wheels(repository, tmp_path / "dist", PACKAGES)
+    run(python, "-m", "pip", "install", "--no-deps", *built)
     run(python, "-c", EXERCISE, "mujoco", *extras, cwd=tmp_path)
     shutil.rmtree(tmp_path / "env")
