@@ -19,7 +19,7 @@ from unisim.backend.capabilities import (
 )
 from unisim.backend.defaults import Defaults
 from unisim.backend.derived import body_state_recipe
-from unisim.backend.fields import INPUT_FIELDS, MODEL_FIELDS, SENSOR_PREFIX
+from unisim.backend.fields import INPUT_FIELDS, MODEL_FIELDS, RANDOMIZED_FIELDS, SENSOR_PREFIX
 from unisim.backend.hooks import Array, EngineHooks
 from unisim.backend.publication import Publication, find_recipe, reads_forces
 from unisim.backend.reset import PackedReset, Write
@@ -214,9 +214,9 @@ class SimBackend(EngineHooks[Array]):
     def declare_model_fields(self, fields: Iterable[str], when: When) -> None:
         """Says that `fields` will be written at `when`, to be refused now and not mid-run."""
         for field in fields:
-            known = (*MODEL_FIELDS, "push", "body_wrench")
-            if field not in known:
-                raise InvalidRequestError(f"No model field is '{field}'. {suggest(field, known)}")
+            if field not in RANDOMIZED_FIELDS:
+                hint = suggest(field, RANDOMIZED_FIELDS)
+                raise InvalidRequestError(f"No model field is '{field}'. {hint}")
             if not self.get_dr_capabilities().allows(field, when):
                 raise self.unsupported(f"a change of '{field}' at {when}")
             self.declared_fields.add(field)

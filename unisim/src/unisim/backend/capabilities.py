@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Collection, Mapping
+import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from unisim.backend.fields import MODEL_FIELDS
+from unisim.backend.fields import RANDOMIZED_FIELDS
 
 When: TypeAlias = Literal["init", "reset", "interval"]
 """Before the first step; with the start of an episode; or in the middle of one."""
@@ -48,10 +49,11 @@ class DomainRandomizationCapabilities:
         return when in self.fields.get(field, ())
 
 
-def randomizes_all(but: Collection[str] = ()) -> DomainRandomizationCapabilities:
+@functools.cache  # Every commit asks for it.
+def randomizes_all(but: tuple[str, ...] = ()) -> DomainRandomizationCapabilities:
     """Of an engine in which every field may change at any time."""
-    fields = (*MODEL_FIELDS, "push", "body_wrench")
-    return DomainRandomizationCapabilities(fields={f: ANY_TIME for f in fields if f not in but})
+    fields = {field: ANY_TIME for field in RANDOMIZED_FIELDS if field not in but}
+    return DomainRandomizationCapabilities(fields=fields)
 
 
 @dataclass(frozen=True, kw_only=True)

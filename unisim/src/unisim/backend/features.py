@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Use: TypeAlias = tuple[str, str, Any]
 """A kind of element, a feature, and an array that is nonzero for the elements that use it."""
 
-DOF_FIELDS = ("dof_armature", "dof_damping", "dof_frictionloss")
+_DOF_FIELDS = ("dof_armature", "dof_damping", "dof_frictionloss")
 _EQUALITIES = [mujoco.mjtEq.mjEQ_CONNECT, mujoco.mjtEq.mjEQ_WELD, mujoco.mjtEq.mjEQ_JOINT]
 
 
@@ -42,7 +42,7 @@ def refuse_features(
 
 
 def refuse_on_free_joints(
-    backend: SimBackend[Any], writes: Mapping[str, Write], fields: Collection[str] = DOF_FIELDS
+    backend: SimBackend[Any], writes: Mapping[str, Write], fields: Collection[str] = _DOF_FIELDS
 ) -> None:
     """Raises if a transaction gives a free joint one of `fields`."""
     for field in writes.keys() & fields:
@@ -56,7 +56,7 @@ def twisting_friction(m: mujoco.MjModel) -> Use:
     return "geom", "torsional or rolling friction, a condim over 3", collides & (m.geom_condim > 3)
 
 
-def free_joint_fields(m: mujoco.MjModel, fields: Collection[str] = DOF_FIELDS) -> Iterator[Use]:
+def free_joint_fields(m: mujoco.MjModel, fields: Collection[str] = _DOF_FIELDS) -> Iterator[Use]:
     free = m.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value
     for field in fields:
         used = np.bincount(m.dof_jntid, getattr(m, field) != 0, m.njnt) > 0

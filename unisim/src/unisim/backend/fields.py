@@ -34,6 +34,9 @@ MODEL_FIELDS = (
 )
 """Properties of the model that may differ between rows. They outlive episodes."""
 
+RANDOMIZED_FIELDS = (*MODEL_FIELDS, "push", "body_wrench")
+"""What `DomainRandomizationCapabilities` speaks of."""
+
 SENSOR_PREFIX = "sensor:"
 """The field of the sensor `robot/gyro` is `sensor:robot/gyro`."""
 

@@ -105,7 +105,7 @@ class LastSubstep:
 
     Args:
         state: Gives a state field of every row, `before` or `after` that substep.
-        ctrl: Gives the controls that it took.
+        ctrl: The array in which the adapter keeps the controls.
         servos: Of the rows.
         timestep: Its length.
     """
@@ -113,7 +113,7 @@ class LastSubstep:
     def __init__(
         self,
         state: Callable[[str, str], np.ndarray],
-        ctrl: Callable[[], np.ndarray],
+        ctrl: np.ndarray,
         servos: Servos,
         timestep: float,
     ) -> None:
@@ -124,7 +124,7 @@ class LastSubstep:
         if field == "qacc":
             return self._rate("qvel")
         qpos, qvel = (self._state(field, "before") for field in ("qpos", "qvel"))
-        forces = self._servos.forces(self._ctrl(), qpos, qvel)
+        forces = self._servos.forces(self._ctrl, qpos, qvel)
         return forces if field == "actuator_force" else self._servos.on_joints(forces)
 
     def motion(self, body: int) -> list[np.ndarray]:

@@ -114,11 +114,11 @@ class MotrixBackend(HostBridge):
                 if not (is_panic(error) or isinstance(error, RuntimeError)):
                     raise
                 raise self.unsupported(f"this model, which it cannot load: {error}") from error
+        self._ctrl = np.zeros((self.num_envs, len(servos)))
         # Motrix solves for velocities, and keeps no accelerations.
-        last = LastSubstep(self._around, lambda: self._ctrl, self._servos, self.info.timestep)
+        last = LastSubstep(self._around, self._ctrl, self._servos, self.info.timestep)
         self._forces = last.forces
         self._sensors = HostForceSensors(self, self._contact_list, last.motion, last.forces)
-        self._ctrl = np.zeros((self.num_envs, len(servos)))
         self._stepped = np.zeros(self.num_envs, bool)
 
     def _split(self, rows: Any) -> Iterator[tuple[Batch, Any, Any]]:

@@ -63,7 +63,7 @@ class PhysxBackend(WorkerBackend):
         refuse_features(self, partial(lacking_features, scene))
         self._parameters = Parameters(scene)
         fields, servos = self._parameters.fields, self._parameters.servos
-        last = LastSubstep(self._around, lambda: fields["ctrl"], servos, self.info.timestep)
+        last = LastSubstep(self._around, fields["ctrl"], servos, self.info.timestep)
         self._forces = last.forces
         self._sensors = HostForceSensors(self, None, last.motion, last.forces)
         self._kinematics: dict[str, Kinematics] = {}

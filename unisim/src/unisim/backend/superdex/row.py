@@ -42,7 +42,7 @@ class Row:
         self.close = weakref.finalize(self, _destroy, self.scene)
         """The engine keeps every scene until it is told otherwise."""
         pose, velocity, force = arrays
-        self.parts = [
+        self._parts = [
             (t.actor, _numbers(t.dofs), pose[t.dofs], velocity[t.dofs], force[t.dofs])
             for t in built.trees
         ]
@@ -62,7 +62,7 @@ class Row:
 
     def step(self) -> bool:
         """Takes one substep, and returns whether the solver kept its footing."""
-        for actor, dofs, _, _, force in self.parts:
+        for actor, dofs, _, _, force in self._parts:
             actor.set_external_forces_on_dofs(dofs, force)
         status = self._solve()
         if status == _STOPPED:  # The arrays still hold the state before it.
@@ -70,7 +70,7 @@ class Row:
             self.scene.set_solver_params(CAREFUL_SOLVER)
             status = self._solve()
             self.scene.set_solver_params(QUICK_SOLVER)
-        for actor, _, pose, velocity, _ in self.parts:
+        for actor, _, pose, velocity, _ in self._parts:
             actor.get_articulated_pose(pose)
             actor.get_articulated_joint_velocities(velocity)
         self.has_contacts = status != _DIVERGED
@@ -81,7 +81,7 @@ class Row:
         return self.scene.get_solver_stats().convergence_status
 
     def set_state(self) -> None:
-        for actor, _, pose, velocity, _ in self.parts:
+        for actor, _, pose, velocity, _ in self._parts:
             actor.set_articulated_pose_from_joints(pose)
             actor.set_articulated_joint_velocities(velocity)
 
