@@ -65,6 +65,8 @@ class PpoCfg(AlgoCfg):
     settle_iteration: Count | None = None
     """After this one, aim at a tenth of `desired_kl`, so that the last policy is a steady one."""
     max_grad_norm: Positive = 1.0
+    symmetry: bool = False
+    """Tie the weights so that a left-right mirrored observation gives the mirrored action."""
 
     def validate(self) -> None:
         if self.settle_iteration is not None and self.schedule != "adaptive":
