@@ -7,8 +7,9 @@ import math
 import torch
 from torch import Tensor
 
-from unilab.config import Positive
+from unilab.config import NonNegative, Positive
 from unilab.envs import ManagerBasedRlEnv
+from unilab.errors import ConfigError
 from unilab.mdp.common import ROBOT, command_of
 from unilab.rows import select
 from unilab.scene import SceneEntityCfg
@@ -60,10 +61,26 @@ def generated_commands(env: ManagerBasedRlEnv, command_name: str) -> Tensor:
     return command_of(env, command_name)
 
 
-def gait_phase(env: ManagerBasedRlEnv, period: Positive) -> Tensor:
-    """Sine and cosine of `2 pi t / period`, with `t` the time in the episode."""
+def gait_phase(
+    env: ManagerBasedRlEnv,
+    period: Positive,
+    command_name: str | None = None,
+    still_below: NonNegative | None = None,
+) -> Tensor:
+    """Sine and cosine of `2 pi t / period`, with `t` the time in the episode.
+
+    Both are zero while the Euclidean norm of the command `command_name` is under `still_below`.
+    """
     angle = env.episode_length_buf * (math.tau * env.step_dt / period)
-    return torch.stack([angle.sin(), angle.cos()], dim=1)
+    clock = torch.stack([angle.sin(), angle.cos()], dim=1)
+    if command_name is None and still_below is None:
+        return clock
+    if command_name is None:
+        raise ConfigError("`still_below` needs `command_name`, the command that it is a norm of.")
+    if still_below is None:
+        raise ConfigError("`command_name` needs `still_below`, the norm that stops the clock.")
+    still = command_of(env, command_name).norm(dim=1, keepdim=True) < still_below
+    return clock.masked_fill_(still, 0.0)
 
 
 def builtin_sensor(env: ManagerBasedRlEnv, sensor_name: str) -> Tensor:
