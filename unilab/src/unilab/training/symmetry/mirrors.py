@@ -1,0 +1,43 @@
+"""`find_mirrors`: how a task's actions and observations change when left and right swap."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import torch
+
+from unilab.envs import ManagerBasedRlEnv
+from unilab.training.symmetry.observations import mirror_observations
+from unilab.training.symmetry.permutation import SignedPermutation
+from unilab.training.symmetry.probe import Probe
+
+
+@dataclass(frozen=True)
+class Mirrors:
+    """On the CPU, whatever device the environment has."""
+
+    actions: SignedPermutation
+    groups: Mapping[str, SignedPermutation]
+
+    def observations(self, groups: Iterable[str]) -> SignedPermutation:
+        """The mirror of these groups, concatenated in order."""
+        return SignedPermutation.concatenate(self.groups[group] for group in groups)
+
+
+def find_mirrors(env: ManagerBasedRlEnv, groups: Iterable[str]) -> Mirrors:
+    """Derives the mirrors of the action and of the observation `groups`, and checks them.
+
+    `env` and Torch's generators are left as they were.
+
+    Raises:
+        AsymmetryError: It names the joint or term that has no mirror image.
+    """
+    with (
+        torch.inference_mode(False),
+        torch.no_grad(),
+        torch.random.fork_rng(devices=[]),
+        contextlib.closing(Probe(env, list(dict.fromkeys(groups)))) as probe,
+    ):
+        return Mirrors(probe.actions, mirror_observations(probe))
