@@ -11,8 +11,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "overrides",
         nargs="*",
         metavar="key=value",
-        help="task=NAME or task=FILE.yaml, then any of backend=, algo=, seed=, env.*, algo.*"
-        " and training.*",
+        help="task=NAME or task=FILE.yaml, then any of backend=, algo=, terrain=, seed=,"
+        " env.*, algo.* and training.*",
     )
     parser.add_argument("--resume", metavar="DIR", help="go on from a run's latest checkpoint")
 

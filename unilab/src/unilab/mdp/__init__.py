@@ -19,6 +19,7 @@ from unilab.mdp.events import (
 )
 from unilab.mdp.fused import fused_tracking_rewards, fused_walking_reset
 from unilab.mdp.gait import feet_follow_gait, feet_follow_stride
+from unilab.mdp.joystick import follow_linear_velocity, follow_yaw_rate
 from unilab.mdp.manipulation import (
     all_in_contact,
     object_from_site,
@@ -129,6 +130,8 @@ __all__ = [
     "feet_follow_gait",
     "feet_follow_stride",
     "flat_orientation_l2",
+    "follow_linear_velocity",
+    "follow_yaw_rate",
     "fused_tracking_rewards",
     "fused_walking_reset",
     "gait_phase",

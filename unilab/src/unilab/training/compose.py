@@ -22,11 +22,12 @@ from unilab.envs import ManagerBasedRlEnvCfg, list_tasks
 from unilab.errors import ConfigError
 from unilab.training.cfg import ALGORITHMS, RunCfg
 from unilab.training.placement import resolve_learner_device, resolve_placement
-from unilab.training.task_files import read_layers
+from unilab.training.task_files import Layer, read_layers
 from unisim import suggest
 
 _SHORTHANDS = {"backend": "env.sim.backend", "seed": "env.seed", "sim": "env.sim"}
-_ROOTS = ("task", "algo", "env", "training", *_SHORTHANDS)
+_CHOICES = ("task", "algo", "terrain")
+_ROOTS = (*_CHOICES, "env", "training", *_SHORTHANDS)
 _BASE = {"env": {"seed": 1, "sim": {"backend": "mujoco"}}, "training": {"device": "auto"}}
 
 
@@ -60,6 +61,7 @@ def load_run(name: str | None, overrides: Sequence[str] = ()) -> RunCfg:
         "algo": algo,
         "backend": _lookup(plain, "env", "sim", "backend"),
         "device": resolve_learner_device(str(_lookup(plain, "training", "device"))).type,
+        "terrain": _terrain(task, layers, chosen.get("terrain")),
     }
     presets = read_layers(str(Path(__file__).with_name("presets.yaml")))
     active = [layer for when, layer in (*presets, *layers) if when.items() <= facts.items()]
@@ -75,6 +77,22 @@ def override_run(stored: dict[str, Any], overrides: Sequence[str]) -> RunCfg:
     return structure(RunCfg, _compose([stored], edits) if edits else stored)
 
 
+def _terrain(task: str, layers: list[Layer], asked: str | None) -> str:
+    """A task with an overlay for some terrain is on flat ground without one."""
+    offered = dict.fromkeys(when["terrain"] for when, _ in layers if "terrain" in when)
+    if asked is None:
+        return "flat"
+    if not offered:
+        raise ConfigError(
+            f"Task '{task}' has no overlay for a terrain, so 'terrain={asked}' would change"
+            " nothing. Leave it out, or choose a task that has one, such as go2_joystick."
+        )
+    if asked not in ("flat", *offered):
+        hint = suggest(asked, {"flat": None} | offered)
+        raise ConfigError(f"Task '{task}' has no terrain '{asked}'. {hint}")
+    return asked
+
+
 def _lookup(tree: Any, *keys: str) -> Any:
     for key in keys:
         if not isinstance(tree, dict):
@@ -84,7 +102,7 @@ def _lookup(tree: Any, *keys: str) -> Any:
 
 
 def _split(overrides: Sequence[str]) -> tuple[dict[str, str], list[str]]:
-    """The choices of task and algorithm, and the other overrides as Hydra should see them."""
+    """The choices of task, algorithm and terrain, and the other overrides in Hydra's form."""
     if isinstance(overrides, str):
         raise ConfigError(f"Overrides are a list of strings: write [{overrides!r}].")
     chosen, edits = {}, []
@@ -98,7 +116,9 @@ def _split(overrides: Sequence[str]) -> tuple[dict[str, str], list[str]]:
             raise ConfigError(f"The override '{text}' must have the form key=value.")
         if root not in _ROOTS:
             raise unknown_key(root, key, _ROOTS)
-        if key in ("task", "algo"):
+        if root == "terrain" and dot:
+            raise ConfigError(f"Unknown key '{key}'. Did you mean 'env.scene.{key}'?")
+        if key in _CHOICES:
             chosen[key] = value
             continue
         if key == "training.run_dir" and value != "null" and value[:1] not in "'\"":

@@ -20,7 +20,7 @@ from unisim import suggest
 Layer = tuple[dict[str, str], dict[str, Any]]
 """The conditions under which a layer applies, and its keys."""
 
-_CONDITIONS = ("algo", "backend", "device")
+_CONDITIONS = ("algo", "backend", "device", "terrain")
 _MAX_LAYERS = 100
 _SECTIONS = ("env", "algo", "training")
 

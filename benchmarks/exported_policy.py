@@ -1,0 +1,87 @@
+"""Runs an exported policy on its model in plain MuJoCo. It imports nothing of UniLab.
+
+This is also the reference for deploying a policy from its manifest.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+from pathlib import Path
+
+import mujoco
+import numpy as np
+import onnxruntime
+
+
+class Policy:
+    """From sensor readings and a command to joint targets, by the manifest alone."""
+
+    def __init__(self, folder: Path) -> None:
+        self.manifest = json.loads((folder / "manifest.json").read_text())
+        self.step_dt = self.manifest["physics_dt"] * self.manifest["decimation"]
+        (self.action,) = self.manifest["actions"]
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self._network = onnxruntime.InferenceSession(folder / "policy.onnx", options)
+        self.reset()
+
+    def reset(self) -> None:
+        self._steps, self._last_action = 0, np.zeros(len(self.action["joints"]))
+        self._frames: dict[int, list[np.ndarray]] = {}
+
+    def __call__(self, sensed: dict[str, np.ndarray], command: np.ndarray) -> np.ndarray:
+        """One control step. `sensed` has a reading for each `func` that reads the robot."""
+        known = {**sensed, "last_action": self._last_action, "generated_commands": command}
+        inputs = []
+        for i, term in enumerate(self.manifest["observations"]):
+            if term["func"] == "gait_phase":
+                known["gait_phase"] = self._clock(term["params"], command)
+            if term["func"] not in known:
+                raise SystemExit(f"The policy reads '{term['func']}', which is not sensed here.")
+            frame = known[term["func"]]
+            frame = (np.clip(frame, *term["clip"]) if term["clip"] else frame) * term["scale"]
+            older = self._frames.get(i, [frame] * term["history_length"])
+            self._frames[i] = [*older[1:], frame]
+            inputs += self._frames[i]
+        feed = {"obs": np.concatenate(inputs, dtype=np.float32)[None]}
+        self._last_action = self._network.run(None, feed)[0][0]
+        self._steps += 1
+        return self._last_action * self.action["scale"] + self.action["offset"]
+
+    def _clock(self, params: dict[str, float], command: np.ndarray) -> np.ndarray:
+        if np.linalg.norm(command) < (params.get("still_below") or 0):
+            return np.zeros(2)
+        angle = math.tau * self._steps * self.step_dt / params["period"]
+        return np.array([math.sin(angle), math.cos(angle)])
+
+
+class Robot:
+    """A MuJoCo model in its default state, with its joints in the manifest's order."""
+
+    def __init__(self, model: mujoco.MjModel, policy: Policy) -> None:
+        manifest, self.model, self.data = policy.manifest, model, mujoco.MjData(model)
+        self.root = self.data.body(manifest["root_body"])
+        joints = [model.joint(name) for name in manifest["joints"]]
+        self.qpos = np.array([joint.qposadr[0] for joint in joints])
+        self.qvel = np.array([joint.dofadr[0] for joint in joints])
+        self.ctrl = np.array([model.actuator(name).id for name in policy.action["actuators"]])
+        self._default = np.array(manifest["default_joint_pos"])
+        mujoco.mj_resetDataKeyframe(model, self.data, model.key("default").id)
+        mujoco.mj_forward(model, self.data)
+
+    def velocity(self) -> np.ndarray:
+        """Forward, left and turn, in the root's frame."""
+        return np.append(self.linear_velocity()[:2], self.data.qvel[5])
+
+    def linear_velocity(self) -> np.ndarray:
+        return self.data.qvel[:3] @ self.root.xmat.reshape(3, 3)
+
+    def sense(self) -> dict[str, np.ndarray]:
+        """What a real robot's IMU and encoders give. Call `mj_kinematics` first."""
+        return {
+            "base_ang_vel": self.data.qvel[3:6].copy(),
+            "projected_gravity": -self.root.xmat[6:],
+            "joint_pos_rel": self.data.qpos[self.qpos] - self._default,
+            "joint_vel_rel": self.data.qvel[self.qvel],
+        }

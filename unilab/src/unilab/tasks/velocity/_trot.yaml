@@ -1,0 +1,62 @@
+# The joystick recipe, with the numbers that suit Unitree's Go1 and Go2.
+defaults: [_joystick.yaml]
+env:
+  viewer: {distance: 1.4, azimuth: 130, elevation: -15}
+  scene:
+    entities:
+      robot:
+        init_state:
+          pos: [0, 0, 0.29]
+          joint_pos: {.*_thigh_joint: 0.9, .*_calf_joint: -1.8}
+        # The whole body collides, with itself too. A foot's friction holds over the ground's.
+        collisions:
+          - {geom_names_expr: [.*_collision.*]}
+          - {geom_names_expr: [.*_foot_collision], priority: 1}
+
+  commands:
+    twist:
+      ranges: {lin_vel_x: [-1.15, 1.15], lin_vel_y: [-0.6, 0.6], ang_vel_z: [-1.2, 1.2]}
+
+  events:
+    push: {params: {velocity_range: {x: [-0.6, 0.6], y: [-0.6, 0.6]}}}
+
+  rewards:
+    gait:
+      params:
+        feet: {name: robot, site_names: [FR, FL, RR, RL], preserve_order: true}
+        period: 0.4
+        offsets: [0, 0.5, 0.5, 0]
+        swing_height: 0.08
+        rest_height: 0.02
+        std: 0.07
+    stride: {params: {std: 0.18}}
+
+  terminations:
+    collapsed: {params: {minimum_height: 0.16}}
+
+overlays:
+  algo=ppo:
+    training: {max_iterations: 150}
+  terrain=rough:
+    env:
+      scene:
+        sensors:
+          - _target_: RayCastSensorCfg
+            name: scan
+            frame: &base {type: body, name: '${env.scene.entities.robot.root_body}', entity: robot}
+            pattern: {size: [0.8, 0.4], resolution: 0.2}
+          - {_target_: TerrainHeightSensorCfg, name: base, frame: *base}
+          - _target_: TerrainHeightSensorCfg
+            name: feet
+            frame:
+              - {type: site, name: FR, entity: robot}
+              - {type: site, name: FL, entity: robot}
+              - {type: site, name: RR, entity: robot}
+              - {type: site, name: RL, entity: robot}
+      rewards:
+        gait: {params: {swing_height: 0.12, std: 0.1}}
+        tilt: {weight: -1}
+      terminations:
+        collapsed: {params: {minimum_height: 0.12}}
+  algo=ppo,terrain=rough:
+    training: {max_iterations: 1000}
