@@ -46,7 +46,7 @@ def test_go2_does_not_touch_itself_in_a_stance_or_a_trot():
     for swing in itertools.product((-0.15, 0, 0.15), (-0.5, 0, 0.5), (-0.5, 0, 0.5)):
         ahead, behind = STANDING + swing, STANDING - swing
         assert posed(model, [ahead, behind, behind, ahead]).ncon == 0, swing
-    crossed = [STANDING + (side * 0.5, 0, 0) for side in (1, -1, 1, -1)]
+    crossed = [np.add(STANDING, (side * 0.5, 0, 0)) for side in (1, -1, 1, -1)]
     assert posed(model, crossed).ncon > 0
 
 

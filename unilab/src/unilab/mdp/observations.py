@@ -94,9 +94,12 @@ def height_scan(
 ) -> Tensor:
     """The height of a ray sensor's frame over the ground at each ray, less `offset`.
 
-    A miss gives `miss_value`, or else the sensor's `max_distance`.
+    It is negative where the ground is above the frame. A ray that finds no ground gives
+    `miss_value`, or else the sensor's `max_distance`. Choose a value that reads as a deep drop.
     """
     sensor = env.scene[sensor_name]
-    distances = sensor.data.distances
+    data = sensor.data
+    ground = data.hit_pos_w[..., 2].unflatten(1, (sensor.num_frames, -1))
+    heights = (data.frame_pos_w[..., 2:] - ground).flatten(1)
     miss = sensor.cfg.max_distance if miss_value is None else miss_value
-    return torch.where(distances < 0, miss, distances - offset)
+    return torch.where(data.distances < 0, miss, heights - offset)

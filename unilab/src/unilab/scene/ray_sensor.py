@@ -93,8 +93,9 @@ class RayCastData:
     """Rays are in the order of their frames."""
 
     distances: Tensor
-    """`(num_envs, rays)`, and -1 for a miss."""
+    """`(num_envs, rays)`: 0 where the ground is above the frame, and -1 for a miss."""
     hit_pos_w: Tensor
+    """`(num_envs, rays, 3)`: the surface of the ground, whether below the frame or above it."""
     frame_pos_w: Tensor
     """`(num_envs, frames, 3)`."""
     heights: Tensor | None = None
@@ -119,8 +120,8 @@ class RayCastSensor(Sensor):
     def data(self) -> RayCastData:
         scan = self._scanner.scan()
         drop = scan.frame_pos[..., 2:] - scan.points[..., 2]
-        hit = scan.hit & (drop >= 0) & (drop <= self.cfg.max_distance)
-        distances = torch.where(hit, drop, -1.0).flatten(1)
+        hit = scan.hit & (drop <= self.cfg.max_distance)
+        distances = torch.where(hit, drop.clamp(min=0), -1.0).flatten(1)
         return RayCastData(
             distances, scan.points.flatten(1, 2), scan.frame_pos, self._heights(drop)
         )

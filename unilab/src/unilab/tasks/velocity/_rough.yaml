@@ -16,7 +16,8 @@ env:
   observations:
     scan:
       terms:
-        heights: {func: height_scan, params: {sensor_name: scan, miss_value: 0}}
+        # Beyond the edge of the terrain, a ray reads as a drop of 2 m.
+        heights: {func: height_scan, params: {sensor_name: scan, miss_value: 2}}
 
   # Long, straight commands, so that a robot that keeps up leaves its tile.
   commands:
