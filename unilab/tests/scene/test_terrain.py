@@ -59,7 +59,7 @@ def test_rows_start_at_their_usual_height_over_their_own_tile():
     torch.testing.assert_close(env.scene["base"].data.heights, torch.full((24, 1), 0.26))
 
 
-def test_a_row_moves_up_for_leaving_its_tile_and_down_for_lagging():
+def test_an_environment_moves_up_for_leaving_its_tile_by_any_side():
     cfg = rough()
     cfg.curriculum["level"] = ul.CurriculumTermCfg(
         func=mdp.terrain_levels_vel, params={"command_name": "twist"}
@@ -71,11 +71,11 @@ def test_a_row_moves_up_for_leaving_its_tile_and_down_for_lagging():
     env.reset()
     aw.rollout(env, 1)
     pose = robot.data.root_link_pose_w
-    pose[:, 0] += torch.tensor([4.5, 3.0, 1.0, 4.5])  # The command asks for 5 m.
+    pose[:, :2] += torch.tensor([[4.5, 0], [3.5, 0], [0, 3.5], [4.5, 0]])  # A tile is 8 m by 6.
     robot.write_root_link_pose_to_sim(pose)
     env.sim.forward()
     env.reset(env_ids=torch.tensor([0, 1, 2]))
-    assert terrain.terrain_levels.tolist() == [2, 1, 0, 1]
+    assert terrain.terrain_levels.tolist() == [2, 1, 2, 1]
     start = terrain.terrain_origins[2, 0] + torch.tensor([0.1, -0.2, 0.26])
     torch.testing.assert_close(robot.data.root_link_pos_w[0], start)
     assert mdp.terrain_edge_reached(env).tolist() == [False, False, False, True]
