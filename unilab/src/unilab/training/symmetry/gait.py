@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from unilab.envs import ManagerBasedRlEnv
-from unilab.managers import RewardTermCfg
 from unilab.scene import SceneEntityCfg
 from unilab.training.symmetry.permutation import AsymmetryError
 from unisim.math import quat_apply_inverse
@@ -22,13 +22,13 @@ def clock_period(env: ManagerBasedRlEnv) -> float | None:
     return next((period for period in periods if isinstance(period, int | float) and period), None)
 
 
-def check_gaits(rewards: Mapping[str, RewardTermCfg | None], env: ManagerBasedRlEnv) -> None:
+def check_gaits(env: ManagerBasedRlEnv) -> None:
     """Raises unless each foot of a gait reward swings half a period after its counterpart.
 
     A gait reward has `feet`, which names sites, and one of its `offsets` for each. `env` must be
     in its default pose.
     """
-    for name, term in rewards.items():
+    for name, term in env.cfg.rewards.items():
         params = term.params if term and term.weight else {}
         feet, offsets = params.get("feet"), params.get("offsets")
         if not isinstance(feet, SceneEntityCfg) or offsets is None:
@@ -48,3 +48,14 @@ def check_gaits(rewards: Mapping[str, RewardTermCfg | None], env: ManagerBasedRl
                     f" {offsets[i]:g} and {offsets[j]:g}. In a symmetric gait, such as a trot or"
                     " a walk, a foot and its counterpart are half a period apart."
                 )
+
+
+def refuse_clocks(group: str, now: Mapping[str, Tensor], later: Mapping[str, Tensor]) -> None:
+    """Raises for a term that rises and falls with time alone, in a task that gives no period."""
+    for term, values in now.items():
+        change = later[term] - values
+        if ((change > 1e-4).any(0) & (change < -1e-4).any(0)).any():
+            raise AsymmetryError(
+                f"Observation '{group}/{term}' is a clock, which the mirror must shift by half a"
+                " period, but no term has a parameter named 'period' that gives it in seconds."
+            )

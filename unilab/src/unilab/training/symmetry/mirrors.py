@@ -9,9 +9,11 @@ from dataclasses import dataclass
 import torch
 
 from unilab.envs import ManagerBasedRlEnv
-from unilab.training.symmetry.observations import mirror_observations
+from unilab.training.symmetry.gait import refuse_clocks
+from unilab.training.symmetry.observations import mirror_group
 from unilab.training.symmetry.permutation import SignedPermutation
 from unilab.training.symmetry.probe import Probe
+from unilab.training.symmetry.rewards import check_rewards
 
 
 @dataclass(frozen=True)
@@ -40,4 +42,12 @@ def find_mirrors(env: ManagerBasedRlEnv, groups: Iterable[str]) -> Mirrors:
         torch.random.fork_rng(devices=[]),
         contextlib.closing(Probe(env, list(dict.fromkeys(groups)))) as probe,
     ):
-        return Mirrors(probe.actions, mirror_observations(probe))
+        survey, mirrors = probe.survey(), {}
+        for name, group in probe.env.observation_manager.groups.items():
+            if probe.period is None:
+                refuse_clocks(
+                    name, survey.unstepped.observations[name], survey.later.observations[name]
+                )
+            mirrors[name] = mirror_group(name, group, survey)
+        check_rewards(survey)
+        return Mirrors(probe.actions, mirrors)

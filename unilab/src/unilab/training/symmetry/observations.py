@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from unilab.managers import ObservationGroupCfg, ObservationTermCfg
+from unilab.managers import ObservationGroupCfg
 from unilab.training.symmetry.permutation import AsymmetryError, SignedPermutation
-from unilab.training.symmetry.probe import Probe, Readings
+from unilab.training.symmetry.probe import Readings, Survey, is_kinematic
 
 # Mean errors, as shares of how much a value varies. A value with no counterpart is off by 1.
-_GEOMETRY_TOLERANCE = 0.1
-_DYNAMICS_TOLERANCE = 0.5
+_KINEMATIC_TOLERANCE = 0.1
+_DYNAMIC_TOLERANCE = 0.5
 """For contacts and forces, which depend on the masses. Those need not be symmetric."""
 
 
@@ -32,42 +32,29 @@ class _Column:
     tolerance: float
 
 
-def mirror_observations(probe: Probe) -> dict[str, SignedPermutation]:
-    """The mirror of each group. It is fitted on some states, and checked on others."""
-    first, second = probe.sample(), probe.sample()
-    fitting = probe.read(first), probe.read(probe.mirror(first))
-    checking = probe.read(second), probe.read(probe.mirror(second))
-    without_steps = probe.read(first, after_steps=False)
-    mirrors = {}
-    for name, group in probe.env.observation_manager.groups.items():
-        columns: list[_Column] = []
-        for term, cfg in group.terms.items():
-            assert cfg is not None
-            values = fitting[0][name, term]
-            if not values.std(0).any():
-                raise AsymmetryError(
-                    f"Observation '{name}/{term}' does not change with the robot's state, so its"
-                    " mirror cannot be derived."
-                )
-            is_geometry = torch.allclose(values, without_steps[name, term], atol=1e-5)
-            is_smooth = is_geometry and not torch.equal(values, values.round())
-            tolerance = _GEOMETRY_TOLERANCE if is_smooth else _DYNAMICS_TOLERANCE
-            start = sum(len(column.places) for column in columns)
-            columns += _columns(term, cfg, group, values.shape[1], start, tolerance)
-        mirror = _fit(*(_joined(readings, name) for readings in fitting), columns)
-        _check(name, mirror, *(_joined(readings, name) for readings in checking), columns)
-        mirrors[name] = _with_history(name, mirror, columns)
-    return mirrors
+def mirror_group(name: str, group: ObservationGroupCfg, survey: Survey) -> SignedPermutation:
+    """The mirror of a group's observation. It is fitted on some states, and checked on others."""
+    columns: list[_Column] = []
+    for term, values in survey.fitting[0].observations[name].items():
+        if (values == values[0]).all():
+            raise AsymmetryError(
+                f"Observation '{name}/{term}' does not change with the robot's state, so its"
+                " mirror cannot be derived."
+            )
+        is_exact = is_kinematic(values, survey.unstepped.observations[name][term])
+        tolerance = _KINEMATIC_TOLERANCE if is_exact else _DYNAMIC_TOLERANCE
+        start = sum(len(column.places) for column in columns)
+        columns += _columns(term, group, values.shape[1], start, tolerance)
+    mirror = _fit(*_joined(survey.fitting, name), columns)
+    _check(name, mirror, *_joined(survey.checking, name), columns)
+    return _with_history(name, mirror, columns)
 
 
 def _columns(
-    term: str,
-    cfg: ObservationTermCfg,
-    group: ObservationGroupCfg,
-    width: int,
-    start: int,
-    tolerance: float,
+    term: str, group: ObservationGroupCfg, width: int, start: int, tolerance: float
 ) -> list[_Column]:
+    cfg = group.terms[term]
+    assert cfg is not None
     frames = (cfg.history_length if group.history_length is None else group.history_length) or 1
     scales = cfg.scale if isinstance(cfg.scale, tuple) else (1 if cfg.scale is None else cfg.scale,)
     return [
@@ -84,8 +71,9 @@ def _columns(
     ]
 
 
-def _joined(readings: Readings, group: str) -> Tensor:
-    return torch.cat([values for (name, _), values in readings.items() if name == group], dim=1)
+def _joined(pair: tuple[Readings, Readings], group: str) -> tuple[Tensor, Tensor]:
+    original, mirrored = (torch.cat([*r.observations[group].values()], dim=1) for r in pair)
+    return original, mirrored
 
 
 def _fit(original: Tensor, mirrored: Tensor, columns: list[_Column]) -> SignedPermutation:

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from unilab.envs import ManagerBasedRlEnv, ManagerBasedRlEnvCfg, make_manager_based_rl_env
+from unilab.managers import TerminationTermCfg
 from unilab.mdp.velocity import UniformVelocityCommand
 from unilab.scene import Entity
 from unilab.scene.cfg import resize
@@ -33,12 +34,35 @@ _ROOT = SignedPermutation(
 """Position, quaternion, linear and angular velocity."""
 _TWIST = SignedPermutation(torch.arange(3), torch.tensor([1.0, -1, -1]))
 
-Readings = dict[tuple[str, str], Tensor]
-"""Raw values by group and term, each `(num_envs, width)`."""
+
+@dataclass(frozen=True)
+class Readings:
+    """What the terms give, before any noise, scale or weight."""
+
+    observations: dict[str, dict[str, Tensor]]
+    """By group and term, each `(num_envs, width)`."""
+    rewards: dict[str, Tensor]
 
 
 @dataclass(frozen=True)
-class State:
+class Survey:
+    """Readings in two sets of states, each with those in their mirror images."""
+
+    fitting: tuple[Readings, Readings]
+    checking: tuple[Readings, Readings]
+    unstepped: Readings
+    """In the first states, with no step before. A term that differs here reads the dynamics."""
+    later: Readings
+    """As `unstepped`, with the clock one step on."""
+
+
+def is_kinematic(values: Tensor, unstepped: Tensor) -> bool:
+    """Whether a term follows smoothly from positions and velocities, unlike a force or a flag."""
+    return torch.allclose(values, unstepped, atol=1e-5) and not torch.equal(values, values.round())
+
+
+@dataclass(frozen=True)
+class _State:
     """All that the probe sets, for each of its environments."""
 
     roots: Mapping[str, Tensor]
@@ -57,13 +81,12 @@ class Probe:
     Attributes:
         joints: The mirror of each entity's joints.
         actions: The mirror of the action.
-        has_clock: Whether some term gave the period of a gait.
+        period: Of the gait, in seconds, if some term gives one.
     """
 
     def __init__(self, original: ManagerBasedRlEnv, groups: Sequence[str]) -> None:
         original.observation_manager.check_groups(groups)
-        period = clock_period(original)
-        self.has_clock = period is not None
+        self.period = period = clock_period(original)
         cfg = _probe_cfg(original.cfg, groups)
         self._half_period = 0
         if period is not None:
@@ -77,7 +100,7 @@ class Probe:
             self.joints = {name: mirror_joints(env, e) for name, e in self._entities.items()}
             self.actions = mirror_actions(env, self.joints)
             self._commands = {name: _twist(env, name) for name in env.command_manager.active_terms}
-            check_gaits(original.cfg.rewards, env)
+            check_gaits(env)
         except BaseException:
             env.close()
             raise
@@ -85,10 +108,19 @@ class Probe:
     def close(self) -> None:
         self.env.close()
 
-    def sample(self) -> State:
+    def survey(self) -> Survey:
+        first, second = self._sample(), self._sample()
+        return Survey(
+            fitting=(self._read(first), self._read(self._mirror(first))),
+            checking=(self._read(second), self._read(self._mirror(second))),
+            unstepped=self._read(first, after_steps=False),
+            later=self._read(dataclasses.replace(first, age=first.age + 1), after_steps=False),
+        )
+
+    def _sample(self) -> _State:
         """Random states around the default one. Some feet are on the ground, and some are not."""
         moving = self._uniform(1, 1) > -0.8
-        return State(
+        return _State(
             roots={
                 name: self._sample_root(entity)
                 for name, entity in self._entities.items()
@@ -100,8 +132,8 @@ class Probe:
             age=torch.randint(200, (_NUM_ENVS,), generator=self._generator),
         )
 
-    def mirror(self, state: State) -> State:
-        return State(
+    def _mirror(self, state: _State) -> _State:
+        return _State(
             roots={name: _ROOT(root) for name, root in state.roots.items()},
             joints={name: self.joints[name](values) for name, values in state.joints.items()},
             twists={name: _TWIST(twist) for name, twist in state.twists.items()},
@@ -109,7 +141,7 @@ class Probe:
             age=state.age + self._half_period,
         )
 
-    def read(self, state: State, after_steps: bool = True) -> Readings:
+    def _read(self, state: _State, after_steps: bool = True) -> Readings:
         """The terms in `state`. Steps from it come first, so that forces and air times are set."""
         env = self.env
         env.reset()
@@ -121,14 +153,20 @@ class Probe:
                 env.action_manager.process_action(action)
                 env.action_manager.apply_action()
         self._write(state)
-        readings = {}
-        for group, terms in env.observation_manager.active_terms.items():
-            for term in terms:
-                cfg = env.observation_manager.get_term_cfg(group, term)
-                readings[group, term] = cfg.func(env, **cfg.params).flatten(1).float().clone()
-        return readings
+        groups, rewards = env.observation_manager, env.cfg.rewards.items()
+        return Readings(
+            observations={
+                group: {term: self._call(groups.get_term_cfg(group, term)) for term in terms}
+                for group, terms in groups.active_terms.items()
+            },
+            rewards={name: self._call(term) for name, term in rewards if term and term.weight},
+        )
 
-    def _write(self, state: State) -> None:
+    def _call(self, term: Any) -> Tensor:
+        values: Tensor = term.func(self.env, **term.params)
+        return values.reshape(_NUM_ENVS, -1).to(torch.float32, copy=True)
+
+    def _write(self, state: _State) -> None:
         self.env.episode_length_buf = state.age
         for name, twist in state.twists.items():
             self._commands[name].command.copy_(twist)
@@ -177,7 +215,7 @@ class _SymmetricHills(SubTerrainCfg):
 
 
 def _probe_cfg(task: ManagerBasedRlEnvCfg, groups: Sequence[str]) -> ManagerBasedRlEnvCfg:
-    """The task's scene, actions, commands and observations, with nothing random in them."""
+    """The task with nothing random in it, and on ground that is symmetric."""
     scene = copy.copy(task.scene)
     scene.entities = {name: copy.copy(entity) for name, entity in scene.entities.items()}
     scene.env_spacing = 0
@@ -208,7 +246,14 @@ def _probe_cfg(task: ManagerBasedRlEnvCfg, groups: Sequence[str]) -> ManagerBase
         actions=task.actions,
         commands=task.commands,
         events={},
+        rewards={name: _unbuilt(term) for name, term in task.rewards.items() if term},
+        # No episode may end here, but a reward may ask for a termination by name.
+        terminations={name: TerminationTermCfg(func=_never) for name in task.terminations},
     )
+
+
+def _never(env: ManagerBasedRlEnv) -> Tensor:
+    return torch.zeros(env.num_envs, dtype=torch.bool)
 
 
 def _unbuilt(term: Any) -> Any:
