@@ -9,11 +9,16 @@ from torch import Tensor
 
 
 def engine_alone(backend: Any) -> Callable[[Tensor, int], None]:
-    """Steps the backend's batch, with its bound outputs and its refresh, and nothing of ours."""
-    batch, stage = backend._batch, backend._stage
+    """Makes the two calls to `mujoco.batch` that the adapter makes, and nothing else of ours."""
+    batch = backend._batch
 
     def advance(ctrl: Tensor, substeps: int) -> None:
-        batch.ctrl = ctrl.cpu().numpy()
-        batch.step(nstep=substeps, stage=stage)
+        controls = ctrl.cpu().numpy()
+        if controls.ndim == 3:
+            batch.rollout(substeps, controls, record=())
+        else:
+            batch.ctrl = controls
+            batch.step(nstep=substeps)
+        backend._update_poses(None)
 
     return advance

@@ -8,6 +8,7 @@ import torch
 
 from unisim import MODEL_FIELDS, CapacityError, InvalidRequestError
 from unisim.backend.mujoco.adapter import MujocoBackend
+from unisim.scene.terrain import HeightGrid
 
 GALLERY = []
 ALL = slice(None)
@@ -164,8 +165,8 @@ class IgnoresSensorCutoffs(Misloaded):
 class LagsOneSubstep(MujocoBackend):
     def _advance(self, substeps, last):
         self._batch.step(None, substeps - 1) if substeps > 1 else None
-        self._batch.forward(None, self._stage)
         self._batch.step(None, 1)
+        self._keep_forces(ALL)
 
 
 # Dynamics and actuation.
@@ -321,8 +322,10 @@ for _name in ("mindist", "maxforce", "netforce"):
 
 @caught_by("substep-records")
 class RecordsSubstepsOutOfOrder(MujocoBackend):
-    def _record(self, substep):
-        super()._record({0: 2, 2: 0}.get(substep, substep))
+    def _roll_out(self, controls, substeps):
+        super()._roll_out(controls, substeps)
+        for key in self._bound.records:
+            self._mirrors[key][:, [0, 2]] = self._mirrors[key][:, [2, 0]]
 
 
 # Resets.
@@ -394,7 +397,7 @@ class CommitsWhatWasStagedBeforeAFault(MujocoBackend):
         reset = super().bind_packed_reset()
 
         def stage(*arguments):
-            writes, fresh = reset._writes, reset._fresh
+            writes, fresh = reset._staging.writes, reset._staging.fresh
             try:
                 type(reset).stage(reset, *arguments)
             except InvalidRequestError:
@@ -520,7 +523,8 @@ class ScansFromWhereTheFrameWasBound(MujocoBackend):
 class ScansTheGridUpsideDown(MujocoBackend):
     def bind_height_scanner(self, frame, offsets, alignment="yaw"):
         scanner = super().bind_height_scanner(frame, offsets, alignment)
-        scanner._heights = self.scene.spec.terrain.heights.flip(0)
+        terrain = self.scene.spec.terrain
+        scanner._grid = HeightGrid(terrain.heights.flip(0), terrain.size)
         return scanner
 
 

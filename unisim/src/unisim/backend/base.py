@@ -22,9 +22,10 @@ from unisim.backend.derived import body_state_recipe
 from unisim.backend.fields import INPUT_FIELDS, MODEL_FIELDS, RANDOMIZED_FIELDS, SENSOR_PREFIX
 from unisim.backend.hooks import Array, EngineHooks
 from unisim.backend.publication import Publication, find_recipe, reads_forces
-from unisim.backend.reset import PackedReset, Write
+from unisim.backend.reset import PackedReset
 from unisim.backend.rows import Rows, resolve_rows
 from unisim.backend.scene_reset import EntityState, SceneResetRequest, stage_entity_state
+from unisim.backend.staging import Write
 from unisim.backend.views import HeightScanner, SensorView
 from unisim.errors import InvalidRequestError, UnsupportedError, suggest
 from unisim.scene.declarations import ObjectRef
@@ -163,7 +164,7 @@ class SimBackend(EngineHooks[Array]):
         fields = tuple(SENSOR_PREFIX + name for name in names)
         parts, bound = [self.get_view(field) for field in fields], self._bound
         if substeps is None:
-            key = "+".join(fields)
+            key = "+".join(fields)  # That of one sensor is its field, which is bound by now.
             if key not in bound.views:
                 bound.add_derived(key, lambda: torch.cat(parts, dim=-1))
             return SensorView(tuple(names), widths, bound.views[key])
@@ -256,7 +257,8 @@ class SimBackend(EngineHooks[Array]):
                     f"Sensors are bound for steps of {recorded} substeps, not {substeps}."
                 )
         held = self.get_view("ctrl")
-        controls = self._accept_controls(ctrl.detach().to(held), held)
+        ctrl = ctrl.detach() if ctrl.requires_grad else ctrl
+        controls = self._accept_controls(ctrl.to(held), held)
         self.has_stepped = True
         self._take_step(controls, substeps)
         self._finish_publication()
@@ -312,6 +314,8 @@ class SimBackend(EngineHooks[Array]):
         """Copies of all that the backend's views and future depend on."""
         self._require_materialized("state_dict")
         bound = self._bound
+        for field in sorted(self.declared_fields.intersection(MODEL_FIELDS)):
+            self.get_view(field)
         stored = (*bound.native, *(f for f in bound.views if f in INPUT_FIELDS + MODEL_FIELDS))
         return {
             "engine": self._save(),
@@ -323,13 +327,8 @@ class SimBackend(EngineHooks[Array]):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Continues from a `state_dict` of the same scene, rows and backend."""
         self._require_materialized("load_state_dict")
+        self._check_saved(state)
         fields, reset, bound = state["fields"], self._reset, self._bound
-        for field, values in fields.items():
-            if values.shape != self.get_view(field).shape:
-                raise InvalidRequestError(
-                    f"The saved '{field}' has shape {tuple(values.shape)}, but this scene's has"
-                    f" {tuple(self.get_view(field).shape)}."
-                )
         reset.discard()
         reset.begin_episode(None)
         for field in ("qpos", "qvel", *INPUT_FIELDS, *MODEL_FIELDS):
@@ -340,7 +339,7 @@ class SimBackend(EngineHooks[Array]):
         self._overwrite("diverged", state["diverged"])
         for field in bound.native.keys() & fields.keys():
             self._overwrite(field, fields[field])
-        for key, record in zip(bound.records, state["records"], strict=False):
+        for key, record in zip(bound.records, state["records"], strict=True):
             self._overwrite(key, record)
         self._finish_publication()
 
@@ -367,6 +366,30 @@ class SimBackend(EngineHooks[Array]):
     def _require_materialized(self, what: str) -> None:
         if not self.is_materialized:
             raise InvalidRequestError(f"Call materialize() before {what}(), and close() after it.")
+
+    def _check_saved(self, state: Mapping[str, Any]) -> None:
+        """Raises unless `state` is whole and fits. It may lack a field that was bound later."""
+        _check_keys("The saved backend state", state, ("engine", "fields", "diverged", "records"))
+        _check_keys(f"The saved state of engine '{self.name}'", state["engine"], self._save())
+        fields, records = state["fields"], self._bound.records
+        randomized = self.declared_fields.intersection(MODEL_FIELDS, self._bound.views)
+        required = ("qpos", "qvel", "ctrl", *randomized)
+        _check_keys("The saved backend state", fields, {*fields, *required})
+        if len(state["records"]) != len(records):
+            raise InvalidRequestError(
+                f"The saved state has {len(state['records'])} sensors with a reading for each"
+                f" substep, but {len(records)} are bound. Bind the same ones before loading it."
+            )
+        pairs = [(field, values, self.get_view(field)) for field, values in fields.items()]
+        pairs.append(("diverged", state["diverged"], self._diverged_flags))
+        for (key, record), values in zip(records.items(), state["records"], strict=True):
+            pairs.append(("+".join(key[0]), values, record))
+        for name, values, view in pairs:
+            if values.shape != view.shape:
+                raise InvalidRequestError(
+                    f"The saved '{name}' has shape {tuple(values.shape)}, but this scene's has"
+                    f" {tuple(view.shape)}."
+                )
 
     @torch.inference_mode(False)
     def _bind(self, field: str) -> Tensor:
@@ -416,7 +439,8 @@ class SimBackend(EngineHooks[Array]):
 
     def _stale_forces(self) -> set[str]:
         """The bound fields that a commit cannot refresh."""
-        return set() if self.get_tensor_capabilities().forces_after_reset else self._bound.forces
+        forces = self._bound.forces
+        return set() if not forces or self.get_tensor_capabilities().forces_after_reset else forces
 
     # What differs between the two data planes.
 
@@ -450,3 +474,12 @@ class SimBackend(EngineHooks[Array]):
     @abc.abstractmethod
     def _commit_writes(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
         """Hands a checked transaction to the engine, and refills its rows' native views."""
+
+
+def _check_keys(what: str, saved: Iterable[str], expected: Iterable[str]) -> None:
+    missing, unknown = set(expected) - set(saved), set(saved) - set(expected)
+    if missing or unknown:
+        fault = f"lacks {sorted(missing)}" if missing else f"has the unknown {sorted(unknown)}"
+        raise InvalidRequestError(
+            f"{what} {fault}. It is damaged, or from another backend: load another checkpoint."
+        )

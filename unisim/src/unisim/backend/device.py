@@ -13,8 +13,9 @@ from torch import Tensor
 from unisim.backend.base import SimBackend
 from unisim.backend.capabilities import DataPlane
 from unisim.backend.fields import MODEL_FIELDS
-from unisim.backend.reset import STATE_LIMIT, Write
+from unisim.backend.reset import STATE_LIMIT
 from unisim.backend.rows import row_mask
+from unisim.backend.staging import Write
 
 
 class DeviceBackend(SimBackend[Tensor]):

@@ -12,7 +12,7 @@ from unisim.errors import UnsupportedError
 
 if TYPE_CHECKING:
     from unisim.backend.base import SimBackend
-    from unisim.backend.reset import Write
+    from unisim.backend.staging import Write
 
 Use: TypeAlias = tuple[str, str, Any]
 """A kind of element, a feature, and an array that is nonzero for the elements that use it."""

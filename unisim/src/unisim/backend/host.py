@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,8 @@ from torch import Tensor
 from unisim.backend.base import SimBackend
 from unisim.backend.capabilities import DataPlane
 from unisim.backend.fields import MODEL_FIELDS
-from unisim.backend.reset import STATE_LIMIT, Write
+from unisim.backend.reset import STATE_LIMIT
+from unisim.backend.staging import Write
 from unisim.backend.views import Arena
 
 if TYPE_CHECKING:
@@ -54,11 +56,13 @@ class HostLink:
                 view.copy_(mirror)
 
     def to_host(self, tensors: Sequence[Tensor]) -> list[np.ndarray]:
-        """The tensors as arrays. Masks may come back as floats."""
+        """The tensors as arrays, which the caller must not edit."""
         if self._host_arena is not None:
             packed = torch.cat([tensor.flatten() for tensor in tensors]).cpu()
             parts = packed.split([tensor.numel() for tensor in tensors])
-            tensors = [part.view(t.shape) for part, t in zip(parts, tensors, strict=True)]
+            tensors = [
+                part.view(t.shape).to(t.dtype) for part, t in zip(parts, tensors, strict=True)
+            ]
         return [tensor.numpy() for tensor in tensors]
 
 
@@ -80,6 +84,7 @@ class HostBridge(SimBackend[np.ndarray]):
         block = scene.num_envs * (width + 16 * model.nsensordata)
         self._link = self._make_link(block, device)
         self._mirrors: dict[Any, np.ndarray] = {}
+        self._none_fresh = np.zeros(scene.num_envs, bool)
         super().__init__(scene, profile, device, num_threads)
 
     def _make_link(self, block_size: int, device: torch.device) -> HostLink:
@@ -125,7 +130,7 @@ class HostBridge(SimBackend[np.ndarray]):
     def _send(self) -> None:
         """Hides the rows that diverged, and makes the one transfer to the device."""
         flags = self._mirrors["diverged"]
-        if flags.any():
+        if np.count_nonzero(flags):
             rows = np.flatnonzero(flags)
             for field in self._bound.native:
                 self._mirrors[field][rows] = self._defaults.exact(field)[rows]
@@ -158,16 +163,16 @@ class HostBridge(SimBackend[np.ndarray]):
         """The mask and the values of each field, and the mask of the fresh rows."""
         outgoing = [tensor for write in writes.values() for tensor in (write.rows, write.values)]
         arrays = self._link.to_host(outgoing if fresh is None else [*outgoing, fresh])
-        staged = {f: (arrays[2 * i] != 0, arrays[2 * i + 1]) for i, f in enumerate(writes)}
-        return staged, None if fresh is None else arrays[-1] != 0
+        staged = {field: (arrays[2 * i], arrays[2 * i + 1]) for i, field in enumerate(writes)}
+        return staged, None if fresh is None else arrays[-1]
 
     def _commit_writes(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
         staged, is_fresh = self._transaction_on_host(writes, fresh)
-        rows = np.flatnonzero(np.any([mask for mask, _ in staged.values()], axis=0))
+        rows = _union(mask for mask, _ in staged.values())
         if not len(rows):
             return
-        is_fresh = np.zeros(self.num_envs, bool) if is_fresh is None else is_fresh
-        restarted = np.flatnonzero(is_fresh)
+        is_fresh = self._none_fresh if is_fresh is None else is_fresh
+        restarted = is_fresh.nonzero()[0]
         # Read before the restart, which may clear the engine's state.
         state = self._merge_state(staged, is_fresh)
         if len(restarted):
@@ -175,15 +180,12 @@ class HostBridge(SimBackend[np.ndarray]):
             self._mirrors["diverged"][restarted] = 0
         model_changed = False
         for field, (mask, values) in staged.items():
-            written = np.flatnonzero(mask)
-            if field in ("qpos", "qvel") or not len(written):
+            if field in ("qpos", "qvel") or not len(written := mask.nonzero()[0]):
                 continue
             new = values[written]
             if field in MODEL_FIELDS:
-                model_changed, new = (
-                    True,
-                    _keep_precision(new, self._defaults.exact(field)[written]),
-                )
+                new = _keep_precision(new, self._defaults.exact(field)[written])
+                model_changed = True
             self._write(field, written, new)
         if state is not None:
             self._write_state(*state)
@@ -200,19 +202,23 @@ class HostBridge(SimBackend[np.ndarray]):
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
         """The rows whose state is written, with their whole `qpos` and `qvel`."""
         masks = [staged[field][0] for field in ("qpos", "qvel") if field in staged]
-        rows = np.flatnonzero(np.any(masks, axis=0)) if masks else np.zeros(0, int)
-        if not len(rows):
+        if not masks or not len(rows := _union(masks)):
             return None
+        # A new episode must not depend on the last, even in the digits that float32 lacks.
+        continues = ~is_fresh[rows, None]
         merged = []
         for field in ("qpos", "qvel"):
             new = (staged[field][1] if field in staged else self._mirrors[field])[rows]
-            # A new episode must not depend on the last, even in the digits that float32 lacks.
-            old = np.where(is_fresh[rows, None], new, self._read(field, rows))
-            merged.append(_keep_precision(new, old))
+            merged.append(_keep_precision(new, self._read(field, rows), continues))
         return rows, merged[0], merged[1]
 
 
-def _keep_precision(new: np.ndarray, exact: np.ndarray) -> np.ndarray:
+def _union(masks: Iterable[np.ndarray]) -> np.ndarray:
+    """The rows that are in any of the masks."""
+    return functools.reduce(np.logical_or, masks).nonzero()[0]
+
+
+def _keep_precision(new: np.ndarray, exact: np.ndarray, where: Any = True) -> np.ndarray:
     """`new`, but with the exact value wherever `new` is only that value rounded to float32."""
     with np.errstate(over="ignore"):
-        return np.where(new == exact.astype(np.float32), exact, new)
+        return np.where((new == exact.astype(np.float32)) & where, exact, new)

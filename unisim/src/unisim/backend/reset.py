@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import torch
 from torch import Tensor
 
-from unisim.backend.capabilities import When
+from unisim.backend.capabilities import DataPlane, When
+from unisim.backend.faults import faults_on_device, faults_on_host
 from unisim.backend.fields import INPUT_FIELDS, MODEL_FIELDS
-from unisim.backend.rows import Rows, resolve_rows, row_mask
+from unisim.backend.rows import Rows, resolve_rows
+from unisim.backend.staging import HostStaging, Staging, Write
 from unisim.errors import InvalidRequestError, UnsupportedError, suggest
 from unisim.math import constant
 
@@ -24,21 +25,10 @@ Columns: TypeAlias = Sequence[int] | slice | None
 STATE_LIMIT = 1e6
 """A position, velocity or control beyond this magnitude means that its row has diverged."""
 
-_LARGEST = torch.finfo(torch.float32).max
 _WRITABLE = ("qpos", "qvel", *INPUT_FIELDS, *MODEL_FIELDS)
-_NON_NEGATIVE = tuple(
-    field for field in MODEL_FIELDS if field not in ("body_ipos", "actuator_forcerange", "gravity")
-)
-
-
-@dataclass
-class Write:
-    """One field of a transaction."""
-
-    rows: Tensor
-    """The mask of the rows that were written."""
-    values: Tensor
-    """The whole field: what is staged, over what was committed."""
+_OPERATIONS = ("abs", "scale", "add")
+_MOST_TARGETS = 256
+"""A term that picks new columns in every call must not fill the memory."""
 
 
 class PackedReset:
@@ -53,20 +43,22 @@ class PackedReset:
         self, backend: SimBackend[Any], apply: Callable[[dict[str, Write], Tensor | None], None]
     ) -> None:
         self._backend, self._apply = backend, apply
-        self._writes: dict[str, Write] = {}
-        self._fresh: Tensor | None = None
+        self._on_cpu = backend.device.type == "cpu"
+        on_host = self._on_cpu and backend._data_plane is DataPlane.HOST_BRIDGE
+        self._staging = self._own_staging = (HostStaging if on_host else Staging)(backend)
         self._episode_fields = {"qpos": None, "qvel": None, "ctrl": None}
+        self._targets: dict[tuple[str, Any], tuple[Tensor | slice | None, Tensor]] = {}
         self._deferred: dict[str, Tensor] = {}
         self._servos = {i for i, a in enumerate(backend.info.actuators) if a.kind == "position"}
 
     @property
     def pending(self) -> bool:
         """Whether anything is staged."""
-        return bool(self._writes)
+        return bool(self._staging.writes)
 
     def read(self, field: str) -> Tensor:
         """`field` as it would be after a commit. Do not edit or keep the result."""
-        write = self._writes.get(field)
+        write = self._staging.writes.get(field)
         return self._backend.get_view(field) if write is None else write.values
 
     def begin_episode(self, rows: Rows) -> None:
@@ -79,9 +71,7 @@ class PackedReset:
         except InvalidRequestError:
             self.discard()
             raise
-        self._fresh = mask.clone() if self._fresh is None else self._fresh | mask
-        for field in self._episode_fields:
-            self._stage(field, mask, self._backend.get_default(field), None)
+        self._staging.begin_episode(mask, self._episode_fields)
 
     def stage(
         self, field: str, rows: Rows, values: Tensor | float, columns: Columns = None
@@ -99,14 +89,11 @@ class PackedReset:
     ) -> None:
         """Stages `values` as they are, times the default, or added to the default."""
         try:
-            self._check_writable(field, columns)
+            index, default = self._target(field, columns)
             mask, ids = resolve_rows(rows, self._backend.num_envs, self._backend.device)
-            default = self._backend.get_default(field)
-            index = self._index(field, columns, default.shape[1])
-            default = default if index is None else default[:, index]
             full = self._widen(field, values, ids, default)
-            if operation not in ("abs", "scale", "add"):
-                hint = suggest(operation, ("abs", "scale", "add"))
+            if operation not in _OPERATIONS:
+                hint = suggest(operation, _OPERATIONS)
                 raise InvalidRequestError(f"Unknown operation '{operation}'. {hint}")
         except (InvalidRequestError, UnsupportedError):
             self.discard()
@@ -129,41 +116,41 @@ class PackedReset:
             wait: Whether to wait for the device, so that a bad value raises here. Otherwise a
                 transaction with one still changes nothing, and `SimBackend.check_health` raises.
         """
-        writes, fresh = self._writes, self._fresh
+        writes, fresh = self._staging.writes, self._staging.fresh
         self.discard()
         if not writes:
             return
         self._check_timing(writes, fresh)
         if wait:
-            self._raise({what: not x.item() <= most for what, x, most in self._measures(writes)})
+            find_faults = faults_on_host if self._on_cpu else faults_on_device
+            self._raise(find_faults(self._backend, writes))
         else:
-            faults = {what: ~(x <= most) for what, x, most in self._measures(writes)}
-            rejected = torch.stack(list(faults.values())).any()
-            for message, fault in faults.items():
-                self._deferred[message] = self._deferred.get(message, fault) | fault
-            for field, write in writes.items():
-                write.rows = write.rows & ~rejected
-                write.values = torch.where(rejected, self._backend.get_view(field), write.values)
-            fresh = None if fresh is None else fresh & ~rejected
+            writes, fresh = self._unless_rejected(writes, fresh)
         self._apply(writes, fresh)
 
     def peek(self) -> dict[str, Tensor]:
         """All that is staged, as live tensors under opaque keys. A compiled graph can take them."""
-        staged = {} if self._fresh is None else {"": self._fresh}
-        for field, write in self._writes.items():
+        fresh = self._staging.fresh
+        staged = {} if fresh is None else {"": fresh}
+        for field, write in self._staging.writes.items():
             staged[field], staged[f"{field} rows"] = write.values, write.rows
         return staged
 
     def adopt(self, staged: Mapping[str, Tensor]) -> None:
-        """Makes tensors in the form that `peek` gives the whole transaction, and owns them."""
-        self._fresh = staged.get("")
-        self._writes = {
+        """Makes tensors in the form that `peek` gives the whole transaction, and owns them.
+
+        From here to the end of the transaction, staging is in Torch alone, and can be traced.
+        """
+        self._staging = Staging(self._backend)
+        self._staging.fresh = staged.get("")
+        self._staging.writes = {
             f: Write(staged[f"{f} rows"], x) for f, x in staged.items() if f in _WRITABLE
         }
 
     def discard(self) -> None:
         """Forgets everything staged."""
-        self._writes, self._fresh = {}, None
+        self._staging = self._own_staging
+        self._staging.clear()
 
     def raise_deferred(self) -> None:
         """Raises for a transaction that `commit(wait=False)` rejected."""
@@ -171,17 +158,27 @@ class PackedReset:
         self._raise(faults)
 
     def _stage(self, field: str, mask: Tensor, full: Tensor, index: Tensor | slice | None) -> None:
-        write = self._writes.get(field)
-        if write is None:
-            write = self._writes[field] = Write(mask.clone(), self._backend.get_view(field).clone())
-            if field in INPUT_FIELDS:  # Inputs that nobody has written need no clearing.
-                self._episode_fields[field] = None
+        if field in INPUT_FIELDS:  # Inputs that nobody has written need no clearing.
+            self._episode_fields[field] = None
+        self._staging.write(field, mask, full, index)
+
+    def _target(self, field: str, columns: Columns) -> tuple[Tensor | slice | None, Tensor]:
+        """The index of `columns` and their defaults. Each choice is checked only once."""
+        if isinstance(columns, slice):
+            key: Any = ("slice", columns.start, columns.stop, columns.step)
         else:
-            write.rows |= mask
-        target = write.values if index is None else write.values[:, index]
-        torch.where(row_mask(mask, target), full, target, out=target)
-        if isinstance(index, Tensor):
-            write.values.index_copy_(1, index, target)
+            key = columns = None if columns is None else tuple(map(int, columns))
+        target = self._targets.get((field, key))
+        if target is None:
+            self._check_writable(field, columns)
+            default = self._backend.get_default(field)
+            index = self._index(field, columns, default.shape[1])
+            if len(self._targets) >= _MOST_TARGETS:
+                self._targets.clear()
+            with torch.inference_mode(False):
+                target = index, default if index is None else default[:, index]
+            self._targets[field, key] = target
+        return target
 
     def _check_writable(self, field: str, columns: Columns) -> None:
         backend = self._backend
@@ -206,7 +203,7 @@ class PackedReset:
     def _index(self, field: str, columns: Columns, width: int) -> Tensor | slice | None:
         if columns is None or isinstance(columns, slice):
             return columns
-        chosen = tuple(int(column) for column in columns)
+        chosen = tuple(columns)
         if len(set(chosen)) < len(chosen) or not all(0 <= c < width for c in chosen):
             raise InvalidRequestError(
                 f"Columns of '{field}' must be distinct and from 0 to {width - 1}: got {chosen}."
@@ -218,8 +215,10 @@ class PackedReset:
         """`values` with a row for every row of the backend."""
         values = values.to(like) if isinstance(values, Tensor) else constant(values, like.device)
         shape = like.shape if ids is None else (len(ids), *like.shape[1:])
+        if values.requires_grad:
+            values = values.detach()
         try:
-            values = values.detach().expand(shape)
+            values = values if values.shape == shape else values.expand(shape)
         except RuntimeError:
             raise InvalidRequestError(
                 f"Values for '{field}' have shape {tuple(values.shape)}, but those rows and columns"
@@ -228,6 +227,8 @@ class PackedReset:
         return values if ids is None else like.new_zeros(like.shape).index_copy_(0, ids, values)
 
     def _check_timing(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
+        if writes.keys().isdisjoint(MODEL_FIELDS):
+            return
         backend = self._backend
         times: set[When] = {"interval"}
         if fresh is not None:
@@ -240,33 +241,20 @@ class PackedReset:
                 when = " or ".join(sorted(allowed[field]))
                 raise backend.unsupported(f"a change of '{field}' now, only at {when}")
 
-    def _measures(self, writes: dict[str, Write]) -> Iterator[tuple[str, Tensor, float]]:
-        """Each thing that could be wrong with the values, a measure of it, and the most allowed.
-
-        Unwritten rows hold committed values, which are sound, so whole fields are checked.
-        """
-        info = self._backend.info
-        for field, write in writes.items():
-            values = write.values
-            if not values.numel():
-                continue
-            yield f"'{field}' is not finite", values.abs().amax(), _LARGEST
-            if field in _NON_NEGATIVE:
-                # Written as a comparison with the default, which a muscle's bias makes negative.
-                default = self._backend.get_default(field)
-                yield f"'{field}' is negative", ((values < 0) & (default >= 0)).any(), 0
-                if field in ("body_mass", "body_inertia"):
-                    yield f"'{field}' is zero", ((values == 0) & (default > 0)).any(), 0
-            elif field == "actuator_forcerange":
-                yield f"'{field}' is an empty range", (values[..., 0] > values[..., 1]).any(), 0
-            elif field == "mocap_quat":
-                yield "a mocap quaternion is not of unit length", _off_unit(values), 0.005
-            elif field == "qpos":
-                for entity in info.entities.values():
-                    if entity.mobility == "floating":
-                        message = f"the root quaternion of '{entity.name}' is not of unit length"
-                        last = entity.root_qpos.stop
-                        yield message, _off_unit(values[:, last - 4 : last]), 0.005
+    def _unless_rejected(
+        self, writes: dict[str, Write], fresh: Tensor | None
+    ) -> tuple[dict[str, Write], Tensor | None]:
+        """The transaction, but with no rows if it has a fault, which is kept for later."""
+        faults = faults_on_device(self._backend, writes)
+        rejected = torch.stack(list(faults.values())).any()
+        for message, fault in faults.items():
+            self._deferred[message] = self._deferred.get(message, fault) | fault
+        accepted, view = ~rejected, self._backend.get_view
+        writes = {
+            field: Write(write.rows & accepted, torch.where(rejected, view(field), write.values))
+            for field, write in writes.items()
+        }
+        return writes, None if fresh is None else fresh & accepted
 
     @staticmethod
     def _raise(faults: Mapping[str, Tensor | bool]) -> None:
@@ -275,7 +263,3 @@ class PackedReset:
                 raise InvalidRequestError(
                     f"A reset was rejected, and changed nothing, because {message}."
                 )
-
-
-def _off_unit(quat: Tensor) -> Tensor:
-    return (torch.linalg.vector_norm(quat, dim=-1) - 1).abs().amax()

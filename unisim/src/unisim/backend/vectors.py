@@ -14,3 +14,17 @@ def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """On small arrays, `numpy.cross` spends most of its time on their axes."""
     ahead, behind = [1, 2, 0], [2, 0, 1]
     return np.asarray(a[..., ahead] * b[..., behind] - a[..., behind] * b[..., ahead])
+
+
+def point_velocities(twists: np.ndarray, arms: np.ndarray) -> np.ndarray:
+    """The velocity, in float32, at the end of each arm `(..., 3)` on a moving body.
+
+    `twists` are `(..., 6)`: angular velocity, then the linear velocity where the arm starts.
+    """
+    # Components go first, since NumPy is slow on a short last dimension.
+    wx, wy, wz, *linear = twists.reshape(-1, 6).T.astype(np.float32, order="C")
+    x, y, z = arms.reshape(-1, 3).T.astype(np.float32, order="C")
+    velocities = np.empty((len(x), 3), np.float32)
+    for axis, turn in enumerate((wy * z - wz * y, wz * x - wx * z, wx * y - wy * x)):
+        np.add(linear[axis], turn, out=velocities[:, axis])
+    return velocities.reshape(arms.shape)

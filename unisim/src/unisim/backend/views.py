@@ -11,7 +11,7 @@ from torch import Tensor
 
 from unisim.math import quat_apply, yaw_from_quat
 from unisim.scene.declarations import TerrainSpec
-from unisim.scene.terrain import height_at
+from unisim.scene.terrain import HeightGrid
 
 
 class Arena:
@@ -74,27 +74,40 @@ class HeightScanner:
         alignment: str,
         single: bool,
     ) -> None:
-        self._size, self._pos, self._quat, self._alignment = terrain.size, pos, quat, alignment
-        self._heights = None if terrain.heights is None else terrain.heights.to(pos[0]).contiguous()
-        self._offsets, self._single = offsets.to(pos[0], copy=True), single
-        self._turned = torch.stack([-self._offsets[:, 1], self._offsets[:, 0]], dim=-1)
+        self._pos, self._quat, self._alignment, self._single = pos, quat, alignment, single
+        heights = terrain.heights
+        self._grid = None if heights is None else HeightGrid(heights.to(pos[0]), terrain.size)
+        offsets = offsets.to(pos[0])
+        self._pattern = torch.nn.functional.pad(offsets, (0, 1))
+        # Coordinates go first, since a CPU is slow on a short last dimension.
+        x, y = offsets.T.unsqueeze(1)
+        self._offsets, self._turned = torch.stack([x, y]), torch.stack([-y, x])
 
     def _gather(self, views: list[Tensor]) -> Tensor:
-        return views[0].clone() if self._single else torch.stack(views, dim=1)
+        return (
+            views[0].clone(memory_format=torch.contiguous_format)
+            if self._single
+            else torch.stack(views, dim=1)
+        )
 
     def scan(self) -> HeightScan:
         """New tensors for the state that is published now."""
-        pos, offsets = self._gather(self._pos), self._offsets
-        if self._quat and self._alignment == "yaw":
-            yaw = yaw_from_quat(self._gather(self._quat))[..., None, None]
-            offsets = yaw.cos() * offsets + yaw.sin() * self._turned
-        elif self._quat:
-            flat = torch.nn.functional.pad(offsets, (0, 1))
-            offsets = quat_apply(self._gather(self._quat).unsqueeze(-2), flat)[..., :2]
-        xy = pos[..., None, :2] + offsets
-        if self._heights is None:
-            height = xy.new_zeros(xy.shape[:-1])
+        pos = self._gather(self._pos)
+        centres = pos.view(-1, 3, 1)[:, :2].transpose(0, 1).contiguous()
+        if not self._quat:
+            xy = centres + self._offsets
+        elif self._alignment == "yaw":
+            yaw = yaw_from_quat(self._gather(self._quat)).view(-1, 1)
+            xy = torch.addcmul(centres, yaw.cos(), self._offsets).addcmul_(yaw.sin(), self._turned)
+        else:
+            offsets = quat_apply(self._gather(self._quat).view(-1, 1, 4), self._pattern)
+            xy = centres + offsets.movedim(2, 0)[:2]
+        xy = xy.reshape(2, -1)
+        if self._grid is None:
+            height = xy.new_zeros(xy.shape[1])
             hit = torch.ones_like(height, dtype=torch.bool)
         else:
-            height, hit = height_at(self._heights, self._size, xy)
-        return HeightScan(torch.cat([xy, height.unsqueeze(-1)], dim=-1), hit, pos)
+            height, hit = self._grid.at(xy)
+        shape = (*pos.shape[:-1], len(self._pattern))
+        points = torch.cat([xy, height.unsqueeze(0)]).T.view(*shape, 3)
+        return HeightScan(points, hit.view(shape), pos)

@@ -48,19 +48,40 @@ def add_terrain(spec: mujoco.MjSpec, terrain: TerrainSpec) -> None:
     geom.type, geom.hfieldname, geom.pos = mujoco.mjtGeom.mjGEOM_HFIELD, "terrain", (0, 0, low)
 
 
-def height_at(heights: Tensor, size: tuple[float, float], xy: Tensor) -> tuple[Tensor, Tensor]:
-    """The height of a grid at points `(..., 2)`, and whether each point lies over the grid.
+class HeightGrid:
+    """Heights between the points of a grid, whose cells are split as MuJoCo splits them."""
 
-    Cells are split into triangles as MuJoCo splits them. Beyond the edge, the edge's height holds.
-    """
-    ny, nx = heights.shape
-    u = (xy[..., 0] / size[0] + 0.5) * (nx - 1)
-    v = (xy[..., 1] / size[1] + 0.5) * (ny - 1)
-    x, y = u.nan_to_num().clamp(0, nx - 1), v.nan_to_num().clamp(0, ny - 1)
-    column, row = x.floor().clamp(max=nx - 2), y.floor().clamp(max=ny - 2)
-    dx, dy = x - column, y - row
-    first = row.long() * nx + column.long()
-    near, far = heights.take(first), heights.take(first + nx + 1)
-    corner = heights.take(first + torch.where(dx > dy, 1, nx))
-    height = near + torch.maximum(dx, dy) * (corner - near) + torch.minimum(dx, dy) * (far - corner)
-    return height, (x == u) & (y == v)
+    def __init__(self, heights: Tensor, size: tuple[float, float]) -> None:
+        ny, nx = heights.shape
+        # With the last row and column repeated, a point on the far edge has a cell too.
+        heights = torch.cat([heights, heights[-1:]])
+        flat = torch.cat([heights, heights[:, -1:]], dim=1).flatten()
+        self._width = nx + 1
+        self._near, self._beside, self._far = flat, flat[1:], flat[self._width + 1 :]
+        self._last = heights.new_tensor([[nx - 1], [ny - 1]])
+        self._first, self._centre = torch.zeros_like(self._last), self._last / 2
+        self._per_metre = self._last / heights.new_tensor(size).unsqueeze(1)
+
+    def at(self, xy: Tensor) -> tuple[Tensor, Tensor]:
+        """The heights at points `(2, count)`, and whether each point lies over the grid.
+
+        Beyond the edge, the edge's height holds.
+        """
+        wanted = torch.addcmul(self._centre, xy, self._per_metre)
+        place = wanted.nan_to_num().clamp_min_(self._first).clamp_max_(self._last)
+        (column, row), (dx, dy) = place.int(), place.frac()
+        cell = torch.add(column, row, alpha=self._width)
+        # The triangle's third corner is in the next column, or else in the next row.
+        third = torch.add(cell, (dy - dx).ceil_().int(), alpha=self._width - 1)
+        near, far = self._near.index_select(0, cell), self._far.index_select(0, cell)
+        corner = self._beside.index_select(0, third)
+        height = near.lerp_(corner, torch.maximum(dx, dy))
+        height.addcmul_(far.sub_(corner), torch.minimum(dx, dy))
+        within_x, within_y = place == wanted
+        return height, within_x & within_y
+
+
+def height_at(heights: Tensor, size: tuple[float, float], xy: Tensor) -> tuple[Tensor, Tensor]:
+    """`HeightGrid.at`, once, for points `(..., 2)`."""
+    height, hit = HeightGrid(heights.to(xy), size).at(xy.reshape(-1, 2).T)
+    return height.reshape(xy.shape[:-1]), hit.reshape(xy.shape[:-1])

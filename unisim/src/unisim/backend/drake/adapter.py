@@ -33,7 +33,7 @@ from unisim.backend.features import (
 from unisim.backend.fields import FORCE_FIELDS, INPUT_FIELDS, MODEL_FIELDS, SENSOR_PREFIX
 from unisim.backend.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors
 from unisim.backend.host import HostBridge
-from unisim.backend.reset import Write
+from unisim.backend.staging import Write
 from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
 
 if TYPE_CHECKING:

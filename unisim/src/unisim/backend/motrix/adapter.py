@@ -31,8 +31,8 @@ from unisim.backend.fields import FORCE_FIELDS, SENSOR_PREFIX
 from unisim.backend.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors, LastSubstep
 from unisim.backend.host import HostBridge
 from unisim.backend.motrix.contacts import SensedPairs
-from unisim.backend.reset import Write
 from unisim.backend.servos import ACTUATOR_FIELDS, Servos
+from unisim.backend.staging import Write
 from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
 
 if TYPE_CHECKING:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import dataclasses
+import functools
 from typing import Any
 
 import mujoco
@@ -24,9 +25,9 @@ from unisim.backend.fields import (
     INPUT_FIELDS,
     MUJOCO_ARRAYS,
     SENSOR_PREFIX,
-    read_mujoco_data,
 )
 from unisim.backend.host import HostBridge
+from unisim.backend.vectors import point_velocities
 from unisim.errors import CapacityError
 from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
 from unisim.scene.sensors import SENSOR_KINDS
@@ -39,6 +40,14 @@ _OVERFLOWS = {
 _DIVERGENCES = [
     w.value for w in (_Warning.mjWARN_BADQPOS, _Warning.mjWARN_BADQVEL, _Warning.mjWARN_BADQACC)
 ]
+_NONE, _POS, _VEL, _ACC = (
+    getattr(_Stage, f"mjSTAGE_{name}").value for name in ("NONE", "POS", "VEL", "ACC")
+)
+# No pose, velocity or sensor of one depends on these. Limits stay, since some sensors read them.
+_NEEDLESS_FOR_POSES = sum(
+    getattr(mujoco.mjtDisableBit, f"mjDSBL_{name}").value
+    for name in ("CONTACT", "EQUALITY", "FRICTIONLOSS")
+)
 
 _SCENE = SceneCapabilities(
     fields=frozenset((*FORCE_FIELDS, "site_pos")),
@@ -51,7 +60,11 @@ _SCENE = SceneCapabilities(
 
 
 class MujocoBackend(HostBridge):
-    """One `mjData` for each thread: one for each row is slower, since it outgrows the cache."""
+    """One `mjData` for each thread: one for each row is slower, since it outgrows the cache.
+
+    A step leaves poses one substep behind. A second pass, which finds no contacts, brings them up
+    to date. It spoils the forces, so those are copied first.
+    """
 
     def get_tensor_capabilities(self) -> TensorLifecycleCapabilities:
         return dataclasses.replace(super().get_tensor_capabilities(), packed_reset_mocap=True)
@@ -64,7 +77,8 @@ class MujocoBackend(HostBridge):
 
     def close(self) -> None:
         super().close()
-        self.__dict__.pop("_batch", None)
+        for name in ("_batch", "_array", "_flags", "_sources"):
+            self.__dict__.pop(name, None)
 
     def _load(self) -> None:
         # Divergence and overflow are reported through the contract, not in a stray log file.
@@ -74,12 +88,22 @@ class MujocoBackend(HostBridge):
 
         model = copy.copy(self.scene.model)
         # MuJoCo computes every sensor at every substep. Each is switched on when it is bound.
-        model.sensor_needstage[:] = _Stage.mjSTAGE_NONE.value
+        model.sensor_needstage[:] = _NONE
         self._batch = mjbatch.Batch(model, self.num_envs, self.num_threads)
+        self._array = functools.cache(self._batch.bind)
+        self._flags = self._batch.expand("opt.disableflags")
         self._errors = np.zeros(self.num_envs, bool)
-        self._stage = _Stage.mjSTAGE_NONE.value
+        self._stage = _NONE
+        self._sources: dict[str, np.ndarray] = {}
+        """The live array behind each bound field that needs no arithmetic."""
+        self._forces: dict[str, np.ndarray] = {}
+        """Copies of the `mjData` arrays that report the last substep."""
+        self._recorded_columns: dict[tuple[str, ...], np.ndarray] = {}
         if len(self.scene.models) > 1:
             self._load_variants()
+        self._batch.reset(stage=_NONE)
+        first_rows = np.unique(self.scene.row_model, return_index=True)[1]
+        self._blank_states = self._batch.state[first_rows]
 
     def _load_variants(self) -> None:
         first, *others = self.scene.models
@@ -93,30 +117,95 @@ class MujocoBackend(HostBridge):
             rows[...] = values[:, : rows.shape[1]]
 
     def _enable(self, field: str) -> None:
+        name, stage = MUJOCO_ARRAYS.get(field, field), _POS
+        columns: Any = slice(None)
         if field.startswith(SENSOR_PREFIX):
-            sensor = self.scene.model.sensor(field.removeprefix(SENSOR_PREFIX)).id
-            stage = self.scene.model.sensor_needstage[sensor]
-            self._batch.expand("sensor_needstage")[:, sensor] = stage
-        self._read(field, slice(0))  # Binds the arrays behind the field.
-        if field not in ("qpos", "qvel") and field not in self._bound.forces:
-            self._stage = _Stage.mjSTAGE_VEL.value
+            sensor = self.scene.model.sensor(field.removeprefix(SENSOR_PREFIX))
+            name, stage = "sensordata", int(sensor.needstage[0])
+            columns = slice(sensor.adr[0], sensor.adr[0] + sensor.dim[0])
+            self._batch.expand("sensor_needstage")[:, sensor.id] = stage
+        elif field in ("body_lin_vel", "body_ang_vel"):
+            name, stage, columns = "cvel", _VEL, slice(3)
+
+        array = self._array(name)
+        if field in self._bound.forces:
+            array = self._forces.setdefault(name, array.copy())
+        elif field not in ("qpos", "qvel"):
+            self._stage = max(self._stage, stage)
+        if field == "body_lin_vel":
+            self._read_linear_velocities(slice(0))  # Binds the other arrays behind it.
+        else:
+            self._sources[field] = array[..., columns]
+
+    def _take_step(self, controls: np.ndarray, substeps: int) -> None:
+        if controls.ndim == 2 and not self._bound.records:
+            super()._take_step(controls, substeps)
+        else:
+            self._roll_out(controls if controls.ndim == 3 else controls[:, None], substeps)
+            self._publish_step()
 
     def _advance(self, substeps: int, last: bool) -> None:
         try:
-            self._batch.step(None, substeps, self._stage if last else _Stage.mjSTAGE_NONE.value)
+            self._batch.step(None, substeps)
         except mjbatch.SimulationError as error:
             self._errors[error.ids] = True
+        self._finish_step()
+
+    def _roll_out(self, controls: np.ndarray, substeps: int) -> None:
+        """Takes all substeps in one call, with a control and the recorded sensors for each."""
+        out = {}
+        if self._bound.records:
+            out["sensordata"] = np.empty((self.num_envs, substeps, self.scene.model.nsensordata))
+        try:
+            self._batch.rollout(substeps, controls, record=list(out), out=out)
+        except mjbatch.SimulationError as error:
+            self._errors[error.ids] = True
+        if (counts := self._warning_counts()) is not None:
+            self._errors |= counts.any(1)  # Any warning stops a row short of its last substep.
+        for key in self._bound.records:
+            with np.errstate(over="ignore", invalid="ignore"):
+                self._mirrors[key][...] = out["sensordata"].take(self._columns(key[0]), axis=2)
+        self._finish_step()
+
+    def _columns(self, fields: tuple[str, ...]) -> np.ndarray:
+        """Where some sensors lie in `sensordata`."""
+        if fields not in self._recorded_columns:
+            sensors = [self.info.sensors[field.removeprefix(SENSOR_PREFIX)] for field in fields]
+            spans = [np.arange(sensor.adr, sensor.adr + sensor.width) for sensor in sensors]
+            self._recorded_columns[fields] = np.concatenate(spans)
+        return self._recorded_columns[fields]
+
+    def _finish_step(self) -> None:
+        self._keep_forces(slice(None))
+        try:
+            self._update_poses(None)
+        except mjbatch.SimulationError as error:
+            self._errors[error.ids] = True
+
+    def _keep_forces(self, rows: Any) -> None:
+        for name, kept in self._forces.items():
+            kept[rows] = self._array(name)[rows]
+
+    def _update_poses(self, ids: np.ndarray | None) -> None:
+        if self._stage == _NONE:
+            return
+        usual = self.scene.model.opt.disableflags
+        self._flags.fill(usual | _NEEDLESS_FOR_POSES)
+        try:
+            self._batch.forward(ids, self._stage)
+        finally:
+            self._flags.fill(usual)
 
     def _failed(self) -> np.ndarray | None:
         # MuJoCo resets a diverged row by itself, so only its warnings tell.
         counts = self._warning_counts()
-        if counts is None and not self._errors.any():
+        if counts is None and not np.count_nonzero(self._errors):
             return None
         return self._errors if counts is None else self._errors | counts[:, _DIVERGENCES].any(1)
 
     def _warning_counts(self) -> np.ndarray | None:
         warning = self._batch.warning
-        return warning[..., 1] if warning.any() else None
+        return warning[..., 1] if np.count_nonzero(warning) else None
 
     def _check_capacity(self) -> None:
         counts = self._warning_counts()
@@ -128,17 +217,20 @@ class MujocoBackend(HostBridge):
                 )
 
     def _read(self, field: str, rows: Any) -> np.ndarray:
-        if field.startswith(SENSOR_PREFIX):
-            sensor = self.info.sensors[field.removeprefix(SENSOR_PREFIX)]
-            return self._batch.bind("sensordata")[rows, sensor.adr : sensor.adr + sensor.width]
-        return read_mujoco_data(
-            field, lambda name: self._batch.bind(name)[rows], self.scene.model.body_rootid
-        )
+        if field == "body_lin_vel":
+            return self._read_linear_velocities(rows)
+        return self._sources[field][rows]  # type: ignore[no-any-return]
+
+    def _read_linear_velocities(self, rows: Any) -> np.ndarray:
+        # MuJoCo refers each body's velocity to the centre of mass of its whole tree.
+        centres = self._array("subtree_com")[rows].take(self.scene.model.body_rootid, axis=1)
+        arms = np.subtract(self._array("xpos")[rows], centres, out=centres)
+        return point_velocities(self._array("cvel")[rows], arms)
 
     def _write(self, field: str, rows: Any, values: np.ndarray) -> None:
         batch = self._batch
         if field in INPUT_FIELDS:
-            batch.bind(MUJOCO_ARRAYS.get(field, field))[rows] = values
+            self._array(MUJOCO_ARRAYS.get(field, field))[rows] = values
         elif field == "actuator_kp":
             servos = [a.kind == "position" for a in self.info.actuators]
             gain = batch.expand("actuator_gainprm")
@@ -150,22 +242,26 @@ class MujocoBackend(HostBridge):
             batch.expand("opt.gravity" if field == "gravity" else field)[rows] = values
 
     def _write_state(self, rows: Any, qpos: np.ndarray, qvel: np.ndarray) -> None:
-        self._batch.bind("qpos")[rows] = qpos
-        self._batch.bind("qvel")[rows] = qvel
+        self._array("qpos")[rows] = qpos
+        self._array("qvel")[rows] = qvel
 
     def _restart(self, rows: Any) -> None:
-        self._batch.reset(rows, stage=_Stage.mjSTAGE_NONE.value)
+        # This is all that `Batch.reset` would change, without waking its threads.
+        self._batch.state[rows] = self._blank_states[self.scene.row_model[rows]]
+        self._batch.warning[rows] = 0
         self._errors[rows] = False
 
     def _refresh(self, rows: Any, model_changed: bool) -> None:
         ids = None if isinstance(rows, slice) else rows
-        stage = _Stage.mjSTAGE_ACC.value if self._bound.forces else self._stage
         # A row that fails here fails again in its next step, which reports it.
         with contextlib.suppress(mjbatch.SimulationError):
             if model_changed:
                 self._batch.set_const(ids)
-            if stage != _Stage.mjSTAGE_NONE.value:
-                self._batch.forward(ids, stage)
+            if self._forces:
+                self._batch.forward(ids, _ACC)
+            else:
+                self._update_poses(ids)
+        self._keep_forces(rows)
 
     def _save(self) -> dict[str, Tensor]:
         return {"state": torch.from_numpy(self._batch.state.copy())}

@@ -26,7 +26,8 @@ from unisim.backend.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors, L
 from unisim.backend.physx.kinematics import Kinematics
 from unisim.backend.physx.limits import lacking_features
 from unisim.backend.physx.parameters import Parameters
-from unisim.backend.reset import STATE_LIMIT, Write
+from unisim.backend.reset import STATE_LIMIT
+from unisim.backend.staging import Write
 from unisim.backend.worker.bridge import WorkerBackend
 from unisim.errors import CapacityError
 

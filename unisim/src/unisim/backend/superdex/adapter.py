@@ -35,7 +35,7 @@ from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
 if TYPE_CHECKING:
     from unisim.backend.contacts import ContactList
     from unisim.backend.profiles import TensorPlatformProfile
-    from unisim.backend.reset import Write
+    from unisim.backend.staging import Write
     from unisim.scene.compose import ComposedScene
 
 _SCENE = SceneCapabilities(

@@ -18,7 +18,7 @@ from unisim.backend.capabilities import (
     TensorLifecycleCapabilities,
 )
 from unisim.backend.profiles import TensorPlatformProfile
-from unisim.backend.reset import Write
+from unisim.backend.staging import Write
 from unisim.backend.worker.bridge import WorkerBackend
 from unisim.backend.worker.scene_files import write_scene
 from unisim.scene.compose import ComposedScene

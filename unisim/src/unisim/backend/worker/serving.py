@@ -15,7 +15,7 @@ from unisim.backend.capabilities import DataPlane
 from unisim.backend.factory import load_adapter, make_backend
 from unisim.backend.host import HostBridge
 from unisim.backend.profiles import TensorPlatformProfile
-from unisim.backend.reset import Write
+from unisim.backend.staging import Write
 from unisim.backend.worker.remote.client import PROTOCOL
 from unisim.backend.worker.scene_files import SavedScene
 
