@@ -67,7 +67,7 @@ def whole_body_model(folder: Path) -> mujoco.MjModel:
 
 
 def find_feet(robot: Robot, floor: int) -> list[np.ndarray]:
-    """The geoms of each foot: the lowest ones, in the default pose, of each of the lowest bodies."""
+    """The geoms of each foot: the lowest ones of each of the lowest bodies, as it stands."""
     model = robot.model
     geoms = np.flatnonzero(model.body_rootid[model.geom_bodyid] == robot.root.id)
     gaps = np.array([mujoco.mj_geomDistance(model, robot.data, floor, g, 9, None) for g in geoms])
