@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -25,6 +25,28 @@ def start(rows: int, *overrides: str, task: str = "go1_walk_flat") -> unilab.Man
 def random_action(env: unilab.ManagerBasedRlEnv) -> torch.Tensor:
     """Wild enough that rows keep falling, so that every step has resets."""
     return torch.randn_like(env.action_manager.action)
+
+
+def hold_command(env: unilab.ManagerBasedRlEnv, forward: float) -> None:
+    """From the next reset on, every environment is told to walk straight ahead."""
+    twist = env.command_manager.get_term_cfg("twist")
+    twist.rel_standing_envs = twist.rel_heading_envs = 0
+    twist.ranges.lin_vel_x = (forward, forward)
+    twist.ranges.lin_vel_y = twist.ranges.ang_vel_z = (0, 0)
+
+
+def first_episodes(
+    env: unilab.ManagerBasedRlEnv, run: unilab.TrainedRun
+) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+    """After each step: the environments in their first episode, and those that failed in it."""
+    obs, _ = env.reset()
+    running = torch.ones(env.num_envs, dtype=torch.bool)
+    failed = ~running
+    while running.any():
+        obs, _, terminated, time_outs, _ = env.step(run(obs))
+        failed |= terminated & running
+        running &= ~(terminated | time_outs)
+        yield running, failed
 
 
 def milliseconds(device: torch.device, work: Callable[..., Any], *args: Any) -> float:

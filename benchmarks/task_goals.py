@@ -9,10 +9,10 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import torch
-from common import curve, verdict
+from common import curve, first_episodes, hold_command, verdict
 
 import unilab
 
@@ -20,33 +20,19 @@ EPISODES = 100
 Env = unilab.ManagerBasedRlEnv
 
 
-def first_episodes(run: unilab.TrainedRun) -> Iterator[tuple[Env, torch.Tensor, torch.Tensor]]:
-    """After each step: the environment, the rows in their first episode, and those that failed."""
-    with run.make_env(EPISODES) as env:
-        obs, _ = env.reset()
-        running, failed = torch.ones(EPISODES, dtype=torch.bool), torch.zeros(EPISODES).bool()
-        while running.any():
-            obs, _, terminated, time_outs, _ = env.step(run(obs))
-            failed |= terminated & running
-            running &= ~(terminated | time_outs)
-            yield env, running, failed
-
-
-def follows_speed(run: unilab.TrainedRun) -> tuple[str, float, float]:
-    twist = run.cfg.env.commands["twist"]
-    twist.rel_standing_envs = 0
-    twist.ranges = twist.Ranges(lin_vel_x=(0.5, 0.5), lin_vel_y=(0, 0), ang_vel_z=(0, 0))
+def follows_speed(env: Env, run: unilab.TrainedRun) -> tuple[str, float, float]:
+    hold_command(env, 0.5)
     error = failed = torch.zeros(EPISODES)
-    for env, running, failed in first_episodes(run):  # noqa: B007
+    for running, failed in first_episodes(env, run):  # noqa: B007
         latest = env.command_manager.get_term("twist").metrics["error_vel_xy"]
         error = torch.where(running, latest, error)
     print(f"Mean speed error: {error.mean():.3f} m/s. Falls: {int(failed.sum())}.")
     return "Follows 0.5 m/s within 0.2 for 20 s", ((error < 0.2) & ~failed).float().mean(), 0.9
 
 
-def holds_cube(run: unilab.TrainedRun) -> tuple[str, float, float]:
+def holds_cube(env: Env, run: unilab.TrainedRun) -> tuple[str, float, float]:
     held, longest = torch.zeros(2, EPISODES)
-    for env, running, _ in first_episodes(run):
+    for running, _ in first_episodes(env, run):
         cube = env.scene["cube"].data
         up = cube.root_link_pos_w[:, 2] - cube.default_root_state[:, 2] >= 0.1
         held = (held + env.step_dt) * (up & running)
@@ -54,12 +40,9 @@ def holds_cube(run: unilab.TrainedRun) -> tuple[str, float, float]:
     return "Holds the cube 10 cm up for 1 s", (longest >= 1).float().mean(), 0.8
 
 
-def finishes_clip(run: unilab.TrainedRun) -> tuple[str, float, float]:
-    run.cfg.env.commands["motion"].sampling_mode = "start"
-    del run.cfg.env.terminations["time_out"]
-    errors = []
-    for env, running, failed in first_episodes(run):  # noqa: B007
-        motion = env.command_manager.get_term("motion")
+def finishes_clip(env: Env, run: unilab.TrainedRun) -> tuple[str, float, float]:
+    motion, errors = env.command_manager.get_term("motion"), []
+    for running, failed in first_episodes(env, run):  # noqa: B007
         errors.append((motion.body_pos_relative_w - motion.robot_body_pos_w).norm(dim=2)[running])
     feet = [i for i, name in enumerate(motion.cfg.body_names) if "ankle" in name]
     left, right = motion.motion.body_pos_w[:, feet, 2].unbind(1)
@@ -69,7 +52,7 @@ def finishes_clip(run: unilab.TrainedRun) -> tuple[str, float, float]:
     return "Tracks the clip from its start to its end", (~failed).float().mean(), 0.8
 
 
-GOALS: dict[str, Callable[[unilab.TrainedRun], tuple[str, float, float]]] = {
+GOALS: dict[str, Callable[[Env, unilab.TrainedRun], tuple[str, float, float]]] = {
     "g1_walk_flat": follows_speed,
     "arm_lift_cube": holds_cube,
     "g1_motion_tracking": finishes_clip,
@@ -86,7 +69,11 @@ if __name__ == "__main__":
         _, levels = curve(folder, "Curriculum/terrain_level/mean")
         goal = (f"Mean terrain level, from {levels[0]:g}", levels[-1], LEVELS[trained.cfg.task])
     else:
-        goal = GOALS[trained.cfg.task](trained)
+        if "motion" in trained.cfg.env.commands:
+            trained.cfg.env.commands["motion"].sampling_mode = "start"
+            del trained.cfg.env.terminations["time_out"]
+        with trained.make_env(EPISODES) as made:
+            goal = GOALS[trained.cfg.task](made, trained)
     name, value, target = goal
     print(f"{name}: {value:.2f}, {verdict(value >= target, str(target))}")
     sys.exit(bool(value < target))

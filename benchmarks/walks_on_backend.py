@@ -1,4 +1,4 @@
-"""Checks that a run's policy walks on a backend, with the nominal model and no noise.
+"""Checks that a run's policy walks on a backend, with the nominal model and no noise or delay.
 
 python benchmarks/walks_on_backend.py RUN_FOLDER backend=genesis sim.device=cpu
 """
@@ -16,15 +16,18 @@ from unisim.math import quat_apply
 
 
 def run_commands(policy: unilab.TrainedRun) -> list[Trace]:
-    """One row for each command."""
+    """One environment for each command."""
     task = policy.cfg.env
     task.events, task.terminations = {}, {}
+    for actuator in task.scene.entities["robot"].articulation.actuators:
+        actuator.delay_min_lag = actuator.delay_max_lag = 0
     task.commands["twist"].resampling_time_range = (2 * SECONDS, 2 * SECONDS)
     for group in task.observations.values():
         group.enable_corruption = False
     with policy.make_env(len(COMMANDS)) as env:
         robot, rows = env.scene.primary_entity, []
-        radius = env.sim.backend.get_model_constant("geom_size")[:, list(robot.info.geoms), 0]
+        feet, _ = robot.find_geoms(".*foot.*")
+        sizes = env.sim.backend.get_model_constant("geom_size")[:, list(robot.info.geoms)]
         env.reset()
         env.command_manager.get_command("twist").copy_(torch.from_numpy(COMMANDS))
         obs = env.observation_manager.compute(update_history=True)
@@ -40,7 +43,7 @@ def run_commands(policy: unilab.TrainedRun) -> list[Trace]:
                 [data.root_link_lin_vel_b[:, :2], data.root_link_ang_vel_b[:, 2:]], 1
             )
             upright = -data.projected_gravity_b[:, 2] * ~diverged
-            clearance = data.geom_pos_w[..., 2] - radius
+            clearance = data.geom_pos_w[:, feet, 2] - sizes[:, feet, 0]
             rows.append((velocity, upright, data.root_link_pos_w[:, 2], clearance))
         env.sim.backend.check_health()
     series = [torch.stack(part, dim=1).cpu().numpy() for part in zip(*rows, strict=True)]

@@ -140,7 +140,7 @@ overlays:
       observations:
         critic:
           terms:
-            heights: {func: height_scan, params: {sensor_name: scan, miss_value: 0}}
+            heights: {func: height_scan, params: {sensor_name: scan, miss_value: 2}}
       # Long commands towards a heading, so that a robot that keeps up leaves its tile.
       commands:
         twist:
