@@ -11,8 +11,10 @@ import signal
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import awkward as aw
+import rollouts
 import torch
 import torch.distributed as dist
 
@@ -22,7 +24,6 @@ from unilab.training.algorithms import trainer_class
 from unilab.training.checkpoint import load_checkpoint, save_checkpoint
 from unilab.training.job import joined
 from unilab.training.placement import place_rank
-from unilab.training.ppo import PpoLearner
 
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
 BRIEF = ul.PpoCfg(num_steps_per_env=12, num_learning_epochs=1)
@@ -144,24 +145,19 @@ def iterate(algo, iterations):
             trainer.close()
 
 
-def learn_apart_and_as_one():
-    """The weights after an update of the ranks, and after rsl-rl's own on all of their rows."""
+def learn_apart_and_as_one(kind):
+    """The state after the ranks' updates, and after one learner's on all of their samples."""
     with joined() as ranks:
-        cfg = run_cfg(ul.PpoCfg(num_mini_batches=1, num_learning_epochs=6, obs_normalization=False))
-        trainer = trainer_class(cfg)(cfg, place_rank(cfg, ranks), ranks)
-        apart, collector = trainer.learner, trainer.collector
-        one = PpoLearner(cfg.algo, collector.facts, 4 * ranks.size, torch.device("cpu"))
+        settings = {"num_mini_batches": 1, "num_learning_epochs": 6}
+        apart = rollouts.learner(kind, 16, ranks, **settings)
+        one = rollouts.learner("general", 16 * ranks.size, **settings)
         one.load(copy.deepcopy(apart.save()), None, strict=True)
-        trainer.iterate()
-
-        def join(tensor, dim=1):
-            return torch.cat(ranks.exchange(tensor), dim)
-
-        for name in ("actions", "rewards", "dones", "values", "actions_log_prob", "returns"):
-            setattr(one.storage, name, join(getattr(apart.storage, name)))
-        one.storage.observations["actor"] = join(apart.storage.observations["actor"])
-        one.storage.distribution_params = tuple(map(join, apart.storage.distribution_params))
-        raw = one.storage.returns - one.storage.values
-        one.storage.advantages = (raw - raw.mean()) / (raw.std() + 1e-8)
-        one.update()
+        torch.manual_seed(ranks.index)
+        for _ in range(2):
+            own = rollouts.collect(apart)
+            apart.update()
+            rollouts.replay(one, rollouts.side_by_side(ranks.exchange(own)))
+            # rsl-rl's normalizers would otherwise pool this learner with the other rank's.
+            with mock.patch.object(dist, "is_initialized", return_value=False):
+                one.update()
         return {"apart": apart.save(), "one": one.save()}

@@ -132,8 +132,8 @@ def test_rank_one_gives_its_gpu_to_the_ring_and_the_learner(machine, monkeypatch
     cfg = ul.load_run("cartpole", [f"algo={algo}"])
     collector, learner = mock.Mock(), mock.Mock(side_effect=ReachedError)
     collector().facts = EnvFacts({"actor": 4}, {"actor": 4}, 1, 1, "cuda:1", 1, "")
-    monkeypatch.setattr(ppo, "Collector", collector)
-    monkeypatch.setattr(ppo, "PooledPpoLearner", learner)
+    monkeypatch.setattr(ppo.trainer, "Collector", collector)
+    monkeypatch.setattr(ppo.trainer, "PpoLearner", learner)
     monkeypatch.setattr(flashsac, "CollectorProcess", collector)
     monkeypatch.setattr(flashsac, "SharedReplay", mock.Mock())
     monkeypatch.setattr(flashsac, "SAC", learner)
@@ -143,7 +143,7 @@ def test_rank_one_gives_its_gpu_to_the_ring_and_the_learner(machine, monkeypatch
     _, placement, rank = collector.call_args.args
     assert (str(placement.collector), rank, torch.cuda.current_device()) == ("cuda:1", 1, 1)
     if algo == "ppo":
-        assert str(learner.call_args.args[-1]) == "cuda:1"
+        assert str(learner.call_args.args[3]) == "cuda:1"
     else:
         name, _, device = collector().share.call_args.args
         assert (name, str(device), learner.call_args.kwargs["device"]) == ("ring", *["cuda:1"] * 2)

@@ -69,8 +69,9 @@ def test_ranks_with_unlike_data_end_with_equal_state_and_pooled_statistics(homes
     assert first["threads"] == second["threads"] == max(1, unisim.available_cores() // 2)
 
 
-def test_two_ranks_learn_what_one_would_from_all_of_their_rows(homes):
-    found = jobs.results(homes, jobs.learn_apart_and_as_one)[1]
+@pytest.mark.parametrize("kind", ["general", "cpu"])
+def test_two_ranks_learn_what_one_would_from_all_of_their_rows(homes, kind):
+    found = jobs.results(homes, jobs.learn_apart_and_as_one, kind)[1]
     apart, one = (found[name].pop("optimizer_state_dict") for name in ("apart", "one"))
     assert apart["param_groups"][0]["lr"] == one["param_groups"][0]["lr"] != 1e-3
     torch.testing.assert_close(found["apart"], found["one"], rtol=0, atol=2e-5)

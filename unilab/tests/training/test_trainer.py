@@ -15,22 +15,10 @@ def run_cfg(env, **training):
     return ul.RunCfg(task="test", env=env, training=ul.TrainingCfg(device="cpu", **training))
 
 
-def trainer_of(env):
+def trainer_of(env, **algo):
     cfg = run_cfg(env)
+    cfg.algo = ul.PpoCfg(**algo)
     return PpoTrainer(cfg, resolve_placement(cfg.training, env.sim))
-
-
-class Identity(torch.nn.Module):
-    """V(s) = s."""
-
-    def forward(self, obs):
-        return obs["actor"]
-
-    def get_hidden_state(self):
-        return None
-
-    def reset(self, *args, **kwargs):
-        pass
 
 
 @pytest.mark.parametrize("finite_horizon", [False, True])
@@ -44,13 +32,13 @@ def test_only_a_pure_time_out_bootstraps_and_from_the_final_state(finite_horizon
         "time_out": ul.TerminationTermCfg(func=mdp.time_out, time_out=True),
         "fail": ul.TerminationTermCfg(func=lambda env: torch.tensor([False, True, True, False])),
     }
-    trainer = trainer_of(cfg)
+    linear = {"critic_hidden_dims": (1,), "obs_normalization": False, "matrix_path": "fp32"}
+    trainer = trainer_of(cfg, num_steps_per_env=1, **linear)
     env, learner = trainer.collector.env, trainer.learner
-    learner.critic = Identity()
+    for layer in (learner.critic.mlp[0], learner.critic.mlp[2]):
+        torch.nn.init.ones_(layer.weight)  # V(s) = s
     env.episode_length_buf = torch.tensor([4, 2, 4, 2])  # Times out, fails, both, neither.
-    with torch.no_grad():
-        action = learner.act(learner.pack(env.observation_manager.compute(update_history=True)))
-        learner.record(env.step(action))
+    trainer.iterate()
     bootstrapped = 1 if finite_horizon else 1 + learner.gamma * 5
     assert learner.storage.rewards[0, :, 0].tolist() == pytest.approx([bootstrapped, 1, 1, 1])
     assert learner.storage.dones[0, :, 0].tolist() == [1, 1, 1, 0]

@@ -12,6 +12,7 @@ from unilab.envs import ManagerBasedRlEnvCfg
 from unilab.errors import ConfigError
 
 Widths = Annotated[tuple[Size, ...], Field(min_length=1)]
+MatrixPathName = Literal["auto", "fp32", "fp32_onednn", "bf16"]
 
 
 @dataclass(kw_only=True)
@@ -67,6 +68,8 @@ class PpoCfg(AlgoCfg):
     max_grad_norm: Positive = 1.0
     symmetry: bool = False
     """Tie the weights so that a left-right mirrored observation gives the mirrored action."""
+    matrix_path: MatrixPathName = "auto"
+    """How a CPU multiplies matrices. `auto` takes the fastest that it has, and the run keeps it."""
 
     def validate(self) -> None:
         if self.settle_iteration is not None and self.schedule != "adaptive":

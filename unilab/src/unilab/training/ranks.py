@@ -66,6 +66,8 @@ class Ranks:
 
     def average(self, tensors: list[Tensor]) -> None:
         """Replaces each tensor with its mean over the ranks, in one message."""
+        if self.size == 1:
+            return
         flat = torch.cat([x.reshape(-1) for x in tensors])
         dist.all_reduce(flat)
         parts = flat.div_(self.size).split([x.numel() for x in tensors])

@@ -13,13 +13,14 @@ from typing import Any
 from unilab.config import structure, unstructure
 from unilab.errors import ConfigError, RunError
 from unilab.training.algorithms import trainer_class
-from unilab.training.cfg import RunCfg
+from unilab.training.cfg import PpoCfg, RunCfg
 from unilab.training.checkpoint import load_checkpoint
 from unilab.training.collector import digest
 from unilab.training.compose import override_run
 from unilab.training.job import joined
 from unilab.training.loop import TrainResult, run_loop
-from unilab.training.placement import Placement, learner_threads, place_rank
+from unilab.training.placement import Placement, learner_threads, place_rank, resolve_learner_device
+from unilab.training.ppo.matrix_paths import is_emulated, resolve_matrix_path
 from unilab.training.ranks import Ranks
 from unilab.training.run_folder import RunFolder, describe_run
 from unilab.training.trainer import Trainer, states_by_rank
@@ -35,14 +36,15 @@ def train(cfg: RunCfg) -> TrainResult:
     """
     with joined() as ranks:
         cfg = structure(RunCfg, cfg)
-        seedless = cfg.env.seed is None
+        left_open = ["env.seed"] * (cfg.env.seed is None)
+        if isinstance(cfg.algo, PpoCfg) and cfg.algo.matrix_path == "auto":
+            left_open.append("algo.matrix_path")
         folder = _settle(cfg, ranks)
         restarted = ranks.lasting is not None and _elect_writer(folder, ranks)
         if restarted:
             record = _read_record(folder, ranks)
             free = [f"training.{key}" for key in (*_CHANGEABLE, "run_dir", "torch_threads")]
-            free += ["env.seed"] * seedless
-            if key := _difference(record["config"], unstructure(cfg), free):
+            if key := _difference(record["config"], unstructure(cfg), free + left_open):
                 raise RunError(
                     f"The run folder '{folder.path}' is already in use by a run with another"
                     f" '{key}'. Choose another training.run_dir."
@@ -70,7 +72,7 @@ def resume(run_dir: str | Path, overrides: Sequence[str] = ()) -> TrainResult:
     Under `torchrun`, every rank calls it, and one that sees the folder is enough.
     """
     with joined() as ranks:
-        allowed = [f"training.{key}" for key in _CHANGEABLE]
+        allowed = [f"training.{key}" for key in _CHANGEABLE] + ["algo.matrix_path"]
         for text in overrides:
             if text.partition("=")[0].lstrip("+") not in allowed:
                 raise ConfigError(f"A resumed run cannot take '{text}', only {', '.join(allowed)}.")
@@ -84,6 +86,10 @@ def _resume(
 ) -> TrainResult:
     cfg = override_run(record["config"], overrides)
     _require_same_config(cfg, ranks)
+    if isinstance(cfg.algo, PpoCfg) and "matrix_path" not in record["config"]["algo"]:
+        # The run is older than that key.
+        cfg = override_run(record["config"], ["algo.matrix_path=fp32", *overrides])
+    _settle_matrix_path(cfg, ranks)
     placement = place_rank(cfg, ranks)
     for role, device in vars(placement).items():
         before = record["devices"][role]["resolved"]
@@ -134,7 +140,22 @@ def _settle(cfg: RunCfg, ranks: Ranks) -> RunFolder:
     training.run_dir = training.run_dir or dated
     if cfg.env.seed is None:
         cfg.env.seed = seed
+    _settle_matrix_path(cfg, ranks)
     return RunFolder(training.run_dir)
+
+
+def _settle_matrix_path(cfg: RunCfg, ranks: Ranks) -> None:
+    """Ranks whose CPUs would choose differently all take Torch's default."""
+    if not isinstance(cfg.algo, PpoCfg):
+        return
+    own = resolve_matrix_path(cfg.algo.matrix_path, resolve_learner_device(cfg.training.device))
+    cfg.algo.matrix_path = own if set(ranks.exchange(own)) == {own} else "fp32"
+    if is_emulated(cfg.algo.matrix_path):
+        print(
+            "This CPU has no bf16 instructions, so the learner will be very slow. Add"
+            " algo.matrix_path=auto to the command.",
+            file=sys.stderr,
+        )
 
 
 def _require_same_config(cfg: RunCfg, ranks: Ranks) -> None:

@@ -1,0 +1,194 @@
+import copy
+import json
+import threading
+
+import awkward as aw
+import pytest
+import rollouts
+import torch
+from rsl_rl.algorithms import PPO
+
+import unilab as ul
+from unilab.training.ppo import matrix_paths
+from unilab.training.ppo.threads import LearnerThreads
+from unilab.training.symmetry import SignedPermutation
+
+CPU = torch.device("cpu")
+
+
+def update_alike(*learners):
+    """Each shuffles its samples in the same way."""
+    found, generator = [], torch.get_rng_state()
+    for learner in learners:
+        torch.set_rng_state(generator)
+        found.append(learner.update())
+    return found
+
+
+def assert_same_state(one, other):
+    one, other = one.save(), other.save()
+    adam, other_adam = (state.pop("optimizer_state_dict") for state in (one, other))
+    assert [g["lr"] for g in adam["param_groups"]] == [g["lr"] for g in other_adam["param_groups"]]
+    torch.testing.assert_close(one, other, rtol=1e-5, atol=2e-5)
+    torch.testing.assert_close(adam["state"], other_adam["state"], rtol=1e-3, atol=2e-5)
+
+
+class Mirrors:
+    actions = SignedPermutation(torch.tensor([1, 0, 2]), torch.tensor([1.0, 1, -1]))
+
+    @staticmethod
+    def observations(groups):
+        width = sum(rollouts.FACTS.widths[group] for group in groups)
+        return SignedPermutation(
+            torch.arange(width).view(-1, 2).flip(1).flatten(), -torch.ones(width)
+        )
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"activation": "relu", "obs_normalization": False, "critic_learning_rate": 0.02},
+        {"activation": "tanh", "schedule": "fixed", "learning_rate": 0.02, "clip_param": 0.05},
+        {"activation": "swish", "max_grad_norm": 0.05, "value_loss_coef": 0.01, "lam": 0.5},
+        {"matrix_path": "fp32_onednn", "init_std": 0.3, "entropy_coef": 0.2, "desired_kl": 1e-3},
+        {"symmetry": True, "gamma": 0.8},
+    ],
+    ids=lambda settings: "-".join(settings) or "defaults",
+)
+def test_the_cpu_learner_learns_what_autograd_does(settings):
+    settings = {"num_learning_epochs": 3, "num_mini_batches": 2} | settings
+    fast, general = (rollouts.learner(kind, 175, **settings) for kind in ("cpu", "general"))
+    if "symmetry" in settings:
+        fast.tie_weights(Mirrors), general.tie_weights(Mirrors)
+    for _ in range(2):
+        rollouts.replay(general, rollouts.collect(fast))
+        for name in ("values", "returns", "advantages"):
+            found, expected = (getattr(learner.storage, name) for learner in (fast, general))
+            torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-4)
+        (losses, figures), (expected_losses, expected_figures) = update_alike(fast, general)
+        assert figures.keys() == expected_figures.keys()
+        for name in ("surrogate", "entropy"):
+            assert losses[name] == pytest.approx(expected_losses[name], abs=1e-5)
+        assert_same_state(fast, general)
+
+
+def test_the_general_learner_learns_what_rsl_rl_does():
+    ours, theirs = (rollouts.learner("general", 32, desired_kl=1e-3) for _ in range(2))
+    plain = PPO(theirs.actor, theirs.critic, theirs.storage, 4, 4, desired_kl=1e-3)
+    rollouts.replay(theirs, rollout := rollouts.collect(ours))
+    plain.compute_returns(rollout[1][-1][1])
+    update_alike(ours, plain)
+    assert ours.learning_rate == plain.learning_rate != 1e-3
+    for network in ("actor", "critic"):
+        found, expected = (getattr(learner, network).state_dict() for learner in (ours, plain))
+        torch.testing.assert_close(found, expected)
+
+
+@pytest.mark.parametrize("kinds", [("general", "cpu"), ("cpu", "general")])
+def test_each_learner_goes_on_from_the_checkpoint_of_the_other(kinds):
+    learners = {kind: rollouts.learner(kind, 32) for kind in kinds}
+    writer, reader = learners.values()
+    rollouts.collect(writer)
+    writer.update()
+    reader.load(copy.deepcopy(writer.save()), None, strict=True)
+    rollouts.replay(learners["general"], rollouts.collect(learners["cpu"]))
+    update_alike(writer, reader)
+    assert_same_state(writer, reader)
+
+
+@pytest.mark.parametrize("kind", ["general", "cpu"])
+def test_tied_networks_stay_symmetric_as_they_learn(kind):
+    learner = rollouts.learner(kind, 32)
+    learner.tie_weights(Mirrors)
+    for _ in range(2):
+        rollouts.collect(learner)
+        learner.update()
+    learner.save()
+    obs = rollouts.observations(8)
+    image = {group: Mirrors.observations([group])(x) for group, x in obs.items()}
+    assert learner.actor(obs).abs().max() > 0.05
+    torch.testing.assert_close(learner.actor(image), Mirrors.actions(learner.actor(obs)))
+    torch.testing.assert_close(learner.critic(image), learner.critic(obs))
+
+
+def test_bf16_starts_from_a_ratio_of_one_and_moves_fp32_weights_as_fp32_does():
+    settings = {"num_learning_epochs": 1, "num_mini_batches": 1, "init_std": 0.1}
+    found = []
+    for path in ("fp32", "bf16"):
+        learner = rollouts.learner("cpu", 100, matrix_path=path, **settings)
+        torch.nn.init.normal_(learner.actor.mlp[-1].weight, std=0.3)
+        rollouts.collect(learner)
+        # The advantages' mean is zero, so the loss is zero if every ratio is one.
+        assert abs(learner.update()[0]["surrogate"]) < 1e-6
+        state = learner.save()["optimizer_state_dict"]["state"].values()
+        found.append([moments["exp_avg"] for moments in state])
+        assert {weight.dtype for weight in learner.actor.parameters()} == {torch.float32}
+    for exact, rounded in zip(*found, strict=True):
+        assert 0 < (exact - rounded).norm() < 0.05 * exact.norm()
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_one_seed_gives_one_result(threads):
+    def train():
+        learner = rollouts.learner("cpu", 400, threads=threads, num_mini_batches=2)
+        for _ in range(3):
+            rollouts.collect(learner)
+            learner.update()
+        return learner.save()
+
+    aw.assert_same(train(), train())
+
+
+def test_threads_work_at_once_and_give_results_in_order():
+    together = threading.Barrier(3, timeout=30)
+    assert LearnerThreads(3).map(lambda x: (together.wait(), x)[1], range(6)) == list(range(6))
+
+
+def test_an_error_on_another_thread_reaches_the_caller():
+    together = threading.Barrier(2, timeout=30)
+
+    def work(part):
+        together.wait()
+        return 1 / (threading.current_thread() is threading.main_thread())
+
+    with pytest.raises(ZeroDivisionError):
+        LearnerThreads(2).map(work, range(2))
+
+
+@pytest.mark.parametrize(
+    ("features", "expected"),
+    [
+        ("AuthenticAMD avx2", "fp32"),
+        ("AuthenticAMD avx512f", "fp32_onednn"),
+        ("AuthenticAMD avx512f avx512_bf16", "bf16"),
+        ("GenuineIntel avx512f", "fp32"),
+        ("GenuineIntel avx512f amx_bf16", "bf16"),
+        ("", "fp32"),
+    ],
+)
+def test_the_matrix_path_follows_the_cpu(monkeypatch, features, expected):
+    monkeypatch.setattr(matrix_paths, "_cpu_features", features.split)
+    assert matrix_paths.resolve_matrix_path("auto", CPU) == expected
+    assert matrix_paths.resolve_matrix_path("auto", torch.device("cuda")) == "fp32"
+
+
+def test_a_gpu_refuses_a_matrix_path_of_cpus():
+    with pytest.raises(ul.ConfigError, match="algo.matrix_path=bf16 needs a learner on a CPU"):
+        matrix_paths.resolve_matrix_path("bf16", torch.device("cuda"))
+
+
+def test_a_run_keeps_its_matrix_path_on_another_cpu_until_told(tmp_path, monkeypatch, capsys):
+    def stored():
+        return json.loads((tmp_path / "run_config.json").read_text())["config"]["algo"]
+
+    settings = ["env.scene.num_envs=2", "algo.num_steps_per_env=2", "training.device=cpu"]
+    settings += ["training.max_iterations=1", f"training.run_dir={tmp_path}"]
+    monkeypatch.setattr(matrix_paths, "_cpu_features", lambda: {"avx512_bf16"})
+    ul.train(ul.load_run("cartpole", settings))
+    assert "no bf16" not in capsys.readouterr().err
+    monkeypatch.setattr(matrix_paths, "_cpu_features", set)
+    ul.resume(tmp_path, ["training.max_iterations=2"])
+    assert stored()["matrix_path"] == "bf16" and "no bf16" in capsys.readouterr().err
+    ul.resume(tmp_path, ["training.max_iterations=3", "algo.matrix_path=auto"])
+    assert stored()["matrix_path"] == "fp32"
