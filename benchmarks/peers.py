@@ -28,15 +28,15 @@ PEERS = {
     "mjlab": ["mjlab==1.6.0"],
     "index_unilab": ["unilab[mujoco]==1.5.2", "rsl-rl-lib==5.4.2"],
 }
-ROBOTS = {"quadruped": "go1_walk_flat", "G1": "g1_walk_flat"}
+ROBOTS = {"quadruped": "go2_joystick", "G1": "g1_joystick"}
 SOLVER = ("timestep", "iterations", "ls_iterations", "impratio", "cone", "integrator")
 STEP_TARGET, PPO_TARGET = 2.0, 1.5
 DIFFERENCES = """\
 What still differs:
 - MuJoCo's version. Much of the lead is MuJoCo's, not ours: compare the frameworks' own overheads.
 - The engine: mjlab steps MJWarp, which is built for GPUs. This says nothing of its speed there.
-- The model: only the feet collide in ours, and whole bodies in the peers'. The quadruped of the
-  index's unilab is a Go2. Our G1 policy drives 12 joints, and the peers' all 29.
+- The model: whole bodies collide in all three, but mjlab's quadruped is a Go1 and not a Go2. Our
+  G1 stands on two capsules of each sole. Its policy drives 15 joints, and the peers' all 29.
 - The task: each has its own observations, rewards and resets."""
 
 

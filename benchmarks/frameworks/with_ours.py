@@ -16,7 +16,7 @@ from unilab.training.trainer import torch_threads
 def build(robot: str, rows: int, settings: dict[str, Any]) -> Subject:
     def trainer(widths: Sequence[int]) -> PpoTrainer:
         overrides = [f"env.scene.num_envs={rows}", "training.device=cpu"]
-        cfg = unilab.load_run({"quadruped": "go1", "G1": "g1"}[robot] + "_walk_flat", overrides)
+        cfg = unilab.load_run({"quadruped": "go2", "G1": "g1"}[robot] + "_joystick", overrides)
         algo = cfg.algo
         algo.actor_hidden_dims = algo.critic_hidden_dims = tuple(widths)
         algo.num_steps_per_env, algo.num_learning_epochs = STEPS_PER_ENV, EPOCHS
