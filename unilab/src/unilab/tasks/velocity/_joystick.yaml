@@ -116,6 +116,7 @@ overlays:
   algo=ppo:
     # Rewards here follow actions closely, so a short horizon and bold updates learn soonest.
     algo:
+      symmetry: true
       gamma: 0.96
       lam: 0.8
       init_std: 0.7
