@@ -2,6 +2,14 @@
 
 from unilab.mdp import dr
 from unilab.mdp.actions import JointEffortActionCfg, JointPositionActionCfg, JointVelocityActionCfg
+from unilab.mdp.contacts import (
+    feet_air_time,
+    feet_clearance,
+    feet_slip,
+    illegal_contact,
+    self_collision_cost,
+    soft_landing,
+)
 from unilab.mdp.curriculums import (
     RewardStage,
     TerminationStage,
@@ -127,8 +135,11 @@ __all__ = [
     "commands_vel",
     "dr",
     "electrical_power_cost",
+    "feet_air_time",
+    "feet_clearance",
     "feet_follow_gait",
     "feet_follow_stride",
+    "feet_slip",
     "flat_orientation_l2",
     "follow_linear_velocity",
     "follow_yaw_rate",
@@ -138,6 +149,7 @@ __all__ = [
     "generated_commands",
     "height_scan",
     "hold_default_pose",
+    "illegal_contact",
     "is_alive",
     "is_terminated",
     "joint_acc_l2",
@@ -177,7 +189,9 @@ __all__ = [
     "robot_body_ori_b",
     "robot_body_pos_b",
     "root_height_below_minimum",
+    "self_collision_cost",
     "site_near_object",
+    "soft_landing",
     "termination_curriculum",
     "terrain_edge_reached",
     "terrain_height_below_minimum",
