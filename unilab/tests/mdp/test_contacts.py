@@ -135,9 +135,8 @@ def test_clearance_weighs_each_height_error_by_the_ground_speed(throw):
 
 
 def test_a_landing_costs_its_contact_force_once(throw):
-    env = aw.start(rails_cfg())
-    run(env, LANDING_STEP)
-    model, data = aw.oracle(env, 0)
+    model, data = aw.oracle(aw.start(rails_cfg()), 0)
+    mujoco.mj_step(model, data, 4 * LANDING_STEP)  # It leaves the forces of the last substep.
     (contact,) = np.flatnonzero((data.contact.geom == model.geom("robot/thrown_foot").id).any(1))
     force = np.zeros(6)
     mujoco.mj_contactForce(model, data, contact, force)
