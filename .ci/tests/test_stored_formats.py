@@ -11,6 +11,7 @@ import torch
 
 import unilab
 from unilab.cli import main
+from unilab.training.checkpoint import load_checkpoint
 from unisim_contracts.results import load_result
 
 STORED = Path(__file__).with_name("stored")
@@ -33,6 +34,20 @@ def same_shape(old, new):
     return old is None or type(old) is type(new)
 
 
+def environment_of(run):
+    (checkpoint,) = (run / "checkpoints").iterdir()
+    env = unilab.make_manager_based_rl_env(unilab.TrainedRun(run).cfg.env)
+    return env, load_checkpoint(checkpoint)["env"]
+
+
+def tensors(tree, path=""):
+    if isinstance(tree, torch.Tensor):
+        yield path, tree
+    elif isinstance(tree, dict | list | tuple):
+        for key, item in tree.items() if isinstance(tree, dict) else enumerate(tree):
+            yield from tensors(item, f"{path}/{key}")
+
+
 def test_every_learner_has_a_stored_run():
     assert {type(unilab.TrainedRun(run).cfg.algo) for run in RUNS} == {
         unilab.PpoCfg,
@@ -47,6 +62,43 @@ def test_a_run_gives_the_actions_that_it_gave(run):
     torch.testing.assert_close(policy({"actor": torch.tensor(obs)}), torch.tensor(actions))
     with policy.make_env(2) as env:
         assert env.step(policy(env.reset()[0])).reward.isfinite().all()
+
+
+@each_run
+def test_all_that_an_environment_stored_is_loaded(run):
+    env, state = environment_of(run)
+    with env:
+        env.load_state_dict(state)
+        loaded = [tensor for _, tensor in tensors(env.state_dict())]
+
+    def is_loaded(tensor):
+        if any(np.array_equal(tensor, x, equal_nan=True) for x in loaded):
+            return True
+        return tensor.ndim > 1 and all(map(is_loaded, tensor))  # It is now stored by term.
+
+    # Version 1 also stored these, which follow from the rest.
+    derived = ("_joints", "_controls", "_scene_index", "_per_turn", "action")
+    derived += ("prev_action", "prev_prev_action")
+    lost = [
+        path
+        for path, tensor in tensors(state)
+        if tensor.any() and path.rpartition("/")[2] not in derived and not is_loaded(tensor)
+    ]
+    assert lost == []
+
+
+@pytest.mark.parametrize("path", stored("*/next_step.json"), ids=lambda path: path.parent.name)
+def test_an_environment_takes_the_step_that_it_would_have_taken(path):
+    """The rewards and the groups without noise do not depend on that step's random numbers."""
+    expected = json.loads(path.read_text())
+    env, state = environment_of(path.parent)
+    with env:
+        env.load_state_dict(state)
+        obs = env.step(torch.tensor(expected["action"])).obs
+    rewards = torch.tensor(expected["rewards"])
+    torch.testing.assert_close(env.reward_manager.step_rewards, rewards, atol=1e-6, rtol=1e-4)
+    for group, values in expected["obs"].items():
+        torch.testing.assert_close(obs[group], torch.tensor(values))
 
 
 @pytest.mark.slow

@@ -70,10 +70,20 @@ def test_a_changed_term_breaks_the_fingerprint(change):
 def test_a_changed_range_keeps_the_fingerprint_and_takes_effect():
     cfg = task("go1_walk_flat", "handwritten")
     env = aw.start(cfg)
+    before = env.fusion.fingerprint("reset")
     env.event_manager.get_term_cfg("reset_joints").params["position_range"] = (0.07, 0.07)
     env.reset()
     torch.testing.assert_close(mdp.joint_pos_rel(env), torch.full((16, 12), 0.07))
-    assert env.fusion.fingerprint("reset") == cfg.fusion.handwritten["reset"].fingerprint
+    assert env.fusion.fingerprint("reset") == before
+
+
+def test_a_users_term_counts_by_its_source_and_a_built_in_one_by_its_name(monkeypatch):
+    cfg = aw.plain_cfg(observations={"actor": aw.group(mine=aw.obs(aw.age))})
+    fusion = aw.start(cfg).fusion
+    before = {name: fusion.fingerprint(name) for name in ("observations/actor", "rewards")}
+    monkeypatch.setattr("inspect.getsource", lambda term: "def rewritten(): pass")
+    assert fusion.fingerprint("observations/actor") != before["observations/actor"]
+    assert fusion.fingerprint("rewards") == before["rewards"]
 
 
 def test_with_no_compiler_the_error_says_how_to_turn_fusion_off(monkeypatch):

@@ -42,6 +42,21 @@ def test_rows_draw_lags_of_their_own_from_the_whole_range():
     assert (sum(same) - 1).unique().tolist() == [1, 2, 3]
 
 
+@pytest.mark.parametrize("shared", [False, True])
+def test_actuators_with_equal_delays_have_one_lag_only_if_it_is_shared(shared):
+    delay = {"delay_max_lag": 2, "delay_hold_prob": 1, "delay_shared": shared}
+    cfg = aw.plain_cfg(32)
+    cfg.scene.entities["robot"].articulation.actuators = tuple(
+        ul.XmlActuatorCfg(target_names_expr=(joints,), **delay) for joints in aw.ACTUATED
+    )
+    env = aw.start(cfg)
+    env.step(torch.zeros(32, 3))
+    env.scene.ctrl.fill_(9)
+    right_hip, knee, left_hip = (env.scene.delayed_ctrl(4) != 9).sum(1).T
+    assert knee.unique().tolist() == [0, 1, 2] and torch.equal(right_hip, left_hip)
+    assert torch.equal(knee, left_hip) == shared
+
+
 def test_a_dc_motor_loses_torque_as_it_speeds_up():
     motor = ul.DcMotorActuatorCfg(**GAINS, effort_limit=3, saturation_effort=4, velocity_limit=10)
     env = driven_by(motor)

@@ -71,6 +71,8 @@ class ManagerBasedRlEnvCfg(Cfg):
 
     Other rows of it mean nothing, and it may be absent from a step in which none timed out.
     """
+    expected_warnings: dict[str, str | None] = field(default_factory=dict)
+    """The warnings of `unilab check` that the task earns by design, each with the reason."""
 
     observations: dict[str, ObservationGroupCfg | None] = field(default_factory=dict)
     """Groups of terms by name. Learners read `actor`, and `critic` if there is one."""

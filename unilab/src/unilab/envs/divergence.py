@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
-from unilab.config.state import capture, restore
+from unilab.config.state import FreeForm, load_state, save_state
 from unilab.scene import Simulation
 
 LIMIT = 1e6
@@ -20,6 +20,13 @@ class DivergenceMonitor:
     A row whose physics or reward is unsound ends in that step, with zero reward. One whose
     observation is unsound shows zeros, and ends in the next step.
     """
+
+    _stored_state: ClassVar = {
+        "pending": "pending",
+        "may_be_pending": "_found",
+        "counts": "counts",
+        "replay": FreeForm("replay"),
+    }
 
     def __init__(self, sim: Simulation) -> None:
         self._sim, backend = sim, sim.backend
@@ -97,10 +104,10 @@ class DivergenceMonitor:
         return "; ".join(dict.fromkeys(names))
 
     def state_dict(self) -> dict[str, Any]:
-        return dict(capture({k: vars(self)[k] for k in ("pending", "counts", "replay", "_found")}))
+        return save_state(self)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        restore(vars(self), state, self.pending.device)
+        load_state(self, state, self.pending.device)
 
     def _note(
         self, unsound: Tensor, labels: tuple[str, ...], widths: tuple[int, ...] | None

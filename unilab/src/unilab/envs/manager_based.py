@@ -5,15 +5,16 @@ from __future__ import annotations
 import math
 import secrets
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import torch
 from torch import Tensor
 
 from unilab import managers as m
-from unilab.config.state import capture, restore
+from unilab.config.state import capture, load_state, restore, save_state
 from unilab.envs.cfg import ManagerBasedRlEnvCfg
 from unilab.envs.divergence import DivergenceMonitor
+from unilab.envs.migration import STATE_VERSION, migrate
 from unilab.envs.rng import ManagerRng, derive_seed
 from unilab.envs.torch_env import TorchEnv, TorchEnvState
 from unilab.errors import ConfigError
@@ -34,19 +35,33 @@ _TERM_SECTIONS = (
     "commands",
     "metrics",
 )
-_OWN_STATE = (
-    "common_step_counter",
-    "_episode_length",
-    "obs_buf",
-    "reward_buf",
-    "reset_buf",
-    "_awaiting_reset",
-    "_may_await_reset",
-)
 
 
 class ManagerBasedRlEnv(TorchEnv):
     """A task made of terms. Make one with `make_manager_based_rl_env`."""
+
+    _stored_state: ClassVar = {
+        "step_count": "common_step_counter",
+        "episode_length": "_episode_length",
+        "reward": "reward_buf",
+        "ended": "reset_buf",
+        "awaiting_reset": "_awaiting_reset",
+        "may_await_reset": "_may_await_reset",
+        "sim": "sim",
+        "scene": "scene",
+        "rng": "rng",
+        "divergence": "divergence",
+        "fusion": "fusion",
+        "events": "event_manager",
+        "commands": "command_manager",
+        "actions": "action_manager",
+        "observations": "observation_manager",
+        "terminations": "termination_manager",
+        "rewards": "reward_manager",
+        "curriculum": "curriculum_manager",
+        "metrics": "metrics_manager",
+        "recorders": "recorder_manager",
+    }
 
     def __init__(self, cfg: ManagerBasedRlEnvCfg, rank: int = 0) -> None:
         self.cfg = cfg
@@ -209,22 +224,22 @@ class ManagerBasedRlEnv(TorchEnv):
 
     def state_dict(self) -> dict[str, Any]:
         """All that the future depends on, but for Torch's global generator."""
-        return {
-            "config": self.config_state(),
-            "own": capture({name: vars(self)[name] for name in _OWN_STATE}),
-            "parts": {name: part.state_dict() for name, part in self._parts().items()},
-        }
+        return {"format_version": STATE_VERSION, "config": self.config_state(), **save_state(self)}
 
     @torch.inference_mode(False)
     @torch.no_grad()
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Continues from the `state_dict` of an environment with the same config."""
-        self.load_config_state(state["config"])
-        for name, part in self._parts().items():
-            part.load_state_dict(state["parts"][name])
+        """Continues from the `state_dict` of an environment with the same config, of any release.
+
+        Raises:
+            RunError: If a key is missing or unknown, or a tensor has the wrong shape.
+        """
+        state = migrate(state, self)
+        self.load_config_state(state.pop("config"))
         # New tensors, since the caller may still hold those that the last step returned.
-        for name, value in state["own"].items():
-            setattr(self, name, restore(None, value, self.device))
+        self.reward_buf, self.reset_buf = self.reward_buf.clone(), self.reset_buf.clone()
+        load_state(self, state, self.device)
+        self.obs_buf = self.observation_manager.latest
 
     # The parts of a step.
 
@@ -232,10 +247,6 @@ class ManagerBasedRlEnv(TorchEnv):
         manager = (cls if any(term is not None for term in cfg.values()) else null)(cfg, self)
         self._managers.append(manager)
         return manager
-
-    def _parts(self) -> dict[str, Any]:
-        own = {"sim": self.sim, "scene": self.scene, "rng": self.rng, "divergence": self.divergence}
-        return own | {"fusion": self.fusion} | {manager.kind: manager for manager in self._managers}
 
     def _begin_step(self, action: Tensor) -> None:
         self.action_manager.check(action)

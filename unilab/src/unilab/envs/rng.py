@@ -1,40 +1,65 @@
-"""`ManagerRng`: the source of every draw in an environment."""
+"""`ManagerRng`: the source of every random number in an environment."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
 import hashlib
+import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
+from unilab.config.state import FreeForm, load_state, save_state
 from unisim import row_mask
+from unisim.math import constant
 
-Draw = tuple[Any, ...]
+Bounds = tuple[tuple[float, ...], ...]
+Distribution = Callable[..., Tensor]
+"""Called as `(generator, count, *parameters)`, and gives `count` independent samples."""
+Request = tuple[Any, ...]
+
+_BLOCK_STEPS = 16
+_LARGEST_BLOCKED = 2**16
+"""Numbers in one step's sample. Beyond this, the cost of a call no longer matters."""
+_MOST_BLOCKED_CALLS = 8
+"""Of one term in one step, which bounds the memory that blocks take."""
 
 
 class ManagerRng:
-    """Draws that are keyed by seed, rank, step, term and call, and made for all rows at once.
+    """Samples that are keyed by seed, rank, step, term and call, and made for all environments.
 
-    So what a row draws does not depend on which other rows are reset, nor on other terms. Each
-    method gives `(num_envs, *shape)`: select the rows afterwards.
+    So what an environment samples does not depend on which others are reset, nor on other terms.
+    Each method gives a new `(num_envs, *shape)` tensor: select the environments afterwards.
+
+    A call that recurs in every step is sampled for a block of steps at once. A block follows from
+    its key, so it is not part of the state.
     """
+
+    _stored_state: ClassVar = {
+        "seed": "seed",
+        "step": "_step",
+        "moment": "_moment",
+        "scope": "scope",
+        "calls": FreeForm("_calls"),
+        "resets": "_resets",
+        "reset_counts": FreeForm("_reset_counts"),
+    }
 
     def __init__(self, seed: int, num_envs: int, device: torch.device, rank: int = 0) -> None:
         self.seed, self.rank, self._num_envs, self._device = seed, rank, num_envs, device
         self.scope = ""
-        """The term that is drawing. Managers set it."""
+        """The term that is sampling. Managers set it."""
         self._generator = torch.Generator(device)
         self._moment = "start"
         self._calls: dict[str, int] = {}
         self._step = 0
-        # Explicit resets of each row since the last step, so that no two of them draw alike.
+        # Explicit resets of each environment since the last step, so that no two sample alike.
         self._resets = torch.zeros(num_envs, dtype=torch.long, device=device)
         self._reset_counts: list[int] = []
-        self._record: list[Draw] | None = None
+        self._blocks: dict[Request, dict[int, Tensor]] = {}
+        self._record: list[Request] | None = None
         self._given: Iterator[Tensor] | None = None
 
     def begin_step(self) -> None:
@@ -42,9 +67,11 @@ class ManagerRng:
             self._resets.zero_()
         self._step += 1
         self._moment, self._calls, self._reset_counts = "step", {}, []
+        if not self._step % _BLOCK_STEPS:
+            self._blocks.clear()
 
     def begin_reset(self, mask: Tensor, seed: int | None = None) -> None:
-        """Precedes an explicit reset. With a seed, the draws start over."""
+        """Precedes an explicit reset. With a seed, the samples start over."""
         if seed is not None:
             self.seed, self._step = seed, 0
             self._resets.zero_()
@@ -54,7 +81,7 @@ class ManagerRng:
 
     @contextlib.contextmanager
     def aside(self, purpose: str) -> Iterator[None]:
-        """Draws in the block, which may not always run, shift none of those outside it."""
+        """Samples in the block, which may not always run, shift none of those outside it."""
         outer = self._moment, self._calls
         self._moment, self._calls = f"{self._moment} {purpose}", {}
         try:
@@ -63,24 +90,24 @@ class ManagerRng:
             self._moment, self._calls = outer
 
     @contextlib.contextmanager
-    def recorded(self) -> Iterator[list[Draw]]:
-        """Lists the draws of the block, for `repeat`."""
+    def recorded(self) -> Iterator[list[Request]]:
+        """Lists the calls of the block, for `repeat`."""
         self._record = []
         try:
             yield self._record
         finally:
             self._record = None
 
-    def repeat(self, draws: list[Draw]) -> list[Tensor]:
-        """What the recorded block would draw now."""
+    def repeat(self, requests: list[Request]) -> list[Tensor]:
+        """What the recorded block would sample now."""
         values = []
-        for self.scope, *request in draws:
-            values.append(self._draw(*request))
+        for self.scope, *request in requests:
+            values.append(self.sample(*request))
         return values
 
     @contextlib.contextmanager
     def given(self, values: Sequence[Tensor]) -> Iterator[None]:
-        """The block's draws are copies of `values`, which keeps the generator out of a graph."""
+        """The block's samples are copies of `values`, which keeps the generator out of a graph."""
         self._given = iter(values)
         try:
             yield
@@ -88,49 +115,57 @@ class ManagerRng:
             self._given = None
 
     def uniform(self, low: float, high: float, shape: Sequence[int] = ()) -> Tensor:
-        if low == high:
-            return self._draw(shape, lambda out: out.fill_(low))
-        return self._draw(shape, lambda out: out.uniform_(low, high, generator=self._generator))
+        return self.sample(_uniform, math.prod(shape), float(low), float(high), *shape)
 
     def normal(self, mean: float, std: float, shape: Sequence[int] = ()) -> Tensor:
-        return self._draw(shape, lambda out: out.normal_(mean, std, generator=self._generator))
+        return self.sample(_normal, math.prod(shape), float(mean), float(std), *shape)
 
     def integers(self, low: int, high: int, shape: Sequence[int] = ()) -> Tensor:
         """From `low` to `high`, both included."""
-        return self._draw(
-            shape, lambda out: out.random_(low, high + 1, generator=self._generator), torch.long
-        )
+        return self.sample(_integers, math.prod(shape), int(low), int(high), *shape)
 
     def within(self, bounds: Sequence[Sequence[float]]) -> Tensor:
         """`(num_envs, len(bounds))`, with each column uniform within its own range."""
-        low, spans = _spread(tuple(map(tuple, bounds)), self._device)
-        return torch.addmm(low, self.uniform(0, 1, spans.shape[:1]), spans)
+        return self.sample(uniform_within, len(bounds), tuple(map(tuple, bounds)))
 
-    def state_dict(self) -> dict[str, Any]:
-        names = ("seed", "scope", "_step", "_moment", "_reset_counts")
-        state = {name: getattr(self, name) for name in names}
-        return {**state, "_calls": dict(self._calls), "_resets": self._resets.clone()}
+    def sample(self, distribution: Distribution, width: int, *parameters: Any) -> Tensor:
+        """One sample of `width` numbers for each environment.
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _calls=dict(state["_calls"]))
-        self._resets = state["_resets"].to(self._device, copy=True)
-
-    def _draw(
-        self,
-        shape: Sequence[int],
-        fill: Callable[[Tensor], Tensor],
-        dtype: torch.dtype = torch.float32,
-    ) -> Tensor:
+        `distribution` must depend on its arguments alone, and `parameters` be hashable. The work
+        that it does is then shared by a block of steps.
+        """
         if self._given is not None:
             return next(self._given).clone()
+        scope = self.scope
         if self._record is not None:
-            self._record.append((self.scope, shape, fill, dtype))
-        call = self._calls[self.scope] = self._calls.get(self.scope, 0) + 1
+            self._record.append((scope, distribution, width, *parameters))
+        call = self._calls[scope] = self._calls.get(scope, 0) + 1
+        in_step = self._step and not self._reset_counts
+        if not in_step or call > _MOST_BLOCKED_CALLS or width * self._num_envs > _LARGEST_BLOCKED:
+            return self._sample_once(distribution, parameters, call)
+
+        number, place = divmod(self._step, _BLOCK_STEPS)
+        key = (self.seed, self.rank, number, self._moment, scope, call)
+        block = self._blocks.setdefault((key, distribution, parameters), {})
+        if place not in block:
+            self._generator.manual_seed(derive_seed(*key))
+            values = distribution(self._generator, _BLOCK_STEPS * self._num_envs, *parameters)
+            block.update(enumerate(values.unflatten(0, (_BLOCK_STEPS, -1)).unbind()))
+        return block.pop(place)  # The caller may edit it, so it is never handed out twice.
+
+    def state_dict(self) -> dict[str, Any]:
+        return save_state(self)
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        load_state(self, state, self._device)
+        self._blocks.clear()
+
+    def _sample_once(self, distribution: Distribution, parameters: Request, call: int) -> Tensor:
         result = None
         for count in self._reset_counts or (0,):
             key = (self.seed, self.rank, self._step, self._moment, count, self.scope, call)
             self._generator.manual_seed(derive_seed(*key))
-            values = fill(torch.empty(self._num_envs, *shape, dtype=dtype, device=self._device))
+            values = distribution(self._generator, self._num_envs, *parameters)
             if result is not None:
                 values = torch.where(row_mask(self._resets == count, values), values, result)
             result = values
@@ -138,12 +173,39 @@ class ManagerRng:
         return result
 
 
-@functools.lru_cache(maxsize=1024)
-def _spread(bounds: tuple[tuple[float, ...], ...], device: torch.device) -> tuple[Tensor, Tensor]:
-    """The lows, and a row of widths for each range that has one. Draws are dear on a CPU."""
-    with torch.inference_mode(False):
-        low, high = torch.tensor(bounds, dtype=torch.float32).unbind(1)
-        return low.contiguous().to(device), torch.diag(high - low)[high != low].to(device)
+def _empty(generator: torch.Generator, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
+    return torch.empty(shape, dtype=dtype, device=generator.device)
+
+
+def _uniform(
+    generator: torch.Generator, count: int, low: float, high: float, *shape: int
+) -> Tensor:
+    values = _empty(generator, count, *shape)
+    return values.fill_(low) if low == high else values.uniform_(low, high, generator=generator)
+
+
+def _normal(generator: torch.Generator, count: int, mean: float, std: float, *shape: int) -> Tensor:
+    return _empty(generator, count, *shape).normal_(mean, std, generator=generator)
+
+
+def _integers(generator: torch.Generator, count: int, low: int, high: int, *shape: int) -> Tensor:
+    values = _empty(generator, count, *shape, dtype=torch.long)
+    return values.random_(low, high + 1, generator=generator)
+
+
+def uniform_within(generator: torch.Generator, count: int, bounds: Bounds) -> Tensor:
+    """A distribution with a range for each column. A range of one value costs no random number."""
+    device = generator.device
+    spread = [i for i, (low, high) in enumerate(bounds) if low != high]
+    lows = constant(tuple(low for low, _ in bounds), device)
+    spans = constant(tuple(high - low for low, high in bounds), device)
+    shares = _uniform(generator, count, 0, 1, len(spread))
+    if not spread:
+        return lows.repeat(count, 1)
+    if len(spread) < len(bounds):
+        sources = tuple(spread.index(i) if i in spread else 0 for i in range(len(bounds)))
+        shares = shares.index_select(1, constant(sources, device, torch.long))
+    return shares.mul_(spans).add_(lows)
 
 
 def derive_seed(*key: object) -> int:

@@ -43,7 +43,7 @@ class FusedComponentCfg(Cfg):
 
     func: Callable[..., Any]
     fingerprint: str
-    """Of the terms' source, order and resolved ids. A wrong one is refused, with the right one."""
+    """Of the terms' functions, order and ids. A wrong one is refused, with the right one."""
 
 
 @dataclass(kw_only=True)

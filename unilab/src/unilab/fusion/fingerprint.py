@@ -3,23 +3,46 @@
 from __future__ import annotations
 
 import ast
+import functools
 import hashlib
 import inspect
+import json
 import sys
 import textwrap
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
+from unilab.config.names import name_of
 from unilab.errors import ConfigError
 from unilab.scene import SceneEntityCfg
 
 
-def fingerprint(terms: Mapping[str, Any], shapes: Any) -> str:
-    """Covers names, order, source and resolved ids, but no number that a curriculum may move."""
+def fingerprint(terms: Mapping[str, Any], shapes: Any, first: bool = False) -> str:
+    """Covers names, order, functions and resolved ids, but no number that a curriculum may move.
+
+    A user's function counts by its source. A built-in one counts by its public name, since a
+    release may rewrite it but keeps its values. With `first`, it counts by the source that it had
+    in the first release, which gives the fingerprints that were stored then.
+    """
     facts = [
-        (name, list(_sources(cfg.func, set())), _outline(cfg.params)) for name, cfg in terms.items()
+        (name, _identity(cfg.func, first), _outline(cfg.params)) for name, cfg in terms.items()
     ]
     return hashlib.sha256(repr((facts, shapes)).encode()).hexdigest()[:16]
+
+
+def _identity(term: Any, first: bool) -> list[str]:
+    target = term if inspect.isroutine(term) or inspect.isclass(term) else type(term)
+    if not target.__module__.startswith("unilab."):
+        return list(_sources(target, set()))
+    name = name_of(target, "func")
+    return _first_sources().get(name, [name]) if first else [name]
+
+
+@functools.cache
+def _first_sources() -> dict[str, list[str]]:
+    """Stored data, which never changes."""
+    return dict(json.loads(Path(__file__).with_name("first_sources.json").read_text()))
 
 
 def _outline(value: Any) -> Any:
@@ -32,9 +55,8 @@ def _outline(value: Any) -> Any:
     return value if isinstance(value, str | bool | None) else "number"
 
 
-def _sources(term: Any, seen: set[Any]) -> Iterator[str]:
+def _sources(target: Any, seen: set[Any]) -> Iterator[str]:
     """The term's code without comments or layout, then that of the helpers in its module."""
-    target = term if inspect.isroutine(term) or inspect.isclass(term) else type(term)
     seen.add(target)
     try:
         tree = ast.parse(textwrap.dedent(inspect.getsource(target)))

@@ -5,10 +5,11 @@ from __future__ import annotations
 import copy
 import dataclasses
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from torch import Tensor
 
+from unilab.config.state import load_state, save_state
 from unilab.errors import ConfigError, RunError
 from unilab.fusion import kernels
 from unilab.fusion.cfg import is_fusable
@@ -28,6 +29,8 @@ class Fusion:
     When one changes, the plain terms run until none has changed for a while, and only then are the
     parts traced again. So a curriculum that never rests costs the gain, but never a wait.
     """
+
+    _stored_state: ClassVar = {"plain_calls": "_plain_calls"}
 
     def __init__(self, env: ManagerBasedRlEnv) -> None:
         self._env, self._cfg = env, env.cfg.fusion
@@ -53,7 +56,8 @@ class Fusion:
             self._watch()
         for name, component in self._cfg.handwritten.items():
             if component is not None and self._cfg.mode == "handwritten":
-                if (actual := self.fingerprint(name)) != component.fingerprint:
+                actual = self.fingerprint(name)
+                if component.fingerprint not in (actual, self.fingerprint(name, first=True)):
                     raise ConfigError(
                         f"The hand-written component '{name}' stands for other terms than the"
                         f" task now has. Update it and set its fingerprint to '{actual}', or"
@@ -61,8 +65,11 @@ class Fusion:
                     )
                 self.handwritten[name] = component.func
 
-    def fingerprint(self, name: str) -> str:
-        """Of the terms that a hand-written component called `name` would stand for."""
+    def fingerprint(self, name: str, first: bool = False) -> str:
+        """Of the terms that a hand-written component called `name` would stand for.
+
+        With `first`, it is the one that the first release gave.
+        """
         env, observations = self._env, self._env.observation_manager
         events = env.cfg.events.items()
         choices: dict[str, tuple[Any, Any]] = {
@@ -76,7 +83,7 @@ class Fusion:
         terms, shapes = choices[name]
         terms = {key: cfg for key, cfg in terms.items() if cfg is not None}
         waits = [getattr(cfg, "min_step_count_between_reset", 0) for cfg in terms.values()]
-        return fingerprint(terms, (shapes, waits))
+        return fingerprint(terms, (shapes, waits), first)
 
     def run(self, part: str, work: Work, *args: Tensor, variant: Any = None) -> dict[str, Tensor]:
         """`work(*args)`. Calls with the same `part` and `variant` must do the same operations."""
@@ -94,11 +101,11 @@ class Fusion:
 
     def state_dict(self) -> dict[str, int]:
         self._notice_changes()
-        return {"plain_calls": self._plain_calls}
+        return save_state(self)
 
     def load_state_dict(self, state: dict[str, int]) -> None:
         self._notice_changes()
-        self._plain_calls = state["plain_calls"]
+        load_state(self, state, self._env.device)
 
     def _compile(self, part: str, work: Work, args: tuple[Tensor, ...]) -> CompiledComponent:
         try:

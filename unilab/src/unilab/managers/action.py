@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -64,6 +64,7 @@ class ActionManager(ManagerBase[ActionTermCfg]):
 
     kind = "Action"
     _columns = ("entity_name",)
+    _stored_state: ClassVar = {"history": "_history"}
 
     def __init__(self, cfg: Mapping[str, ActionTermCfg | None], env: ManagerBasedRlEnv) -> None:
         super().__init__(cfg, env)

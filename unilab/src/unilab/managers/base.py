@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from unilab.config import Cfg
-from unilab.config.state import capture, load_object, restore, save_object
+from unilab.config.state import load_state, save_state
 from unilab.errors import ConfigError, blame, blaming
 from unilab.rows import rows_for
 from unilab.scene import SceneEntityCfg
@@ -57,6 +57,7 @@ class ManagerBase(Generic[C]):
     kind: ClassVar[str]
     _columns: ClassVar[tuple[str, ...]] = ()
     """The config fields that `str` shows."""
+    _stored_state: ClassVar[Mapping[str, str]] = {"terms": "_objects"}
 
     def __init__(self, cfg: Mapping[str, C | None], env: ManagerBasedRlEnv) -> None:
         self.cfg, self._env = cfg, env
@@ -71,6 +72,11 @@ class ManagerBase(Generic[C]):
     @property
     def active_terms(self) -> list[str]:
         return list(self._cfgs)
+
+    @property
+    def stateful_terms(self) -> Mapping[str, Any]:
+        """The terms that are objects and not functions, by name."""
+        return self._objects
 
     def get_term_cfg(self, name: str) -> C:
         """The live config of a term: a change takes effect at its next call."""
@@ -91,14 +97,10 @@ class ManagerBase(Generic[C]):
 
     def state_dict(self) -> dict[str, Any]:
         """The manager's tensors and its terms'. The environment saves the configs."""
-        own = {k: v for k, v in vars(self).items() if k not in ("cfg", "_cfgs", "_objects")}
-        terms = {name: save_object(term) for name, term in self._objects.items()}
-        return {"own": capture(own), "terms": terms}
+        return save_state(self)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        restore(vars(self), state["own"], self.device)
-        for name, term in self._objects.items():
-            load_object(term, state["terms"][name], self.device)
+        load_state(self, state, self.device)
 
     def __str__(self) -> str:
         rows = [("term", *self._columns)]
@@ -145,6 +147,10 @@ class ManagerBase(Generic[C]):
         if not values:
             return torch.zeros(0, self.num_envs, dtype=dtype, device=self.device)
         return torch.stack(values).to(dtype)
+
+    def _by_term(self, values: Tensor) -> dict[str, Tensor]:
+        """Views of `values`, whose first dimension runs over the terms."""
+        return dict(zip(self._cfgs, values, strict=True))
 
     def _log(self, prefix: str, values: Tensor) -> Log:
         return {f"{prefix}/{n}": v for n, v in zip(self._cfgs, values.unbind(), strict=True)}

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import abc
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -37,6 +38,12 @@ class CommandTerm(ManagerTermBase, abc.ABC):
         time_left: Seconds until each row's next draw.
         command_counter: Draws in each row's episode.
     """
+
+    _stored_state: ClassVar[Mapping[str, str]] = {
+        "time_left": "time_left",
+        "count": "command_counter",
+        "metrics": "metrics",
+    }
 
     def __init__(self, cfg: CommandTermCfg, env: ManagerBasedRlEnv) -> None:
         super().__init__(cfg, env)

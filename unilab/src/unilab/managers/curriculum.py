@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from torch import Tensor
 
+from unilab.config.state import FreeForm
 from unilab.managers.base import Log, ManagerBase, ManagerTermBaseCfg
 from unilab.rows import rows_for
 from unisim import Rows
@@ -25,6 +26,7 @@ class CurriculumTermCfg(ManagerTermBaseCfg):
 
 class CurriculumManager(ManagerBase[CurriculumTermCfg]):
     kind = "Curriculum"
+    _stored_state: ClassVar = {"latest": FreeForm("_latest")}
 
     def __init__(self, cfg: Mapping[str, CurriculumTermCfg | None], env: ManagerBasedRlEnv) -> None:
         super().__init__(cfg, env)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 import torch
 from torch import Tensor
@@ -62,6 +62,7 @@ class EventTermCfg(ManagerTermBaseCfg):
 class EventManager(ManagerBase[EventTermCfg]):
     kind = "Event"
     _columns = ("mode", "interval_range_s")
+    _stored_state: ClassVar = {"timers": "_timers", "last_reset_step": "_last_run"}
 
     def __init__(self, cfg: Mapping[str, EventTermCfg | None], env: ManagerBasedRlEnv) -> None:
         self._timers: dict[str, Tensor] = {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -27,6 +27,7 @@ class MetricsTermCfg(ManagerTermBaseCfg):
 class MetricsManager(ManagerBase[MetricsTermCfg]):
     kind = "Metric"
     _columns = ("reduce", "per_substep")
+    _stored_state: ClassVar = {"values": "_values_by_term", "steps": "_steps"}
 
     def __init__(self, cfg: Mapping[str, MetricsTermCfg | None], env: ManagerBasedRlEnv) -> None:
         super().__init__(cfg, env)
@@ -56,6 +57,10 @@ class MetricsManager(ManagerBase[MetricsTermCfg]):
                 value.copy_(torch.where(self._steps > 1, value.maximum(step[name]), step[name]))
             else:
                 value.copy_(step[name])
+
+    @property
+    def _values_by_term(self) -> dict[str, Tensor]:
+        return self._by_term(self._values)
 
     def _end_episode(self, mask: Tensor) -> Log:
         means = masked_mean(self._values, mask)

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import functools
-import math
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import Tensor
 
+from unilab.config.state import FreeForm, load_entry
 from unilab.errors import ConfigError, RunError
-from unilab.managers.base import ManagerBase
+from unilab.managers.base import Log, ManagerBase
 from unilab.managers.observation_cfg import ObservationGroupCfg, ObservationTermCfg
-from unilab.managers.observation_pipeline import TermPipeline
+from unilab.managers.observation_pipeline import Advance, GroupPipeline, TermPipeline
 from unilab.rows import peak_of
 from unisim import row_mask, suggest
 
@@ -30,13 +30,15 @@ class ObservationManager(ManagerBase[ObservationTermCfg]):
 
     kind = "Observation"
     _columns = ("clip", "scale", "history_length")
+    _stored_state: ClassVar = {"latest": FreeForm("latest"), "groups": "_group_pipelines"}
 
     def __init__(
         self, cfg: Mapping[str, ObservationGroupCfg | None], env: ManagerBasedRlEnv
     ) -> None:
         self.groups = {name: group for name, group in cfg.items() if group is not None}
         self._pipelines: dict[str, TermPipeline] = {}
-        self._latest: Observations | None = None
+        self.latest: Observations = {}
+        """Empty until the first are computed."""
         self._members = {
             name: {term: f"{name}/{term}" for term, c in group.terms.items() if c is not None}
             for name, group in self.groups.items()
@@ -55,15 +57,15 @@ class ObservationManager(ManagerBase[ObservationTermCfg]):
             for group, members in self._members.items()
         }
         self.group_obs_dim = {group: self._group_shape(group) for group in self.groups}
-        self._columns_of = {
-            group: (
-                tuple(map(self._label, self._members[group].values())),
-                tuple(map(math.prod, shapes)),
+        self._group_pipelines = {
+            group: GroupPipeline(
+                group, self.groups[group], {t: self._pipelines[k] for t, k in members.items()}, env
             )
-            for group, shapes in self.group_obs_term_dim.items()
+            for group, members in self._members.items()
         }
-        self._remembering = {
-            self._group_of[key] for key, p in self._pipelines.items() if p.has_memory
+        self._labels_of = {
+            group: tuple(map(self._label, members.values()))
+            for group, members in self._members.items()
         }
 
     @property
@@ -86,15 +88,15 @@ class ObservationManager(ManagerBase[ObservationTermCfg]):
 
     def compute(self, update_history: bool = False) -> Observations:
         """The latest observations. Only `update_history`, which steps pass, makes new ones."""
-        if update_history or self._latest is None:
-            self._latest = {group: self._compute(group, update_history) for group in self.groups}
-        return self._latest
+        if update_history or not self.latest:
+            self.latest = {group: self._compute(group, update_history) for group in self.groups}
+        return self.latest
 
     def refresh(self, mask: Tensor) -> Observations:
         """The latest observations, with new ones for the masked rows alone."""
         fresh = {group: self._compute(group, mask, mask) for group in self.groups}
-        self._latest = fresh if self._latest is None else _merge(mask, fresh, self._latest)
-        return self._latest
+        self.latest = _merge(mask, fresh, self.latest) if self.latest else fresh
+        return self.latest
 
     def peek(self, groups: Iterable[str], mask: Tensor) -> Observations:
         """What the masked rows would observe now. Nothing is remembered."""
@@ -102,8 +104,20 @@ class ObservationManager(ManagerBase[ObservationTermCfg]):
             return {group: self._compute(group, False, mask) for group in groups}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._latest = None  # The caller may hold it, so it is replaced and not overwritten.
         super().load_state_dict(state)
+        if self.latest:
+            blank = {
+                group: self._arrange(
+                    group, torch.zeros(self.num_envs, sum(pipeline.widths), device=self.device)
+                )
+                for group, pipeline in self._group_pipelines.items()
+            }
+            self.latest = load_entry("latest", blank, self.latest, self.device)
+
+    def _end_episode(self, mask: Tensor) -> Log:
+        for pipeline in self._group_pipelines.values():
+            pipeline.reset(mask)
+        return {}
 
     def _build(self, name: str, cfg: ObservationTermCfg) -> None:
         super()._build(name, cfg)
@@ -113,8 +127,8 @@ class ObservationManager(ManagerBase[ObservationTermCfg]):
             raise ConfigError(
                 f"It must return a tensor of shape ({self.num_envs}, ...), not {got}."
             )
-        pipeline = TermPipeline(cfg, self.groups[self._group_of[name]], sample, self._env.rng)
-        self._pipelines[name] = self._objects[f"{name} pipeline"] = pipeline
+        group = self.groups[self._group_of[name]]
+        self._pipelines[name] = TermPipeline(cfg, group, sample, self._label(name))
 
     def _group_shape(self, group: str) -> Any:
         shapes = self.group_obs_term_dim[group]
@@ -132,42 +146,43 @@ class ObservationManager(ManagerBase[ObservationTermCfg]):
         dim = self.groups[group].concatenate_dim
         return torch.cat(parts, dim=dim + 1 if dim >= 0 else dim)
 
-    def _evaluate(self, group: str, advance: Tensor | bool) -> dict[str, Tensor]:
-        """The joined group or its terms, with all its values side by side and their peak."""
-        members = self._members[group]
+    def _evaluate(self, group: str, advance: Advance) -> dict[str, Tensor]:
+        """All of a group's values side by side, and their peak."""
         if fused := self._env.fusion.handwritten.get(f"observations/{group}"):
-            raw = iter(fused(self._env))
+            values = list(fused(self._env))
         else:
-            raw = (self._call(key, self._cfgs[key]) for key in members.values())
-        parts = {}
-        for (term, key), value in zip(members.items(), raw, strict=True):
-            self._env.rng.scope = self._label(key)
-            parts[term] = self._pipelines[key](value, advance)
-        if self.groups[group].concatenate_terms:
-            results = {"/joined": self._join(group, list(parts.values()))}
-        else:
-            results = {term: part.clone() for term, part in parts.items()}
-        if "/joined" not in results or results["/joined"].ndim != 2:
-            results["/flat"] = torch.cat([part.flatten(1) for part in parts.values()], dim=1)
-        return results | {"/peak": peak_of(results.get("/flat", results.get("/joined")))}
+            values = [self._call(key, self._cfgs[key]) for key in self._members[group].values()]
+        flat = self._group_pipelines[group](values, advance)
+        return {"flat": flat, "peak": peak_of(flat)}
 
-    def _compute(self, group: str, advance: Tensor | bool, among: Tensor | None = None) -> Any:
+    def _compute(self, group: str, advance: Advance, among: Tensor | None = None) -> Any:
         if isinstance(advance, bool):
             work = functools.partial(self._evaluate, group, advance)
-            remembers = advance and group in self._remembering
+            remembers = advance and self._group_pipelines[group].has_memory
             results = self._env.fusion.run("observations", work, variant=(group, remembers))
         else:
             results = self._evaluate(group, advance)
-        peak, flat = results.pop("/peak"), results.pop("/flat", results.get("/joined"))
-        if (unsound := self._screen(group, flat, peak, among)) is not None:
-            for values in results.values():
-                values.masked_fill_(row_mask(unsound, values), 0)
-        return results.get("/joined", results)
+        flat = results["flat"]
+        if (unsound := self._screen(group, flat, results["peak"], among)) is not None:
+            flat.masked_fill_(unsound.unsqueeze(1), 0)
+        return self._arrange(group, flat)
+
+    def _arrange(self, group: str, flat: Tensor) -> Any:
+        """The group in the form that its config asks for."""
+        if self.group_obs_dim[group] == (flat.shape[1],):
+            return flat
+        pipeline = self._group_pipelines[group]
+        columns = zip(pipeline.terms.items(), flat.split(pipeline.widths, dim=1), strict=True)
+        parts = {name: part.unflatten(1, term.shape) for (name, term), part in columns}
+        if self.groups[group].concatenate_terms:
+            return self._join(group, list(parts.values()))
+        return {name: part.clone() for name, part in parts.items()}
 
     def _screen(self, group: str, flat: Any, peak: Tensor, among: Tensor | None) -> Tensor | None:
         """The rows that may hold a value that would wreck a learner."""
         divergence, policy = self._env.divergence, self.groups[group].nan_policy
-        unsound = divergence.screen(flat, peak, *self._columns_of[group], among)
+        widths = self._group_pipelines[group].widths
+        unsound = divergence.screen(flat, peak, self._labels_of[group], widths, among)
         if unsound is not None and policy in ("warn", "error") and unsound.any():
             rows = unsound.nonzero().flatten()[:8].tolist()
             message = (

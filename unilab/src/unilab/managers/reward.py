@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import torch
 from torch import Tensor
@@ -27,6 +27,7 @@ class RewardTermCfg(ManagerTermBaseCfg):
 class RewardManager(ManagerBase[RewardTermCfg]):
     kind = "Reward"
     _columns = ("weight",)
+    _stored_state: ClassVar = {"episode_sums": "_sums_by_term", "latest": "_latest_by_term"}
 
     def __init__(self, cfg: Mapping[str, RewardTermCfg | None], env: ManagerBasedRlEnv) -> None:
         super().__init__(cfg, env)
@@ -62,6 +63,14 @@ class RewardManager(ManagerBase[RewardTermCfg]):
             values[index_of(live, self.device)] = some
         values = values * weights.view(-1, 1)
         return {"terms": values, "reward": values.sum(0), "peak": peak_of(values)}
+
+    @property
+    def _sums_by_term(self) -> dict[str, Tensor]:
+        return self._by_term(self._sums)
+
+    @property
+    def _latest_by_term(self) -> dict[str, Tensor]:
+        return self._by_term(self.step_rewards)
 
     def _end_episode(self, mask: Tensor) -> Log:
         means = masked_mean(self._sums, mask) / (self._env.max_episode_length_s or 1.0)

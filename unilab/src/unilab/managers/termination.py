@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -26,6 +26,11 @@ class TerminationManager(ManagerBase[TerminationTermCfg]):
 
     kind = "Termination"
     _columns = ("time_out",)
+    _stored_state: ClassVar = {
+        "fired": "_fired_by_term",
+        "terminated": "terminated",
+        "time_outs": "time_outs",
+    }
 
     def __init__(
         self, cfg: Mapping[str, TerminationTermCfg | None], env: ManagerBasedRlEnv
@@ -65,6 +70,10 @@ class TerminationManager(ManagerBase[TerminationTermCfg]):
         # The caller may hold these, so they are replaced and not overwritten.
         self.terminated, self.time_outs = self.terminated.clone(), self.time_outs.clone()
         super().load_state_dict(state)
+
+    @property
+    def _fired_by_term(self) -> dict[str, Tensor]:
+        return self._by_term(self._fired)
 
     def _end_episode(self, mask: Tensor) -> Log:
         return self._log("Episode_Termination", (self._fired & mask).sum(1))

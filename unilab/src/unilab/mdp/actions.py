@@ -69,6 +69,13 @@ class JointAction(ActionTerm):
     """`scale` is `(joints,)`, `offset` is `(num_envs, joints)`, and `bounds` is `(joints, 2)`."""
 
     cfg: JointActionCfg
+    _stored_state: ClassVar = {
+        "scale": "scale",
+        "offset": "offset",
+        "bounds": "bounds",
+        "raw": "_raw",
+        "processed": "_processed",
+    }
 
     def __init__(self, cfg: JointActionCfg, env: ManagerBasedRlEnv) -> None:
         super().__init__(cfg, env)

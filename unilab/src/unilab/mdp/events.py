@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 
@@ -111,6 +113,8 @@ def apply_external_force_torque(
 @requires_model_fields("body_wrench")
 class apply_body_impulse:
     """A `step` event: each row rests for a drawn time, then bears a drawn wrench for another."""
+
+    _stored_state: ClassVar = {"time_left": "time_left", "pushing": "pushing"}
 
     def __init__(self, cfg: EventTermCfg, env: ManagerBasedRlEnv) -> None:
         if cfg.mode != "step":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -65,9 +66,10 @@ class feet_follow_stride:
     The parameters are those of `feet_follow_gait`.
     """
 
+    _stored_state: ClassVar = {"rest_positions": "_rest"}
+
     def __init__(self, cfg: RewardTermCfg, env: ManagerBasedRlEnv) -> None:
         self._rest = self._places(env, cfg.params["feet"])
-        self._per_turn = torch.stack([-self._rest[..., 1], self._rest[..., 0]], dim=-1)
 
     def __call__(
         self,
@@ -79,7 +81,8 @@ class feet_follow_stride:
         std: Positive,
     ) -> Tensor:
         places, command = self._places(env, feet), command_of(env, command_name).unsqueeze(1)
-        velocity = command[..., :2] + command[..., 2:] * self._per_turn
+        per_turn = torch.stack([-self._rest[..., 1], self._rest[..., 0]], dim=-1)
+        velocity = command[..., :2] + command[..., 2:] * per_turn
         lead = (0.25 - (_phases(env, period, offsets, places.shape[1]) - 0.5).abs()) * period
         error = places - self._rest - velocity * lead.unsqueeze(-1)
         return torch.exp(error.square().sum((1, 2)) / -(std**2))

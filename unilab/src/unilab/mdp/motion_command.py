@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Any, ClassVar, Literal, cast
 
 import torch
 from pydantic import Field
@@ -108,6 +108,7 @@ class MotionCommand(CommandTerm):
     """
 
     cfg: MotionCommandCfg
+    _stored_state: ClassVar = {"frame": "time_steps", "failures": "bin_failed_count"}
 
     joint_pos, joint_vel = _reference("joint_pos"), _reference("joint_vel")
     body_pos_w, anchor_pos_w = _reference("body_pos_w"), _reference("body_pos_w", True)

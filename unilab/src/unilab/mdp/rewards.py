@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 
@@ -53,6 +55,8 @@ def joint_deviation_l2(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT
 
 class posture:
     """One at the default pose, and falling as joints leave it. `std` is by name pattern."""
+
+    _stored_state: ClassVar = {"std": "std"}
 
     def __init__(self, cfg: RewardTermCfg, env: ManagerBasedRlEnv) -> None:
         chosen = cfg.params.get("asset_cfg", ROBOT)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -12,6 +13,7 @@ from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
 from unilab.managers import CommandTerm, CommandTermCfg
 from unilab.mdp.common import ROBOT, command_of
+from unilab.mdp.odometer import Odometer
 from unilab.rows import accepts_mask
 from unilab.scene import SceneEntityCfg
 from unisim import Rows
@@ -55,6 +57,13 @@ class UniformVelocityCommand(CommandTerm):
     """Its metrics are the episode's mean errors, in m/s and rad/s."""
 
     cfg: UniformVelocityCommandCfg
+    _stored_state: ClassVar = {
+        "velocity": "vel_command_b",
+        "heading": "heading_target",
+        "follows_heading": "is_heading_env",
+        "steps": "_steps",
+        "odometer": "_odometer_state",
+    }
 
     def __init__(self, cfg: UniformVelocityCommandCfg, env: ManagerBasedRlEnv) -> None:
         super().__init__(cfg, env)
@@ -65,15 +74,29 @@ class UniformVelocityCommand(CommandTerm):
         self.metrics["error_vel_xy"] = torch.zeros_like(self.heading_target)
         self.metrics["error_vel_yaw"] = torch.zeros_like(self.heading_target)
         self._steps = torch.zeros_like(self.heading_target)
+        terrain = env.scene.terrain
+        tiled = terrain is not None and terrain.terrain_origins is not None
+        self.odometer = Odometer(self._data, self.num_envs, self.device) if tiled else None
 
     @property
     def command(self) -> Tensor:
         return self.vel_command_b
 
+    @property
+    def _odometer_state(self) -> Tensor | None:
+        return None if self.odometer is None else self.odometer.state
+
     @accepts_mask
     def reset(self, env_ids: Rows = None) -> dict[str, Tensor]:
         self._steps.masked_fill_(self._env.mask(env_ids), 0)
+        if self.odometer is not None:
+            self.odometer.reset(self._env.mask(env_ids))
         return super().reset(env_ids)
+
+    def compute(self, dt: float | Tensor, env_ids: None = None) -> None:
+        super().compute(dt, env_ids)
+        if self.odometer is not None:
+            self.odometer.update(self.vel_command_b, self._env.step_dt)
 
     def _update_metrics(self) -> None:
         command, data = self.vel_command_b, self._data

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
@@ -42,6 +42,8 @@ class ActuatorCfg(Cfg):
     """Physics steps between draws of the lag. Zero draws at every one."""
     delay_per_env_phase: bool = True
     """Stagger those draws among the rows."""
+    delay_shared: bool = False
+    """Take the same lag as the entity's other built-in actuators with these delay settings."""
 
     def validate(self) -> None:
         if self.delay_min_lag > self.delay_max_lag:
@@ -107,6 +109,14 @@ class IdealPdActuatorCfg(ActuatorCfg):
     damping: NonNegative
     effort_limit: Positive | None = None
 
+    def validate(self) -> None:
+        super().validate()
+        if self.delay_shared:
+            raise ConfigError(
+                "delay_shared is for actuators that run in the engine. Leave it out, or use"
+                " BuiltinPositionActuatorCfg."
+            )
+
     def build(self, entity: Entity, joint_ids: list[int]) -> list[Actuator]:
         return [IdealPdActuator(self, entity, joint_ids)]
 
@@ -135,6 +145,7 @@ class Actuator:
 
     per_substep = False
     """Whether `compute` reads state, and so must run between substeps."""
+    _stored_state: ClassVar[Mapping[str, str]] = {}
 
     def __init__(self, cfg: ActuatorCfg, entity: Entity, joint_ids: Sequence[int]) -> None:
         self.cfg, self.target_ids, self._entity = cfg, list(joint_ids), entity
@@ -153,9 +164,12 @@ class Actuator:
         self._gear = torch.tensor(self.ctrl_scale, device=entity.device) if geared else None
         self._joints = index_of(self.target_ids, entity.device)
         self._controls = index_of(self.ctrl_ids, entity.device)
+        self.label = f"Actuator '{first.name}'"
         self.delay: DelayLine | None = None
-        if cfg.delay_max_lag:
-            self.delay = DelayLine(cfg, self._targets(), entity.rng, f"Actuator '{first.name}'")
+        """Of the targets, if it runs between substeps. Other actuators' controls are delayed."""
+        if cfg.delay_max_lag and self.per_substep:
+            width = self._targets().shape[1]
+            self.delay = DelayLine(cfg, [width], entity, self.label)
 
     def _targets(self) -> Tensor:
         return self._entity.data.target(self.control)[:, self._joints]
@@ -163,12 +177,6 @@ class Actuator:
     def compute(self) -> Tensor:
         """What the engine's actuators should follow."""
         return self._targets()
-
-    def hold_back(self, ctrl: Tensor) -> None:
-        """Delays its columns of the scene's controls, which are `(num_envs, substeps, nu)`."""
-        assert self.delay is not None
-        own = ctrl[..., self._entity.info.actuators.start :]
-        own[..., self._controls] = self.delay(own[:, 0, self._controls], ctrl.shape[1])
 
     def write(self, ctrl: Tensor) -> None:
         """Fills its columns of the entity's controls."""
@@ -180,6 +188,7 @@ class IdealPdActuator(Actuator):
     """Its `stiffness` and `damping` are `(num_envs, joints)`, and may be randomized."""
 
     per_substep = True
+    _stored_state: ClassVar = {"stiffness": "stiffness", "damping": "damping"}
 
     def __init__(self, cfg: IdealPdActuatorCfg, entity: Entity, joint_ids: Sequence[int]) -> None:
         super().__init__(cfg, entity, joint_ids)

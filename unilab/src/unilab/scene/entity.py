@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import Tensor
 
-from unilab.config.state import load_object, save_object
+from unilab.config.state import load_state, save_state
 from unilab.errors import ConfigError
 from unilab.rows import index_of
 from unilab.scene.cfg import EntityArticulationInfoCfg, EntityCfg
-from unilab.scene.delay import DelayLine
+from unilab.scene.drive import Drive
 from unilab.scene.entity_data import EntityData
 from unilab.scene.patterns import match_names
 from unilab.scene.simulation import Simulation
@@ -33,6 +33,12 @@ class Entity:
     Writes take `env_ids` as ids, with one row of values for each, or as a bool mask, with values
     at full width. They are staged, and reach the engine at the next `env.sim.forward()` or step.
     """
+
+    _stored_state: ClassVar = {
+        "data": "data",
+        "actuators": "_actuators_by_index",
+        "delays": "_delays",
+    }
 
     def __init__(
         self, name: str, cfg: EntityCfg, sim: Simulation, ctrl: Tensor, rng: ManagerRng
@@ -67,6 +73,7 @@ class Entity:
             for group in articulation.actuators
             for actuator in group.build(self, self.find("joint", group.target_names_expr)[0])
         ]
+        self.drive = Drive(self)
 
     # Names.
 
@@ -185,33 +192,33 @@ class Entity:
 
     def write_data_to_sim(self) -> None:
         """Has the actuators turn targets into controls."""
-        for actuator in self.actuators:
-            actuator.write(self._ctrl)
+        self.drive.write(self._ctrl)
 
     def reset(self, env_ids: Rows = None) -> None:
         """Zeroes the targets, restores the default controls, and empties delays."""
         if not self.is_actuated:
             return
-        mask = resolve_rows(env_ids, self.num_envs, self.device)[0].unsqueeze(1)
+        mask = resolve_rows(env_ids, self.num_envs, self.device)[0]
+        column = mask.unsqueeze(1)
         for control in ("position", "velocity", "effort"):
-            self.data.target(control).masked_fill_(mask, 0)
-        torch.where(mask, self._default_ctrl, self._ctrl, out=self._ctrl)
-        for line in self._delays():
-            line.reset(mask[:, 0])
+            self.data.target(control).masked_fill_(column, 0)
+        torch.where(column, self._default_ctrl, self._ctrl, out=self._ctrl)
+        for line in self.drive.lines:
+            line.reset(mask)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"data": self.data.state_dict(), "actuators": [*map(save_object, self._stateful())]}
+        return save_state(self)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.data.load_state_dict(state["data"])
-        for actuator, saved in zip(self._stateful(), state["actuators"], strict=True):
-            load_object(actuator, saved, self.device)
+        load_state(self, state, self.device)
 
-    def _delays(self) -> list[DelayLine]:
-        return [actuator.delay for actuator in self.actuators if actuator.delay is not None]
+    @property
+    def _actuators_by_index(self) -> dict[int, Any]:
+        return dict(enumerate(self.actuators))
 
-    def _stateful(self) -> list[object]:
-        return [*self.actuators, *self._delays()]
+    @property
+    def _delays(self) -> dict[int, dict[str, Tensor]]:
+        return self.drive.delay_states()
 
     def _rows_of(self, full: Tensor, env_ids: Rows) -> Tensor:
         """The rows of `full` that values written with `env_ids` line up with."""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import torch
 from torch import Tensor
 
+from unilab.config.state import load_state, save_state
 from unilab.scene.simulation import Simulation
 from unisim import EntityInfo
 from unisim.math import cross, matrix_from_quat, quat_apply, quat_apply_inverse, quat_mul
@@ -38,6 +39,21 @@ class EntityData:
     centre of mass. Quaternions are `wxyz`, and a velocity is linear, then angular. Joint and
     floating-root state include staged writes; the rest follows at the next commit.
     """
+
+    _stored_state: ClassVar = {
+        "default_root_state": "default_root_state",
+        "default_joint_pos": "default_joint_pos",
+        "default_joint_vel": "default_joint_vel",
+        "joint_pos_target": "joint_pos_target",
+        "joint_vel_target": "joint_vel_target",
+        "joint_effort_target": "joint_effort_target",
+        "encoder_bias": "encoder_bias",
+        "joint_pos_limits": "joint_pos_limits",
+        "default_joint_pos_limits": "default_joint_pos_limits",
+        "soft_joint_pos_limits": "soft_joint_pos_limits",
+        "gravity_vec_w": "gravity_vec_w",
+        "forward_vec_b": "forward_vec_b",
+    }
 
     def __init__(self, sim: Simulation, info: EntityInfo, soft_limit_factor: float) -> None:
         backend = sim.backend
@@ -78,11 +94,10 @@ class EntityData:
 
     def state_dict(self) -> dict[str, Tensor]:
         """Targets, biases, defaults and limits: terms may have edited any of them."""
-        return {name: value.clone() for name, value in vars(self).items() if name[0] != "_"}
+        return save_state(self)
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
-        for name, value in state.items():
-            getattr(self, name).copy_(value)
+        load_state(self, state, self._backend.device)
 
     def _cached(self, name: str, compute: Callable[[], Tensor]) -> Tensor:
         if self._cached_version != self._transaction.version:

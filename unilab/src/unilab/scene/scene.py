@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import Tensor
 
-from unilab.config.state import load_object, save_object
+from unilab.config.state import load_state, save_state
 from unilab.errors import ConfigError, blaming
 from unilab.scene.cfg import SceneCfg
 from unilab.scene.contact_sensor import ContactSensor
@@ -22,9 +22,23 @@ from unisim import SensorView, suggest
 if TYPE_CHECKING:
     from unilab.envs import ManagerRng
 
+ContactSensor._stored_state = {
+    "history": "_history",
+    "current_times": "_current",
+    "last_times": "_last",
+}
+
 
 class EntityScene:
     """`scene[name]` is a sensor or an entity. A model's own sensors are named `entity/sensor`."""
+
+    _stored_state: ClassVar = {
+        "ctrl": "ctrl",
+        "env_origins": "env_origins",
+        "entities": "_physical",
+        "sensors": "_configured",
+        "terrain": "terrain",
+    }
 
     def __init__(
         self, cfg: SceneCfg, sim: Simulation, rng: ManagerRng, tiles: Tensor | None
@@ -44,7 +58,7 @@ class EntityScene:
         actuators = [a for entity in self._physical.values() for a in entity.actuators]
         self.needs_substeps = any(actuator.per_substep for actuator in actuators)
         """Whether some actuator runs in Torch between substeps."""
-        self._delayed = [a for a in actuators if a.delay is not None and not a.per_substep]
+        self._delayed = [d for entity in self._physical.values() for d in entity.drive.delayed]
         self._configured: dict[str, Sensor] = {}
         for sensor in cfg.sensors:
             with blaming(f"Sensor '{sensor.name}'"):
@@ -83,9 +97,12 @@ class EntityScene:
         """`ctrl`, or if an actuator lags, what reaches the engine in each of the next substeps."""
         if not self._delayed:
             return self.ctrl
+        columns, line = self._delayed[0]
+        if len(self._delayed) == 1 and line.width == self.ctrl.shape[1] and type(columns) is slice:
+            return line(self.ctrl, substeps)
         ctrl = self.ctrl.unsqueeze(1).repeat(1, substeps, 1)
-        for actuator in self._delayed:
-            actuator.hold_back(ctrl)
+        for columns, line in self._delayed:
+            ctrl[..., columns] = line(self.ctrl[:, columns], substeps)
         return ctrl
 
     def update(self, dt: float) -> None:
@@ -99,18 +116,10 @@ class EntityScene:
             sensor.reset(mask)
 
     def state_dict(self) -> dict[str, Any]:
-        parts = {name: save_object(part) for name, part in self._parts().items()}
-        return {"ctrl": self.ctrl.clone(), "env_origins": self.env_origins.clone(), "parts": parts}
+        return save_state(self)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.ctrl.copy_(state["ctrl"])
-        self.env_origins.copy_(state["env_origins"])
-        for name, part in self._parts().items():
-            load_object(part, state["parts"][name], self.device)
-
-    def _parts(self) -> dict[str, Any]:
-        ground = {"/terrain": self.terrain} if self.terrain else {}
-        return {**self._physical, **self._configured, **ground}
+        load_state(self, state, self.device)
 
     def _bind(self, name: str) -> Entity:
         cfg = self.cfg.entities[name]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import abc
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from torch import Tensor
 
@@ -48,6 +48,8 @@ class SceneNames:
 
 
 class Sensor(abc.ABC):
+    _stored_state: ClassVar[Mapping[str, str]] = {}
+
     @property
     @abc.abstractmethod
     def data(self) -> Any:

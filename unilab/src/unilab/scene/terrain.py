@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import torch
 from torch import Tensor
@@ -51,6 +51,12 @@ class Terrain:
         terrain_levels: Each row's level.
         terrain_types: Each row's kind of tile, in the order of `sub_terrains`.
     """
+
+    _stored_state: ClassVar = {
+        "origins": "terrain_origins",
+        "levels": "terrain_levels",
+        "types": "terrain_types",
+    }
 
     def __init__(
         self, cfg: TerrainCfg, centres: Tensor | None, env_origins: Tensor, rng: ManagerRng

@@ -18,7 +18,8 @@ from torch import Tensor
 from unilab.errors import RunError
 from unilab.files import require_known_version, write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""An environment migrates the state of an earlier version as it loads it."""
 
 
 def save_checkpoint(path: Path, state: dict[str, Any]) -> None:

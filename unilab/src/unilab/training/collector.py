@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from unilab.config import structure
+from unilab.config.state import load_entry
 from unilab.envs import (
     ManagerBasedRlEnv,
     ManagerBasedRlEnvCfg,
@@ -126,7 +127,7 @@ class Collector:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.env.load_state_dict(state["env"])
-        self._stats.running.copy_(state["episodes"])
+        load_entry("episodes", self._stats.running, state["episodes"], self.env.device)
         self._diverged = int(self.env.divergence.counts.sum())
 
     def close(self) -> None:
