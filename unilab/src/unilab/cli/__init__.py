@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import atexit
 import difflib
+import gc
 import importlib
 import re
 import sys
@@ -45,9 +47,25 @@ def main(argv: Sequence[str] | None = None) -> int:
         near = difflib.get_close_matches(name, _COMMANDS, n=1, cutoff=0)[0]
         parser.error(f"There is no command '{name}'. Did you mean '{near}'?")
     try:
+        if argv is None:
+            _spare_garbage_collection()
         return _run(name, words[1:])
     except KeyboardInterrupt:
         return 130
+
+
+def _spare_garbage_collection() -> None:
+    """Importing Torch makes half a million objects that are never garbage.
+
+    Python would search them again and again as they are made, and once more at exit, which takes
+    seconds. This changes the whole process, so it is only for one that the command owns.
+    """
+    gc.disable()
+    importlib.import_module("unisim")
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
+    atexit.register(gc.freeze)
 
 
 def _run(name: str, words: Sequence[str]) -> int:
