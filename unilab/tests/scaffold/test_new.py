@@ -9,11 +9,14 @@ from pathlib import Path
 import mujoco
 import numpy as np
 import pytest
+import torch
 import yaml
 
 import unilab
 from unilab.cli import main
 from unilab.scaffold.recipe import Choices, work_out
+from unilab.scaffold.reference import RECIPE_FILE, ROBOT, reference_value
+from unilab.training.symmetry import find_mirrors
 
 LEGS = {"hr": (-0.2, -0.1), "fl": (0.2, 0.1), "fr": (0.2, -0.1), "hl": (-0.2, 0.1)}
 JOINTS = [f"{leg}_{joint}" for leg in LEGS for joint in ("roll", "hip", "knee")]
@@ -122,7 +125,9 @@ def test_every_way_to_write_a_robot_gives_the_same_choices(save, text):
     assert pose == pytest.approx([0, hip, -2 * hip] * 4, abs=2e-3)
     assert (recipe.stance.height, recipe.stance.foot_height) == pytest.approx((0.3, 0.02), abs=1e-3)
     (servo,) = recipe.servos
-    assert (servo.stiffness, servo.effort_limit) == (30.5, 20)
+    go1 = reference_value(f"{ROBOT}.articulation.actuators")[0]
+    assert servo.stiffness == pytest.approx(go1["stiffness"] * 0.872, rel=0.01)
+    assert servo.effort_limit == 20
     assert recipe.spec.compile().nbody == 14
 
 
@@ -147,21 +152,87 @@ def test_flags_override_each_choice(save, capsys):
     task = yaml.safe_load(Path("dog/src/dog/dog.yaml").read_text())["env"]
     robot = task["scene"]["entities"]["robot"]
     assert task["events"]["payload"]["params"]["asset_cfg"]["body_names"] == ["footprint"]
-    assert robot["collisions"][0]["geom_names_expr"] == ["fl_foot_collision0", feet[1]]
+    assert robot["collisions"][1]["geom_names_expr"] == ["fl_foot_collision0", feet[1]]
     assert {"hl_knee": -2.2, "fl_roll": 0.1}.items() <= robot["init_state"]["joint_pos"].items()
     assert {"stiffness": 50, "damping": 0}.items() <= robot["articulation"]["actuators"][0].items()
     assert task["actions"]["joint_pos"]["scale"] == 0.125
     assert "stiffness 50, damping 0," in capsys.readouterr().out
 
 
-def test_an_arm_is_held_and_is_no_leg(save, monkeypatch):
-    assert main(["new", "armed", "--robot", str(save(mjcf(inside=ARM)))]) == 0
-    monkeypatch.syspath_prepend("armed/src")
-    cfg = unilab.load_task("armed/src/armed/armed.yaml", ["training.device=cpu"])
-    cfg.scene.num_envs = 1
-    with unilab.make_manager_based_rl_env(cfg) as env:
+@pytest.fixture
+def generate(save, monkeypatch):
+    """Runs the command, and gives the path of the task, which can then be loaded."""
+
+    def run(text):
+        assert main(["new", "made", "--robot", str(save(text))]) == 0
+        monkeypatch.syspath_prepend("made/src")
+        return "made/src/made/made.yaml"
+
+    yield run
+    for module in ("made", "made.terms"):
+        sys.modules.pop(module, None)
+
+
+def make(task, *overrides):
+    cfg = unilab.load_task(task, ["training.device=cpu", "env.scene.num_envs=2", *overrides])
+    return unilab.make_manager_based_rl_env(cfg)
+
+
+def test_an_arm_is_held_and_is_no_leg(generate):
+    with make(generate(mjcf(inside=ARM))) as env:
         assert (env.action_manager.total_action_dim, env.scene["robot"].num_joints) == (12, 14)
-    assert "hold_other_joints" in cfg.events
+        assert "hold_other_joints" in env.cfg.events
+
+
+@pytest.mark.parametrize("terrain", ["flat", "rough"])
+def test_the_task_is_the_shipped_recipe_at_the_robots_own_scale(generate, terrain):
+    task = generate(mjcf().replace('mass="7"', 'mass="20.6"').replace("-0.2", "-0.4"))
+    assert Path(task).with_name("_joystick.yaml").read_text() == RECIPE_FILE.read_text()
+    own, go1 = (unilab.load_run(name, [f"terrain={terrain}"]) for name in (task, "go1_joystick"))
+    weights = [{name: term.weight for name, term in run.env.rewards.items()} for run in (own, go1)]
+    assert weights[0] == weights[1] | {"height": -2}
+    loads = [run.env.events["payload"].params["ranges"] for run in (own, go1)]
+    assert loads[0] == pytest.approx([2 * kg for kg in loads[1]], rel=0.01)
+    periods = [run.env.rewards["gait"].params["period"] for run in (own, go1)]
+    assert periods[0] == pytest.approx(periods[1] * (0.8 / 0.426) ** 0.5, abs=0.02)
+    servos = [run.env.scene.entities["robot"].articulation.actuators[0] for run in (own, go1)]
+    assert servos[0].delay_max_lag == servos[1].delay_max_lag > 0
+    assert own.algo.symmetry
+
+    with make(task, f"terrain={terrain}") as env:
+        env.reset()
+        find_mirrors(env, ["actor", "critic"])
+        for _ in range(10):
+            state = env.step(torch.zeros(2, 12))
+            assert state.reward.isfinite().all() and not state.terminated.any()
+        assert ("heights" in env.observation_manager.active_terms["critic"]) == (terrain == "rough")
+
+
+@pytest.mark.parametrize(("shift", "symmetric"), [(0.004, True), (0.02, False)])
+def test_symmetry_is_off_for_a_lopsided_robot_and_the_command_says_so(
+    generate, capsys, shift, symmetric
+):
+    task = generate(mjcf().replace('"fl_shin" pos="0 0 -0.2"', f'"fl_shin" pos="{shift} 0 -0.2"'))
+    assert unilab.load_run(task).algo.symmetry == symmetric
+    said = "on" if symmetric else "off. Joint 'fl_knee' is 20.0 mm from the mirror image of"
+    assert f"symmetry {said}" in " ".join(capsys.readouterr().out.split())
+
+
+def test_the_whole_body_collides_but_for_parts_that_overlap_when_it_stands(generate, capsys):
+    # The trunk overlaps each thigh, which is not its child, and the model has the feet sink.
+    thighs = mjcf(foot=FOOT.replace("<geom", '<geom solimp="0.01 1 0.04"')).replace(
+        '_hip" axis="0 1 0"/>', '_hip" axis="0 1 0"/><geom size="0.03"/>'
+    )
+    task = generate(thighs.replace('<geom type="box"', '<geom name="shell" type="box"'))
+    assert "do not collide: trunk and hr_thigh, trunk and fl_thigh" in capsys.readouterr().out
+    with make(task) as env:
+        scene = env.sim.backend.scene
+        model, names = scene.model, env.scene["robot"].geom_names
+        assert len(names) == 13 and "shell_collision" in names
+        assert all("collision" in name for name in names)
+        assert model.geom_contype[1:].all() and model.geom_conaffinity[1:].all()
+        assert (model.nexclude, scene.default_data(model).ncon) == (4, 0)
+        assert (model.geom_solimp == model.geom_solimp[0]).all()
 
 
 @pytest.mark.parametrize(
@@ -227,6 +298,7 @@ def test_the_package_installs_is_listed_and_passes_its_own_test(save):
     script = """import pytest, unilab
 assert "my-dog" in unilab.list_tasks()
 raise SystemExit(pytest.main(["my-dog"]))"""
-    environment = {**os.environ, "PYTHONPATH": str(Path("site").absolute())}
+    paths = [str(Path("site").absolute()), *filter(None, [os.environ.get("PYTHONPATH")])]
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
     done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
     assert b"1 passed" in done.stdout, (done.stdout + done.stderr).decode()

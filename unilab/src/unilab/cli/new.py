@@ -45,8 +45,12 @@ def run(args: argparse.Namespace) -> int:
     pose = dict(args.pose or ())
     chosen = Choices(args.base, args.feet, pose, args.stiffness, args.damping, args.action_scale)
     recipe = work_out(file, chosen)
-    licences = write_package(name, recipe, file)
-    rows = [*_describe(recipe), ("licence", ", ".join(map(str, licences)) or "none found")]
+    written = write_package(name, recipe, file)
+    rows = [
+        *_describe(recipe),
+        ("symmetry", f"off. {written.asymmetry}" if written.asymmetry else "on"),
+        ("licence", ", ".join(map(str, written.licences)) or "none found"),
+    ]
     for label, text in rows:
         wrapped = textwrap.wrap(text, 84, break_long_words=False, break_on_hyphens=False)
         print(f"{label:16}" + ("\n" + " " * 16).join(wrapped))

@@ -5,31 +5,34 @@ from __future__ import annotations
 import importlib.metadata
 import importlib.util
 import keyword
-import math
 import os
 import re
 import shutil
 import string
 import textwrap
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import yaml
 
 import unilab
+from unilab.envs import make_manager_based_rl_env
 from unilab.envs.registry import ENTRY_POINT_GROUP, list_tasks
 from unilab.errors import ConfigError
 from unilab.files import replacing
 from unilab.scaffold.model import write_model
-from unilab.scaffold.recipe import Recipe, patterns, short
+from unilab.scaffold.recipe import Recipe, short
+from unilab.scaffold.reference import RECIPE_FILE, ROBOT, assign
+from unilab.scaffold.task import scaled_task
+from unilab.scaffold.yaml_text import yaml_text
+from unilab.training.compose import load_task
+from unilab.training.symmetry import AsymmetryError, find_mirrors
 
+_MODEL_FILE = f"{ROBOT}.model_file"
 _FILES = {
     "pyproject.toml": "pyproject.toml",
     "README.md": "README.md",
     "gitignore": ".gitignore",
     "init.py": "src/{module}/__init__.py",
     "terms.py": "src/{module}/terms.py",
-    "task.yaml": "src/{module}/{name}.yaml",
     "test_task.py": "tests/test_{module}.py",
 }
 _LICENCE = re.compile(r"(.*[-_.])?(licen[sc]e|copying|notice)s?([-_.].*)?", re.IGNORECASE)
@@ -59,25 +62,69 @@ def check_name(name: str) -> None:
         raise ConfigError(f"'{module}' already means something in Python. Choose another name.")
 
 
-def write_package(name: str, recipe: Recipe, file: Path) -> list[Path]:
-    """Makes the folder `name`, whole or not at all. Returns the licences that it copied."""
+@dataclass(frozen=True)
+class Written:
+    licences: list[Path]
+    """Those that were copied."""
+    asymmetry: str | None
+    """Why symmetry is off, if it is."""
+
+
+def write_package(name: str, recipe: Recipe, file: Path) -> Written:
+    """Makes the folder `name`, whole or not at all."""
     module, licences = module_of(name), _licences(file)
-    values = {"name": name, "module": module, "version": unilab.__version__, **_numbers(recipe)}
+    values = {"name": name, "module": module, "version": unilab.__version__}
+    values["standing_time"] = "2.0" if len(recipe.legs) > 2 else "0.3"  # A biped topples.
     with replacing(Path(name).absolute()) as draft:
         source = draft / "src" / module
         write_model(recipe.spec, source / "robot/robot.xml")
         for licence in licences:
             shutil.copyfile(licence, source / "robot" / licence.name)
-        shutil.copyfile(
-            Path(unilab.__file__).parent / "tasks/velocity/_walk.yaml", source / "_walk.yaml"
-        )
+        shutil.copyfile(RECIPE_FILE, source / RECIPE_FILE.name)
+        asymmetry = _write_task(source / f"{name}.yaml", recipe)
         for template, place in _FILES.items():
             text = (Path(__file__).parent / f"templates/{template}.in").read_text("utf-8")
             path = draft / place.format(name=name, module=module)
             path.parent.mkdir(exist_ok=True)
-            path.write_text(_Template(text).substitute(values).replace(" \n", "\n"), "utf-8")
+            path.write_text(_Template(text).substitute(values), "utf-8")
         check_name(name)
-    return licences
+    return Written(licences, asymmetry)
+
+
+def _write_task(path: Path, recipe: Recipe) -> str | None:
+    """Returns why symmetry is off, if it is."""
+    task, module = scaled_task(recipe), path.parent.name
+    # The package is not installed yet, so the task is tried without what it would import.
+    assign(task, _MODEL_FILE, str(path.parent / "robot/robot.xml"))
+    path.write_text(yaml_text(task), "utf-8")
+    asymmetry = _asymmetry(path)
+
+    height = short(recipe.stance.height - recipe.stance.foot_height)
+    params = {"feet": "${env.rewards.gait.params.feet}", "height": height}
+    own_term = {"func": f"{module}.terms.height_error", "weight": -2, "params": params}
+    assign(task, "env.rewards.height", own_term)
+    assign(task, _MODEL_FILE, f"package://{module}/robot/robot.xml")
+    assign(task, "overlays.algo=ppo.algo.symmetry", asymmetry is None)
+    header = (
+        "The robot follows a joystick, from what a real one can sense. These numbers suit its mass,"
+        f" {recipe.mass:.3g} kg, and its legs, {recipe.leg_length:.3g} m. {RECIPE_FILE.name} has"
+        " the rest. The first entry of collisions is the whole body, and the second is the feet."
+    )
+    header += f" Symmetry is off. {asymmetry}" if asymmetry else ""
+    comment = textwrap.fill(header, 100, initial_indent="# ", subsequent_indent="# ")
+    path.write_text(f"{comment}\n{yaml_text(task)}", "utf-8")
+    return asymmetry
+
+
+def _asymmetry(task: Path) -> str | None:
+    """What training with symmetry would refuse."""
+    cfg = load_task(str(task), ["env.scene.num_envs=1", "training.device=cpu"])
+    with make_manager_based_rl_env(cfg) as env:
+        try:
+            find_mirrors(env, env.observation_manager.groups)
+        except AsymmetryError as error:
+            return error.cause
+    return None
 
 
 class _Template(string.Template):
@@ -91,58 +138,3 @@ def _licences(file: Path) -> list[Path]:
         if found or (folder / "package.xml").exists() or (folder / ".git").exists():
             return found
     return []
-
-
-def _flow(value: Any, indent: int = 0) -> str:
-    """YAML on one line, or else on lines of its own at `indent`."""
-    text = yaml.safe_dump([value], default_flow_style=True, sort_keys=False, width=math.inf)
-    text = text.strip()[1:-1]
-    if len(text) < 60 or not indent:
-        return text
-    text = yaml.safe_dump(value, default_flow_style=True, sort_keys=False, width=80 - indent)
-    return "\n" + textwrap.indent(text.strip(), " " * indent)
-
-
-def _numbers(recipe: Recipe) -> dict[str, Any]:
-    size, stance, legs = recipe.size, recipe.stance, recipe.legs
-    slower = math.sqrt(size)
-    # A large robot is asked for a Go1's speeds, and a small one for the same Froude number.
-    pace = 1.0 if size > 0.8 else slower
-    actuators = ""
-    for servo, joints in recipe.servos.items():
-        actuators += "            - _target_: BuiltinPositionActuatorCfg\n"
-        actuators += f"              target_names_expr: {_flow(patterns(joints), 16)}\n"
-        for key, value in vars(servo).items():
-            actuators += f"              {key}: {_flow(value)}\n" * (value is not None)
-    bent = dict(zip(patterns(stance.pose), stance.pose.values(), strict=True))
-    scaled = {
-        "distance": 1.4 * size,
-        "start_height": stance.height + 0.005,
-        "height": stance.height,
-        "minimum_height": 0.55 * stance.height,
-        "swing_height": 0.08 * min(size, slower),
-        "rest_height": stance.foot_height,
-        "gait_std": 0.08 * min(size, slower),
-        "stride_std": 0.18 * min(size, slower),
-        "gamma": 0.94 ** (1 / slower),
-    }
-    spans = {"first_x": 0.6, "first_y": 0.4, "last_x": 1.2, "last_y": 0.7, "push": 0.6}
-    held = len(recipe.stepping) < sum(map(len, recipe.servos.values()))
-    return {
-        **{key: _flow(short(value)) for key, value in scaled.items()},
-        **{key: [short(-most * pace), short(most * pace)] for key, most in spans.items()},
-        "payload": [short(-0.5 * recipe.weight), short(recipe.weight)],
-        "period": round(0.4 * slower * 25) / 25,
-        "base": _flow(patterns([recipe.base])),
-        "pose": _flow(bent, 12),
-        "foot_geoms": _flow(patterns(geom for leg in legs for geom in leg.geoms), 14),
-        "foot_sites": _flow([leg.site for leg in legs], 12),
-        "offsets": [leg.offset for leg in legs],
-        "actuators": actuators.rstrip(),
-        "stepping": _flow(patterns(recipe.stepping), 8) if held else "[.*]",
-        "action_scale": _flow(recipe.action_scale),
-        "hold": "\n    hold_other_joints: {func: hold_default_pose, mode: reset}" * held,
-        "standing_time": 2.0 if len(legs) > 2 else 0.3,  # A biped topples with no policy.
-        "mass": short(recipe.mass),
-        "leg_length": short(recipe.leg_length),
-    }

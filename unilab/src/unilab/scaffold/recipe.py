@@ -1,4 +1,4 @@
-"""Scales the Go1's walking task to another robot, by dynamic similarity.
+"""Works out a robot's legs, pose and servos. The Go1's numbers are scaled by dynamic similarity.
 
 Lengths go with the leg, times with its square root, and torques with weight times leg length.
 """
@@ -15,12 +15,11 @@ import mujoco
 
 import unisim
 from unilab.errors import ConfigError, blaming
+from unilab.scaffold.collisions import collide_whole_body, name_collision_geoms
 from unilab.scaffold.legs import find_base, find_feet, low_ends
 from unilab.scaffold.model import compile_model, read_robot, rebase
+from unilab.scaffold.reference import LEG_LENGTH, MASS, ROBOT, reference_value
 from unilab.scaffold.stance import Leg, Stance, add_legs, find_stance, given_pose, leg_length
-
-_MASS, _LEG = 12.7, 0.426
-"""The Go1's."""
 
 
 @dataclass(frozen=True)
@@ -61,11 +60,11 @@ class Recipe:
 
     @property
     def size(self) -> float:
-        return self.leg_length / _LEG
+        return self.leg_length / LEG_LENGTH
 
     @property
     def weight(self) -> float:
-        return self.mass / _MASS
+        return self.mass / MASS
 
 
 def work_out(file: Path, chosen: Choices) -> Recipe:
@@ -81,6 +80,7 @@ def work_out(file: Path, chosen: Choices) -> Recipe:
         rough = max(poses, key=lambda pose: len(low_ends(model, pose)))
         feet = find_feet(model, rough, chosen.feet)
         base = chosen.base or find_base(model, feet)
+        feet = name_collision_geoms(spec, feet)
         spec = rebase(spec, base)
         legs = add_legs(spec, feet, rough)
         model = compile_model(spec)
@@ -92,12 +92,15 @@ def work_out(file: Path, chosen: Choices) -> Recipe:
                     f"The model has actuators, but none on {', '.join(leg.joints)}. Add them."
                 )
         mass, length = float(model.body_mass.sum()), leg_length(model, legs)
+        notes = list(collide_whole_body(spec, stance.pose, gap=0.01 * length))
 
-    size, torque = length / _LEG, mass * length / (_MASS * _LEG)
-    stiffness = chosen.stiffness or short(35 * torque)
+    size, torque = length / LEG_LENGTH, mass * length / (MASS * LEG_LENGTH)
+    go1 = reference_value(f"{ROBOT}.articulation.actuators")[0]
+    stiffness = chosen.stiffness or short(go1["stiffness"] * torque)
     servos: dict[Servo, list[str]] = {}
     for name, effort in robot.efforts.items():
-        joint, damping = model.joint(name), 0.8 / 35 * stiffness * math.sqrt(size)
+        joint = model.joint(name)
+        damping = go1["damping"] / go1["stiffness"] * stiffness * math.sqrt(size)
         damping = short(max(damping - joint.damping[0], damping / 4))
         servo = Servo(
             stiffness,
@@ -108,9 +111,9 @@ def work_out(file: Path, chosen: Choices) -> Recipe:
         servos.setdefault(servo, []).append(name)
     weakest = min(s.effort_limit for s, names in servos.items() if set(names) & set(stepping))
     # An action of one should leave the weakest motor some torque to spare.
-    scale = chosen.action_scale or short(min(0.3, max(0.6 * weakest / stiffness, 0.15)))
+    most = reference_value("env.actions.joint_pos.scale")
+    scale = chosen.action_scale or short(min(most, max(0.6 * weakest / stiffness, most / 2)))
 
-    notes = []
     if robot.left_out:
         notes.append(f"The copy of the model leaves out its {', '.join(robot.left_out)}.")
     if unknown := [name for name, effort in robot.efforts.items() if math.isinf(effort)]:

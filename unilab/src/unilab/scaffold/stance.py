@@ -13,6 +13,8 @@ from unilab.errors import ConfigError
 from unilab.scaffold.legs import joints_above, limits, lowest, posed, tip
 from unilab.scaffold.model import compile_model
 from unilab.scene.patterns import match_values
+from unilab.training.symmetry import AsymmetryError
+from unilab.training.symmetry.joints import pair_joints
 
 _SIDES = {2: ("",), 4: ("front_", "rear_"), 6: ("front_", "middle_", "rear_")}
 
@@ -109,7 +111,7 @@ def find_stance(
             break
     else:
         pose, source = _crouch(model, legs, length), "feet under the hips, knees bent"
-    data = posed(model, {**pose, **given})
+    data = posed(model, {**_balanced(model, pose), **given})
     pose = {}
     for joint in range(1, model.njnt):
         name = model.joint(joint).name
@@ -120,6 +122,23 @@ def find_stance(
     sites = np.array([data.site(leg.site).xpos[2] for leg in legs])
     source += ", and --pose" * bool(given)
     return Stance(pose, source, -float(soles.min()), max(float((sites - soles).mean()), 0))
+
+
+def _balanced(model: mujoco.MjModel, pose: Mapping[str, float]) -> Mapping[str, float]:
+    """The mean of `pose` and its mirror image, if the two are nearly the same.
+
+    A few millimetres between left and right would otherwise rule out symmetry, by way of the pose.
+    """
+    ids = {model.joint(joint).name: joint for joint in range(1, model.njnt)}
+    try:
+        mirror = pair_joints(model, 1, ids)
+    except AsymmetryError:
+        return pose
+    angles = posed(model, pose).qpos[7:]
+    image = angles[mirror.index.tolist()] * mirror.sign.tolist()
+    if abs(angles - image).max() > 0.1:
+        return pose
+    return dict(zip(ids, (angles + image) / 2, strict=True))
 
 
 def _soles(model: mujoco.MjModel, data: mujoco.MjData, legs: Sequence[Leg]) -> np.ndarray:

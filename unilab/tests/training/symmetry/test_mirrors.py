@@ -158,6 +158,10 @@ def tilt_knee(spec):
     spec.joint("RL_calf_joint").axis = (0.1, 1, 0)
 
 
+def lengthen_shin(spec):
+    spec.site("FL").pos[2] -= 0.02
+
+
 def overridden(*overrides):
     return lambda: task("go1_walk_flat", *overrides)
 
@@ -178,6 +182,7 @@ REFUSALS = {
         functools.partial(move_knee, 0.006)
     ),
     "axis of joint 'RR_calf_joint' is 5.7 degrees": lambda: edited(tilt_knee),
+    "Foot 'FR' of reward 'gait' is 20.0 mm": lambda: edited(lengthen_shin),
     "default position of joint 'FR_hip_joint'": overridden(
         f"{ROBOT}.init_state.joint_pos.FL_hip_joint=0.1"
     ),

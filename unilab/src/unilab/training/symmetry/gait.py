@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from unilab.envs import ManagerBasedRlEnv
 from unilab.scene import SceneEntityCfg
 from unilab.training.symmetry.permutation import AsymmetryError
 from unisim.math import quat_apply_inverse
+
+_FOOT_TOLERANCE = 0.01
+"""In metres. It is more than a joint has, since those above the foot add to it."""
 
 
 def clock_period(env: ManagerBasedRlEnv) -> float | None:
@@ -41,7 +43,14 @@ def check_gaits(env: ManagerBasedRlEnv) -> None:
         arms = data.site_pos_w[0, sites] - data.root_link_pos_w[0]
         places = quat_apply_inverse(data.root_link_quat_w[:1], arms)
         images = places * places.new_tensor([1, -1, 1])
-        for i, j in enumerate(torch.cdist(places, images).argmin(1).tolist()):
+        distances, partners = (places.unsqueeze(1) - images).norm(dim=2).min(1)
+        for i, j in enumerate(partners.tolist()):
+            if distances[i] > _FOOT_TOLERANCE:
+                raise AsymmetryError(
+                    f"Foot '{names[i]}' of reward '{name}' is {distances[i] * 1000:.1f} mm from the"
+                    f" mirror image of '{names[j]}', and symmetry allows"
+                    f" {_FOOT_TOLERANCE * 1000:.0f} mm."
+                )
             if abs((offsets[i] - offsets[j]) % 1 - 0.5) > 0.01:
                 raise AsymmetryError(
                     f"Reward '{name}' gives the feet '{names[i]}' and '{names[j]}' the offsets"

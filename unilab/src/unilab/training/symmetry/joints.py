@@ -6,6 +6,7 @@ The mirror is the x-z plane of the root body, whose y axis points left.
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import mujoco
@@ -37,7 +38,9 @@ class _Joint:
 
 def mirror_joints(env: ManagerBasedRlEnv, entity: Entity) -> SignedPermutation:
     """The mirror of the entity's joint positions, which holds for velocities and torques too."""
-    mirror, *others = (_pair(_joints(model, entity)) for model in env.sim.backend.scene.models)
+    joints = dict(zip(entity.joint_names, entity.info.joints, strict=True))
+    models = env.sim.backend.scene.models
+    mirror, *others = (pair_joints(model, entity.info.bodies[0], joints) for model in models)
     if any(not torch.equal(other.index, mirror.index) for other in others):
         raise AsymmetryError(f"The variants of entity '{entity.name}' pair their joints unalike.")
     _check_default_pose(entity, mirror)
@@ -45,14 +48,18 @@ def mirror_joints(env: ManagerBasedRlEnv, entity: Entity) -> SignedPermutation:
     return mirror
 
 
-def _joints(model: mujoco.MjModel, entity: Entity) -> list[_Joint]:
+def pair_joints(model: mujoco.MjModel, root: int, ids: Mapping[str, int]) -> SignedPermutation:
+    """The mirror of the joints below the body `root`. `ids` has them by name, in order."""
+    return _pair(_joints(model, root, ids))
+
+
+def _joints(model: mujoco.MjModel, root: int, ids: Mapping[str, int]) -> list[_Joint]:
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
-    root = entity.info.bodies[0]
     origin, rotation = data.xpos[root], data.xmat[root].reshape(3, 3)
     joints: list[_Joint] = []
     last_joint_of: dict[int, int] = {}
-    for name, joint in zip(entity.joint_names, entity.info.joints, strict=True):
+    for name, joint in ids.items():
         body = model.jnt_bodyid[joint]
         while body and body not in last_joint_of:
             body = model.body_parentid[body]

@@ -1,0 +1,118 @@
+"""A robot's task file: what `go1_joystick` adds to the recipe, scaled to this robot."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from unilab.scaffold.recipe import Recipe, patterns, short
+from unilab.scaffold.reference import (
+    RECIPE_FILE,
+    ROBOT,
+    assign,
+    lookup,
+    merge,
+    reference_layers,
+    reference_value,
+)
+
+_GAIT = "env.rewards.gait.params"
+_MORE_ITERATIONS = 2
+"""The Go1's task is tuned to be as short as it can be, and this one is not tuned at all."""
+
+
+def scaled_task(recipe: Recipe) -> dict[str, Any]:
+    """The task as plain data. Its `model_file` is still the Go1's."""
+    shared, own = reference_layers()
+    layers: dict[str, dict[str, Any]] = {"": {}}
+    rules = _scaling_rules(recipe)
+    for number, (conditions, source) in enumerate([*shared, *own]):
+        layer = layers.setdefault(",".join(map("=".join, conditions.items())), {})
+        if number >= len(shared):
+            merge(layer, source)
+        for path, rule in rules.items():
+            value = lookup(source, path)
+            if value is not None and (scaled := _each(rule, value)) != value:
+                assign(layer, path, scaled)
+    for layer in layers.values():
+        _fit_sensors(lookup(layer, "env.scene.sensors") or [], recipe)
+    task = layers.pop("")
+    _fit_robot(task, recipe)
+    # An overlay with more conditions has the last word.
+    order = sorted(layers, key=lambda name: name.count(","))
+    overlays = {name: layers[name] for name in order if layers[name]}
+    return {"defaults": [RECIPE_FILE.name], **task, "overlays": overlays}
+
+
+def _scaling_rules(recipe: Recipe) -> dict[str, Callable[[float], float]]:
+    def times(factor: float) -> Callable[[float], float]:
+        return lambda value: short(value * factor)
+
+    size, slower = recipe.size, math.sqrt(recipe.size)
+    # A large robot is asked for a Go1's speeds, and a small one for the same Froude number.
+    pace, step = times(1 if size > 0.8 else slower), times(min(size, slower))
+    taller = recipe.stance.height / reference_value(f"{ROBOT}.init_state.pos")[2]
+    return {
+        "env.viewer.distance": times(size),
+        "env.commands.twist.ranges.lin_vel_x": pace,
+        "env.commands.twist.ranges.lin_vel_y": pace,
+        "env.events.push.params.velocity_range": pace,
+        "env.events.payload.params.ranges": times(recipe.weight),
+        "env.events.centre_of_mass.params.ranges": times(1 if size > 0.8 else size),
+        f"{_GAIT}.period": lambda period: round(period * slower * 25) / 25,
+        f"{_GAIT}.swing_height": step,
+        f"{_GAIT}.std": step,
+        "env.rewards.stride.params.std": step,
+        "env.terminations.collapsed.params.minimum_height": times(taller),
+        "algo.gamma": lambda gamma: short(gamma ** (1 / slower)),
+        "algo.settle_iteration": lambda count: count * _MORE_ITERATIONS,
+        "training.max_iterations": lambda count: count * _MORE_ITERATIONS,
+    }
+
+
+def _each(rule: Callable[[float], float], value: Any) -> Any:
+    """`rule` of a number, or of each number in a list or a mapping."""
+    if isinstance(value, dict):
+        return {key: _each(rule, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_each(rule, item) for item in value]
+    return value if isinstance(value, str) else rule(value)
+
+
+def _fit_robot(task: dict[str, Any], recipe: Recipe) -> None:
+    """Puts this robot's names, pose and servos in place of the Go1's."""
+    stance, legs, robot = recipe.stance, recipe.legs, lookup(task, ROBOT)
+    delay = {k: v for k, v in robot["articulation"]["actuators"][0].items() if "delay" in k}
+    body, feet = robot["collisions"]
+    body["geom_names_expr"] = [".*collision.*"]
+    feet["geom_names_expr"] = patterns(geom for leg in legs for geom in leg.geoms)
+    robot["root_body"] = recipe.base
+    robot["init_state"] = {
+        "pos": [0, 0, short(stance.height + 0.005)],
+        "joint_pos": dict(zip(patterns(stance.pose), stance.pose.values(), strict=True)),
+    }
+    robot["articulation"]["actuators"] = [
+        {"_target_": "BuiltinPositionActuatorCfg", "target_names_expr": patterns(joints)}
+        | {key: value for key, value in vars(servo).items() if value is not None}
+        | delay
+        for servo, joints in recipe.servos.items()
+    ]
+    assign(task, "env.actions.joint_pos.scale", recipe.action_scale)
+    assign(task, "env.events.payload.params.asset_cfg.body_names", patterns([recipe.base]))
+    assign(task, f"{_GAIT}.feet.site_names", patterns(leg.site for leg in legs))
+    assign(task, f"{_GAIT}.offsets", [leg.offset for leg in legs])
+    assign(task, f"{_GAIT}.rest_height", short(stance.foot_height))
+    if len(recipe.stepping) < sum(map(len, recipe.servos.values())):
+        assign(task, "env.actions.joint_pos.actuator_names", patterns(recipe.stepping))
+        assign(task, "env.events.hold_other_joints", {"func": "hold_default_pose", "mode": "reset"})
+
+
+def _fit_sensors(sensors: list[dict[str, Any]], recipe: Recipe) -> None:
+    for sensor in sensors:
+        if sensor["name"] == "feet":
+            sensor["frame"] = [sensor["frame"][0] | {"name": leg.site} for leg in recipe.legs]
+        if grid := sensor.get("pattern"):
+            resolution = round(grid["resolution"] * recipe.size, 3)
+            cells = [round(extent / grid["resolution"]) for extent in grid["size"]]
+            grid.update(size=[round(n * resolution, 3) for n in cells], resolution=resolution)
