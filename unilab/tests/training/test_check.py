@@ -5,8 +5,11 @@ import torch
 
 import unilab
 from unilab.cli import main
+from unilab.training.check.warning import expected_warnings
 
 ROBOT = "env.scene.entities.robot"
+EXPECTED = "env.expected_warnings"
+SHIPPED = unilab.list_tasks()
 GO1_LIMP = [f"{ROBOT}.articulation.actuators.{i}.stiffness=1" for i in (0, 1)]
 
 
@@ -15,6 +18,7 @@ def check(capsys):
     def call(task, *overrides):
         assert main(["check", task, "training.device=cpu", "sim.num_threads=1", *overrides]) == 0
         lines = capsys.readouterr().out.splitlines()
+        call.lines = lines
         call.rows = {tuple(line.split()[:2]): line.split()[2:] for line in lines}
         return [line.removeprefix("warning: ") for line in lines if line.startswith("warning: ")]
 
@@ -89,12 +93,41 @@ def test_a_planted_fault_is_named(check, monkeypatch, task, fault, warning):
     monkeypatch.setattr(unilab.mdp, "spoiled", spoiled, raising=False)
     monkeypatch.setattr("unilab.training.check._MOST_STEPS", 10)
     rows = [] if task == "cartpole" else ["env.scene.num_envs=6"]
-    assert warning in "\n".join(check(task, *fault, *rows))
+    (found, *_) = (text for text in check(task, *fault, *rows) if warning in text)
+    # Its name is one that the task may expect.
+    name = found.rpartition("[")[2].removesuffix("]")
+    assert name in expected_warnings(unilab.load_task(task, [*fault, f"{EXPECTED}.{name}=Why."]))
+
+
+def test_an_expected_warning_is_shown_with_its_reason_and_hides_no_other(check, monkeypatch):
+    monkeypatch.setattr("unilab.training.check._MOST_STEPS", 10)
+    never = [f"env.rewards.{name}={{func: joint_pos_limits, weight: -1}}" for name in "ab"]
+    reasons = [f"{EXPECTED}.constant_reward_a=It is sparse.", f"{EXPECTED}.diverged=It is stiff."]
+    (warning,) = check("cartpole", *never, *reasons)
+    assert warning.endswith("[constant_reward_b]") and "No warnings." not in check.lines
+    assert "expected: [constant_reward_a] It is sparse." in check.lines
+    assert "expected, but not seen: [diverged] It is stiff." in check.lines
+    assert len(check("cartpole", *never, f"{EXPECTED}.constant_reward_a=null")) == 2
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("fall_at_rest=Why.", "Did you mean 'falls_at_rest'?"),
+        ("constant_reward_gone=Why.", "'constant_reward_gone', which is not a warning"),
+        ("falls_at_rest=''", "Say why it is expected."),
+    ],
+)
+def test_an_unknown_or_unexplained_expectation_is_refused(capsys, setting, message):
+    assert main(["check", "cartpole", "training.device=cpu", f"{EXPECTED}.{setting}"]) == 1
+    assert message in capsys.readouterr().err
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("task", ["go1_walk_flat", "arm_lift_cube", "g1_motion_tracking"])
-def test_a_shipped_task_gives_no_false_alarm(check, task):
-    # A humanoid on position servos does tip over unless it balances.
-    expected = ["'robot' falls at rest"] if task.startswith("g1") else []
-    assert [warning.partition(".")[0] for warning in check(task)] == expected
+@pytest.mark.parametrize(
+    "command", [*SHIPPED, *(f"{task} terrain=rough" for task in SHIPPED if "joystick" in task)]
+)
+def test_a_shipped_task_gives_the_warnings_that_it_expects_and_no_other(check, command):
+    assert check(*command.split()) == []
+    assert check.lines[-1] == "No warnings."
+    assert not any("but not seen" in line for line in check.lines)

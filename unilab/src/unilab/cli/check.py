@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from unilab.cli.common import print_table
 
 if TYPE_CHECKING:
+    from unilab.training.check import Findings
     from unilab.training.check.watch import Watch
 
-_ROWS = 32
+_NUM_ENVS = 32
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,13 +28,28 @@ def run(args: argparse.Namespace) -> int:
     task = args.task.removeprefix("task=")
     cfg = load_task(task, args.overrides)
     if not any(".num_envs=" in text for text in args.overrides):
-        resize(cfg.scene, _ROWS)
+        resize(cfg.scene, _NUM_ENVS)
     found = check(cfg)
-    print(f"{task} on {cfg.sim.backend}: {found.steps} steps of {cfg.scene.num_envs} rows\n")
+    print(
+        f"{task} on {cfg.sim.backend}: {found.steps} steps of {cfg.scene.num_envs} environments\n"
+    )
     header = ["kind", "term", "shape", "min", "max", "weight", "ms/call"]
     print_table([header, *map(_row, found.watches)])
-    print("", *[f"warning: {text}" for text in found.warnings] or ["No warnings."], sep="\n")
+    print("", *_verdict(found), sep="\n")
     return 0
+
+
+def _verdict(found: Findings) -> Iterator[str]:
+    seen = {warning.name for warning in found.warnings}
+    for name, reason in found.expected.items():
+        yield f"expected{'' if name in seen else ', but not seen'}: [{name}] {reason}"
+    unexpected = [warning for warning in found.warnings if warning.name not in found.expected]
+    for warning in unexpected:
+        yield f"warning: {warning.text} [{warning.name}]"
+    if unexpected:
+        yield "If one is by design, give its name and the reason under env.expected_warnings."
+    else:
+        yield "No warnings."
 
 
 def _row(watch: Watch) -> list[str]:

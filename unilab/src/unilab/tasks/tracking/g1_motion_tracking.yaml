@@ -2,6 +2,8 @@
 defaults: [../../robots/g1/g1.yaml]
 env:
   episode_length_s: 10
+  expected_warnings:
+    falls_at_rest: Zero actions replay the clip's joint angles, and only a policy can add balance.
   scene:
     num_envs: 256
     terrain: {}

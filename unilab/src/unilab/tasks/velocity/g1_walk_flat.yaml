@@ -1,6 +1,9 @@
 # A Unitree G1 walks at a commanded velocity on flat ground. The policy drives its legs.
 defaults: [_walk.yaml, ../../robots/g1/g1.yaml]
 env:
+  expected_warnings:
+    falls_at_rest: The ankle servos are too soft to hold G1 upright, so the policy must balance it.
+
   actions:
     joint_pos:
       _target_: JointPositionActionCfg

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from unilab.envs import ManagerBasedRlEnv
 from unilab.scene import Entity
+from unilab.training.check.warning import CheckWarning
 
 _SECONDS = 2.0
 _TILT = 0.5
@@ -19,8 +20,8 @@ _SAG = 0.25
 """Radians between a servo's target and its joint."""
 
 
-def faults_at_rest(env: ManagerBasedRlEnv) -> list[str]:
-    """Steps a newly reset `env` with zero actions, and warns of what a quarter of its rows do."""
+def fault_at_rest(env: ManagerBasedRlEnv) -> CheckWarning | None:
+    """Steps a newly reset `env` with zero actions, and warns of what a quarter of the robots do."""
     robot, terminations = env.scene.primary_entity, env.termination_manager
     zero = torch.zeros_like(env.action_manager.action)
     up, height = robot.data.projected_gravity_b, _height(env, robot)
@@ -42,39 +43,43 @@ def faults_at_rest(env: ManagerBasedRlEnv) -> list[str]:
         lowest = torch.where(running, lowest.minimum(_height(env, robot)), lowest)
         sag = torch.where(running.unsqueeze(1), _sag(env, robot), sag)
 
-    def common(rows: Tensor) -> bool:
-        return bool(rows.sum() * 4 >= env.num_envs)
+    def common(mask: Tensor) -> bool:
+        return bool(mask.sum() * 4 >= env.num_envs)
 
-    def share(rows: Tensor) -> str:
-        return f"With zero actions, in {int(rows.sum())} of {env.num_envs} rows"
+    def share(mask: Tensor) -> str:
+        return f"With zero actions, in {int(mask.sum())} of {env.num_envs} environments"
 
     if robot.is_fixed_base:
         if not common(sagging := (sag > _SAG).any(1)):
-            return []
+            return None
         worst, actuator = sag.median(0)[0].max(0)
-        return [
+        return CheckWarning(
+            "sinks_at_rest",
             f"'{robot.name}' sinks at rest. {share(sagging)}, a servo gives way: that of"
             f" '{robot.actuator_names[int(actuator)]}' by {worst:.2f} rad. Check its stiffness and"
-            " effort_limit."
-        ]
+            " effort_limit.",
+        )
     if common(tipped := tilt > _TILT):
-        return [
+        return CheckWarning(
+            "falls_at_rest",
             f"'{robot.name}' falls at rest. {share(tipped)}, it tips over within {_SECONDS:g} s."
-            " That is expected only if it must balance. Check the default pose and the stiffness."
-        ]
+            " That is expected only if it must balance. Check the default pose and the stiffness.",
+        )
     if common(sunk := height - lowest > (_SINKING * height).clamp(min=0.02)):
-        return [
+        return CheckWarning(
+            "sinks_at_rest",
             f"'{robot.name}' sinks at rest. {share(sunk)}, its root drops from"
             f" {height[sunk].median():.2f} m to {lowest[sunk].median():.2f} m. Check the stiffness"
-            " and effort_limit, that its feet collide, and that init_state.pos is not too high."
-        ]
+            " and effort_limit, that its feet collide, and that init_state.pos is not too high.",
+        )
     if common(failed) and any(ended_by.values()):
-        return [
+        return CheckWarning(
+            "falls_at_rest",
             f"'{robot.name}' falls at rest. {share(failed)}, the termination"
             f" '{max(ended_by, key=ended_by.__getitem__)}' ends the episode within {_SECONDS:g} s."
-            " That is expected only if it must balance. Check that limit, and the stiffness."
-        ]
-    return []
+            " That is expected only if it must balance. Check that limit, and the stiffness.",
+        )
+    return None
 
 
 def _height(env: ManagerBasedRlEnv, robot: Entity) -> Tensor:

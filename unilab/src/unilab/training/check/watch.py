@@ -27,7 +27,7 @@ class Watch:
     muted: bool = False
     """The term is not called."""
     shape: tuple[int, ...] | None = None
-    """Without the row dimension. `None` if it gave no tensor."""
+    """For one environment. `None` if it gave no tensor."""
     low: float = math.inf
     high: float = -math.inf
     finite: bool = True
