@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -106,6 +106,12 @@ class ContactData:
 
 
 class ContactSensor(Sensor):
+    _stored_state: ClassVar = {
+        "history": "_history",
+        "current_times": "_current",
+        "last_times": "_last",
+    }
+
     def __init__(self, cfg: ContactSensorCfg, scene: EntityScene) -> None:
         self.cfg, self._scene = cfg, scene
         inventory = scene.sim.backend.get_sensor_inventory()
