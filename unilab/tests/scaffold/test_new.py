@@ -125,10 +125,27 @@ def test_every_way_to_write_a_robot_gives_the_same_choices(save, text):
     assert pose == pytest.approx([0, hip, -2 * hip] * 4, abs=2e-3)
     assert (recipe.stance.height, recipe.stance.foot_height) == pytest.approx((0.3, 0.02), abs=1e-3)
     (servo,) = recipe.servos
-    go1 = reference_value(f"{ROBOT}.articulation.actuators")[0]
-    assert servo.stiffness == pytest.approx(go1["stiffness"] * 0.872, rel=0.01)
-    assert servo.effort_limit == 20
+    (plain,) = work_out(save(mjcf(MOTORS)), Choices()).servos
+    assert (servo.stiffness, servo.effort_limit) == (plain.stiffness, 20)
     assert recipe.spec.compile().nbody == 14
+
+
+def test_the_go1_gets_its_own_stiffness_back():
+    recipe = work_out(Path(unilab.__file__).parent / "robots/go1/go1.xml", Choices())
+    shipped = reference_value(f"{ROBOT}.articulation.actuators")[0]["stiffness"]
+    assert [servo.stiffness for servo in recipe.servos] == [pytest.approx(shipped, rel=0.01)]
+
+
+def test_a_robot_that_would_topple_under_its_load_gets_stiffer_servos(generate):
+    task = generate(mjcf(MOTORS))
+    scaled = reference_value(f"{ROBOT}.articulation.actuators")[0]["stiffness"] * 0.872
+    softer = f"env.scene.entities.robot.articulation.actuators.0.stiffness={scaled}"
+    falls = []
+    for overrides in ([], [softer]):
+        with make(task, "env.scene.num_envs=16", "env.events.push=null", *overrides) as env:
+            env.reset()
+            falls.append(sum(env.step(torch.zeros(16, 12)).terminated.sum() for _ in range(100)))
+    assert falls[0] == 0 < falls[1]
 
 
 def test_a_standing_keyframe_is_the_pose(save):

@@ -20,6 +20,10 @@ from unilab.scaffold.legs import find_base, find_feet, low_ends
 from unilab.scaffold.model import compile_model, read_robot, rebase
 from unilab.scaffold.reference import LEG_LENGTH, MASS, ROBOT, reference_value
 from unilab.scaffold.stance import Leg, Stance, add_legs, find_stance, given_pose, leg_length
+from unilab.scaffold.standing import StandingTrial
+
+_STIFFER = (1, 1.2, 1.45, 1.75, 2)
+"""The first with which the robot stands is taken."""
 
 
 @dataclass(frozen=True)
@@ -94,25 +98,17 @@ def work_out(file: Path, chosen: Choices) -> Recipe:
         mass, length = float(model.body_mass.sum()), leg_length(model, legs)
         notes = list(collide_whole_body(spec, stance.pose, gap=0.01 * length))
 
-    size, torque = length / LEG_LENGTH, mass * length / (MASS * LEG_LENGTH)
-    go1 = reference_value(f"{ROBOT}.articulation.actuators")[0]
-    stiffness = chosen.stiffness or short(go1["stiffness"] * torque)
+    options = [_servos(model, robot.efforts, length, chosen, factor) for factor in _STIFFER]
+    by_joint = options[0]
+    if len(legs) > 2 and chosen.stiffness is None:  # A biped stands only with a policy.
+        by_joint = next(filter(StandingTrial(spec, stance).stands, options), by_joint)
     servos: dict[Servo, list[str]] = {}
-    for name, effort in robot.efforts.items():
-        joint = model.joint(name)
-        damping = go1["damping"] / go1["stiffness"] * stiffness * math.sqrt(size)
-        damping = short(max(damping - joint.damping[0], damping / 4))
-        servo = Servo(
-            stiffness,
-            damping if chosen.damping is None else chosen.damping,
-            short(30 * torque) if math.isinf(effort) else round(effort, 4),
-            None if joint.armature[0] else short(0.006 * torque * size),
-        )
+    for name, servo in by_joint.items():
         servos.setdefault(servo, []).append(name)
-    weakest = min(s.effort_limit for s, names in servos.items() if set(names) & set(stepping))
+    reach = min(by_joint[name].effort_limit / by_joint[name].stiffness for name in stepping)
     # An action of one should leave the weakest motor some torque to spare.
     most = reference_value("env.actions.joint_pos.scale")
-    scale = chosen.action_scale or short(min(most, max(0.6 * weakest / stiffness, most / 2)))
+    scale = chosen.action_scale or short(min(most, max(0.6 * reach, most / 2)))
 
     if robot.left_out:
         notes.append(f"The copy of the model leaves out its {', '.join(robot.left_out)}.")
@@ -124,6 +120,27 @@ def work_out(file: Path, chosen: Choices) -> Recipe:
     if len(legs) != 4:
         notes.append(f"The rewards suit four legs. With {len(legs)}, expect to tune them.")
     return Recipe(spec, base, mass, length, legs, stance, servos, stepping, scale, notes)
+
+
+def _servos(
+    model: mujoco.MjModel, efforts: dict[str, float], length: float, chosen: Choices, factor: float
+) -> dict[str, Servo]:
+    """The Go1's servo, scaled for each joint, and `factor` times as stiff."""
+    size, torque = length / LEG_LENGTH, model.body_mass.sum() * length / (MASS * LEG_LENGTH)
+    go1 = reference_value(f"{ROBOT}.articulation.actuators")[0]
+    stiffness = chosen.stiffness or short(go1["stiffness"] * torque * factor)
+    damping = go1["damping"] / go1["stiffness"] * stiffness * math.sqrt(size)
+    servos = {}
+    for name, effort in efforts.items():
+        joint = model.joint(name)
+        added = short(max(damping - joint.damping[0], damping / 4))
+        servos[name] = Servo(
+            stiffness,
+            added if chosen.damping is None else chosen.damping,
+            short(30 * torque) if math.isinf(effort) else round(effort, 4),
+            None if joint.armature[0] else short(0.006 * torque * size),
+        )
+    return servos
 
 
 def short(value: float) -> float:

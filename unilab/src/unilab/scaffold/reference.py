@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +24,16 @@ def reference_layers() -> tuple[list[Layer], list[Layer]]:
 
 def reference_value(path: str) -> Any:
     """What `go1_joystick` has at a dotted path, before any overlay."""
-    shared, own = reference_layers()
-    values = [lookup(layer, path) for conditions, layer in (*shared, *own) if not conditions]
-    return [value for value in values if value is not None][-1]
+    return copy.deepcopy(lookup(_reference_task(), path))
+
+
+@functools.cache
+def _reference_task() -> dict[str, Any]:
+    task: dict[str, Any] = {}
+    for conditions, layer in read_layers("go1_joystick"):
+        if not conditions:
+            merge(task, layer)
+    return task
 
 
 def lookup(tree: Any, path: str) -> Any:
