@@ -10,16 +10,35 @@ from unilab.training.collector import EnvFacts
 from unilab.training.ppo.cpu_learner import CpuPpoLearner
 from unilab.training.ppo.learner import PpoLearner
 from unilab.training.ranks import Ranks
+from unilab.training.symmetry import SignedPermutation
 
 FACTS = EnvFacts({"shared": 4, "actor": 6}, {"critic": 2, "shared": 4}, 3, 1, "cpu", 1, "")
 SMALL = {"actor_hidden_dims": (16, 8), "critic_hidden_dims": (12,), "num_steps_per_env": 6}
+
+
+class Mirrors:
+    actions = SignedPermutation(torch.tensor([1, 0, 2]), torch.tensor([1.0, 1, -1]))
+
+    @staticmethod
+    def observations(groups):
+        width = sum(FACTS.widths[group] for group in groups)
+        return SignedPermutation(
+            torch.arange(width).view(-1, 2).flip(1).flatten(), -torch.ones(width)
+        )
 
 
 def learner(kind, num_envs, ranks=None, threads=2, **settings):
     """Every learner with the same layers starts from the same weights."""
     torch.manual_seed(0)
     cfg = ul.PpoCfg(**SMALL | {"matrix_path": "fp32"} | settings)
-    args = cfg, FACTS, num_envs, torch.device("cpu"), ranks or Ranks()
+    args = (
+        cfg,
+        FACTS,
+        num_envs,
+        torch.device("cpu"),
+        ranks or Ranks(),
+        Mirrors if cfg.symmetry else None,
+    )
     return CpuPpoLearner(*args, num_threads=threads) if kind == "cpu" else PpoLearner(*args)
 
 

@@ -1,17 +1,19 @@
 import copy
 import json
+import os
+import sys
 import threading
 
 import awkward as aw
 import pytest
 import rollouts
 import torch
+from rollouts import Mirrors
 from rsl_rl.algorithms import PPO
 
 import unilab as ul
 from unilab.training.ppo import matrix_paths
-from unilab.training.ppo.threads import LearnerThreads
-from unilab.training.symmetry import SignedPermutation
+from unilab.training.ppo.threads import Backlog, Threads, spare_threads, without_gil
 
 CPU = torch.device("cpu")
 
@@ -33,17 +35,6 @@ def assert_same_state(one, other):
     torch.testing.assert_close(adam["state"], other_adam["state"], rtol=1e-3, atol=2e-5)
 
 
-class Mirrors:
-    actions = SignedPermutation(torch.tensor([1, 0, 2]), torch.tensor([1.0, 1, -1]))
-
-    @staticmethod
-    def observations(groups):
-        width = sum(rollouts.FACTS.widths[group] for group in groups)
-        return SignedPermutation(
-            torch.arange(width).view(-1, 2).flip(1).flatten(), -torch.ones(width)
-        )
-
-
 @pytest.mark.parametrize(
     "settings",
     [
@@ -59,8 +50,6 @@ class Mirrors:
 def test_the_cpu_learner_learns_what_autograd_does(settings):
     settings = {"num_learning_epochs": 3, "num_mini_batches": 2} | settings
     fast, general = (rollouts.learner(kind, 175, **settings) for kind in ("cpu", "general"))
-    if "symmetry" in settings:
-        fast.tie_weights(Mirrors), general.tie_weights(Mirrors)
     for _ in range(2):
         rollouts.replay(general, rollouts.collect(fast))
         for name in ("values", "returns", "advantages"):
@@ -99,8 +88,7 @@ def test_each_learner_goes_on_from_the_checkpoint_of_the_other(kinds):
 
 @pytest.mark.parametrize("kind", ["general", "cpu"])
 def test_tied_networks_stay_symmetric_as_they_learn(kind):
-    learner = rollouts.learner(kind, 32)
-    learner.tie_weights(Mirrors)
+    learner = rollouts.learner(kind, 32, symmetry=True)
     for _ in range(2):
         rollouts.collect(learner)
         learner.update()
@@ -128,21 +116,70 @@ def test_bf16_starts_from_a_ratio_of_one_and_moves_fp32_weights_as_fp32_does():
         assert 0 < (exact - rounded).norm() < 0.05 * exact.norm()
 
 
-@pytest.mark.parametrize("threads", [1, 3])
-def test_one_seed_gives_one_result(threads):
-    def train():
-        learner = rollouts.learner("cpu", 400, threads=threads, num_mini_batches=2)
+@pytest.mark.parametrize("path", matrix_paths.MATRIX_PATHS)
+def test_one_seed_gives_one_result_whoever_updates_the_critic(path, monkeypatch):
+    def train(saving):
+        settings = {"matrix_path": path, "num_mini_batches": 1, "symmetry": True}
+        learner = rollouts.learner("cpu", 130, threads=3, **settings)
         for _ in range(3):
             rollouts.collect(learner)
             learner.update()
+            if saving:  # It leaves the spare threads nothing, and goes on in a new learner.
+                state, generator = learner.save(), torch.get_rng_state()
+                learner = rollouts.learner("cpu", 130, threads=3, **settings)
+                learner.load(state, None, strict=True)
+                torch.set_rng_state(generator)
         return learner.save()
 
-    aw.assert_same(train(), train())
+    def begin_and_wait(backlog, spare, begin=Backlog.begin):
+        begin(backlog, one := Threads(1))
+        one.pool.shutdown()
+
+    racing = train(saving=False)
+    aw.assert_same(racing, train(saving=True))
+    monkeypatch.setattr(Backlog, "begin", begin_and_wait)
+    aw.assert_same(racing, train(saving=False))
+
+
+def test_a_backlog_is_finished_without_waiting_for_the_thread_that_began_it():
+    spare, own = Threads(1), Threads(1)
+    stuck, released = threading.Event(), threading.Event()
+
+    def step(done, threads):
+        if threads is spare and len(done) == 2:
+            stuck.set()
+            released.wait(30)
+        return (*done, threads)
+
+    backlog = Backlog((), [step] * 4)
+    backlog.begin(spare)
+    assert stuck.wait(30)
+    assert backlog.finish(own) == (spare, spare, own, own)
+    released.set()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has this priority.")
+def test_only_spare_threads_have_the_lowest_priority():
+    assert spare_threads(1).pool.submit(os.sched_getscheduler, 0).result() == os.SCHED_IDLE
+    assert Threads(1).pool.submit(os.sched_getscheduler, 0).result() == os.sched_getscheduler(0)
+
+
+def test_a_replay_runs_no_python_and_never_changes_its_rounding():
+    calls = []
+
+    def function(x):
+        calls.append(x)
+        return (x * 1.1 + 0.3).exp().tanh() * x / x.size(0)
+
+    replay, x = without_gil(function, torch.ones(2)), torch.linspace(-2, 2, 999)
+    found = [replay(x) for _ in range(5)]
+    assert len(calls) == 1
+    assert all(torch.equal(result, function(x)) for result in found)
 
 
 def test_threads_work_at_once_and_give_results_in_order():
     together = threading.Barrier(3, timeout=30)
-    assert LearnerThreads(3).map(lambda x: (together.wait(), x)[1], range(6)) == list(range(6))
+    assert Threads(3).map(lambda x: (together.wait(), x)[1], range(6)) == list(range(6))
 
 
 def test_an_error_on_another_thread_reaches_the_caller():
@@ -153,7 +190,7 @@ def test_an_error_on_another_thread_reaches_the_caller():
         return 1 / (threading.current_thread() is threading.main_thread())
 
     with pytest.raises(ZeroDivisionError):
-        LearnerThreads(2).map(work, range(2))
+        Threads(2).map(work, range(2))
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,20 @@
 """An MLP's forward and backward passes, and the gradients of PPO's losses, without autograd.
 
+`weights` are a model's parameters as one vector, and no function here changes its arguments.
 Outputs are `(outputs, samples)`, since Torch is slow along a short last dimension.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
+from rsl_rl.models import MLPModel
 from torch import Tensor
 
+from unilab.training.cfg import PpoCfg
 from unilab.training.ppo.matrix_paths import MatrixPath
 
 
@@ -44,108 +47,125 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], tuple[Tensor, Tensor]]] = {
 
 
 class Trace(NamedTuple):
-    """What a backward pass needs of the forward one."""
+    """What a backward pass needs of the forward one, for each layer."""
 
+    matrices: list[Tensor]
     inputs: list[Tensor]
-    """Of each layer."""
     slopes: list[Tensor]
-    """Of each activation."""
 
 
-class MlpPasses:
-    """The passes of an MLP with its weights as they are now. Make another once they change.
+class Mlp:
+    """Hidden layers take the matrix path. The last is in fp32, so that outputs are not rounded."""
 
-    Hidden layers take the matrix path. The last layer is always in fp32, since rounded means would
-    upset the probability ratios. Passes change nothing, so several threads may run them at once.
-    """
-
-    def __init__(self, mlp: torch.nn.Module, activation: str, path: MatrixPath) -> None:
-        *hidden, self._last_weight, self._last_bias = (x.detach() for x in mlp.parameters())
-        hidden = [x.to(path.dtype) for x in hidden]
-        self._weights, self._biases = hidden[::2], hidden[1::2]
+    def __init__(self, model: MLPModel, activation: str, path: MatrixPath) -> None:
+        self._shapes = {name: weight.shape for name, weight in model.named_parameters()}
         self._activation, self._path = _ACTIVATIONS[activation], path
 
-    def forward(self, x: Tensor) -> tuple[Tensor, Trace]:
+    def unflatten(self, weights: Tensor) -> dict[str, Tensor]:
+        """Views of the parameters, by name."""
+        pieces = weights.split([math.prod(shape) for shape in self._shapes.values()])
+        named = zip(self._shapes.items(), pieces, strict=True)
+        return {name: piece.view(shape) for (name, shape), piece in named}
+
+    def forward(self, weights: Tensor, x: Tensor) -> tuple[Tensor, Trace]:
         """From `(samples, inputs)`, gives `(outputs, samples)`."""
-        trace, x = Trace([], []), x.to(self._path.dtype)
-        for weight, bias in zip(self._weights, self._biases, strict=True):
+        own = (value for name, value in self.unflatten(weights).items() if name.startswith("mlp."))
+        *hidden, last_matrix, last_bias = own
+        hidden, x = [value.to(self._path.dtype) for value in hidden], x.to(self._path.dtype)
+        trace = Trace([*hidden[::2], last_matrix], [], [])
+        for matrix, bias in zip(hidden[::2], hidden[1::2], strict=True):
             trace.inputs.append(x)
-            x, slope = self._activation(self._path.linear(x, weight, bias))
+            x, slope = self._activation(self._path.linear(x, matrix, bias))
             trace.slopes.append(slope)
         trace.inputs.append(x := x.float())
-        return torch.addmm(self._last_bias.unsqueeze(1), self._last_weight, x.T), trace
+        return torch.addmm(last_bias.unsqueeze(1), last_matrix, x.T), trace
+
+    def outputs(self, weights: Tensor, x: Tensor) -> Tensor:
+        """From `(samples, inputs)`, gives `(samples, outputs)`."""
+        return self.forward(weights, x)[0].T
 
     def backward(self, trace: Trace, gradient: Tensor) -> list[Tensor]:
-        """From the outputs' gradient, gives that of each parameter, flattened and in order."""
+        """From the outputs' gradient, gives that of each layer's parameters, flat and in order."""
         linear = self._path.linear
         found = [(gradient @ trace.inputs[-1]).flatten(), gradient.sum(1)]
-        gradient = (gradient.T @ self._last_weight).to(self._path.dtype)
-        for layer in reversed(range(len(self._weights))):
+        gradient = (gradient.T @ trace.matrices[-1]).to(self._path.dtype)
+        for layer in reversed(range(len(trace.slopes))):
             gradient *= trace.slopes[layer]
-            of_weight = linear(gradient.T, trace.inputs[layer].T, None)
-            found[:0] = of_weight.flatten(), gradient.sum(0)
+            of_matrix = linear(gradient.T, trace.inputs[layer].T, None)
+            found = [of_matrix.flatten(), gradient.sum(0), *found]
             if layer:
-                gradient = linear(gradient, self._weights[layer].T, None)
+                gradient = linear(gradient, trace.matrices[layer].T, None)
         return found
 
 
 class PolicySamples(NamedTuple):
-    """Some of a rollout's samples, for the actor."""
+    """A part of a batch, for the actor."""
 
     inputs: Tensor
     """Normalized observations, `(samples, inputs)`."""
     actions: Tensor
     """`(actions, samples)`, as are the means."""
     old_means: Tensor
-    old_distances: Tensor
-    """Half the squared length of the unit noise that gave each action."""
+    old_log_std: Tensor
+    old_squares: Tensor
+    """The squared length of the unit noise that gave each action."""
     advantages: Tensor
+    batch_size: Tensor
 
 
-def surrogate_gradient(
-    passes: MlpPasses, std: Tensor, log_std_growth: float, clip: float, samples: PolicySamples
-) -> Tensor:
-    """The gradient of the clipped surrogate loss, as a sum over the samples.
+class PolicyLoss:
+    """The clipped surrogate loss of a Gaussian policy, with its bonus for entropy."""
 
-    Args:
-        passes: The actor's.
-        std: The policy's standard deviations, `(actions, 1)`.
-        log_std_growth: How much the sum of their logarithms has grown since the rollout.
-        clip: How far from 1 a probability ratio may be, and still have a gradient.
-        samples: A part of a batch.
+    def __init__(self, mlp: Mlp, cfg: PpoCfg, log_std_range: Sequence[float]) -> None:
+        self._mlp, self._cfg, self._log_std_range = mlp, cfg, log_std_range
 
-    Returns:
-        One vector: the gradient of the log standard deviations, that of the MLP, the loss, and the
-        KL divergence that is due to the means.
-    """
-    means, trace = passes.forward(samples.inputs)
-    noise = (samples.actions - means).div_(std)
-    squares = noise.square()
-    log_ratio = samples.old_distances.sub(squares.sum(0), alpha=0.5).sub_(log_std_growth)
-    ratio = log_ratio.exp_()
-    gain = ratio * samples.advantages
-    clipped = ratio.clamp_(1 - clip, 1 + clip).mul_(samples.advantages)
-    loss = -torch.minimum(gain, clipped).sum(0, keepdim=True)
-    of_log_prob = torch.where(gain <= clipped, -gain, 0)
-    of_log_std = squares.sub_(1) @ of_log_prob
-    of_mlp = passes.backward(trace, noise.div_(std).mul_(of_log_prob))
-    shift = means.sub_(samples.old_means).div_(std).flatten()
-    return torch.cat([of_log_std, *of_mlp, loss, (shift @ shift).div_(2).unsqueeze(0)])
+    def gradient(self, weights: Tensor, *part: Tensor) -> Tensor:
+        """The part's share of the batch's gradient, surrogate loss, entropy and KL divergence."""
+        samples, clip = PolicySamples(*part), self._cfg.clip_param
+        unclamped = self._mlp.unflatten(weights)["distribution.log_std_param"]
+        log_std = unclamped.clamp(*self._log_std_range)
+        growth, std = log_std - samples.old_log_std, log_std.exp().unsqueeze(1)
+        means, trace = self._mlp.forward(weights, samples.inputs)
+        noise = (samples.actions - means) / std
+        squares = noise.square()
+        ratio = ((samples.old_squares - squares.sum(0)) / 2 - growth.sum()).exp()
+        gain = ratio * samples.advantages
+        clipped_gain = ratio.clamp(1 - clip, 1 + clip) * samples.advantages
+
+        count = samples.inputs.size(0)  # Unlike `len`, it stays variable when this is recorded.
+        of_log_prob = torch.where(gain <= clipped_gain, -gain, 0)
+        of_log_std = (squares - 1) @ of_log_prob - self._cfg.entropy_coef * count
+        of_layers = self._mlp.backward(trace, noise / std * of_log_prob)
+
+        loss = -torch.minimum(gain, clipped_gain).sum()
+        entropy = (log_std + math.log(2 * math.pi * math.e) / 2).sum() * count
+        kl = ((means - samples.old_means) / std).square().sum() / 2
+        kl = kl + (growth + (-2 * growth).expm1() / 2).sum() * count
+        sums = [of_log_std * (log_std == unclamped), *of_layers, torch.stack([loss, entropy, kl])]
+        return torch.cat(sums).div_(samples.batch_size)
 
 
 class ValueSamples(NamedTuple):
-    """Some of a rollout's samples, for the critic."""
+    """A part of a batch, for the critic."""
 
     inputs: Tensor
+    old_values: Tensor
     returns: Tensor
-    lowest: Tensor
-    """With `highest`, the values to which the loss clips a new estimate."""
-    highest: Tensor
+    batch_size: Tensor
 
 
-def value_gradient(passes: MlpPasses, samples: ValueSamples) -> Tensor:
-    """The MLP's gradient of half the clipped value loss, as a sum over the samples."""
-    values, trace = passes.forward(samples.inputs)
-    error = values - samples.returns
-    clipped = values.clamp_(samples.lowest, samples.highest).sub_(samples.returns)
-    return torch.cat(passes.backward(trace, error.mul_(error.abs() >= clipped.abs_())))
+class ValueLoss:
+    """The clipped squared error of the values."""
+
+    def __init__(self, mlp: Mlp, cfg: PpoCfg) -> None:
+        self._mlp, self._cfg = mlp, cfg
+
+    def gradient(self, weights: Tensor, *part: Tensor) -> Tensor:
+        """The part's share of the batch's gradient."""
+        samples, clip = ValueSamples(*part), self._cfg.clip_param
+        values, trace = self._mlp.forward(weights, samples.inputs)
+        clipped = values.clamp(samples.old_values - clip, samples.old_values + clip)
+        error, clipped_error = values - samples.returns, clipped - samples.returns
+        scale = 2 * self._cfg.value_loss_coef / samples.batch_size
+        of_values = torch.where(error.abs() >= clipped_error.abs(), error * scale, 0)
+        return torch.cat(self._mlp.backward(trace, of_values))

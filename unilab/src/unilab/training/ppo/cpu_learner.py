@@ -1,60 +1,76 @@
-"""PPO for MLPs on a CPU: the general learner's results, from fewer and larger operations."""
+"""PPO for MLPs on a CPU: the general learner's results, with less work and no idle core."""
 
 from __future__ import annotations
 
 import functools
-import itertools
-import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from rsl_rl.models import MLPModel
 from torch import Tensor
-from torch.optim.adam import adam
 
 from unilab.envs import TorchEnvState
-from unilab.training.ppo.backprop import (
-    MlpPasses,
-    PolicySamples,
-    ValueSamples,
-    surrogate_gradient,
-    value_gradient,
-)
+from unilab.training.ppo.adam import AdamState, FlatAdam
+from unilab.training.ppo.backprop import Mlp, PolicyLoss, PolicySamples, ValueLoss, ValueSamples
 from unilab.training.ppo.learner import Observations, PpoLearner
 from unilab.training.ppo.matrix_paths import MATRIX_PATHS, resolve_matrix_path
-from unilab.training.ppo.threads import LearnerThreads
+from unilab.training.ppo.threads import (
+    Backlog,
+    Threads,
+    keep_freed_memory,
+    spare_threads,
+    without_gil,
+)
 from unilab.training.reporting import Figures
 
-Samples = TypeVar("Samples", PolicySamples, ValueSamples)
+Batch = Sequence[Sequence[Tensor]]
+"""Its parts, each of which is work for one thread."""
 
 
 class CpuPpoLearner(PpoLearner):
     """It keeps the general learner's networks, storage and optimizer, and so its checkpoints.
 
-    Only the actor runs during a rollout. The critic then values all of the samples at once.
+    A rollout needs only the actor, so the critic learns from one rollout during the next, on the
+    cores that the environment's Python leaves idle. `critic` is up to date after `compute_returns`
+    or `save`. Several ranks update it at once instead, since their messages must keep one order.
     """
 
     def __init__(self, *args: Any, num_threads: int) -> None:
         super().__init__(*args)
-        path = resolve_matrix_path(self._cfg.matrix_path, torch.device(self.device))
-        self._path, self._threads = MATRIX_PATHS[path], LearnerThreads(num_threads)
-        self._observations = dict(self.storage.observations.items())
-        self._means = torch.zeros_like(self.storage.actions)
-        self._noise = torch.zeros_like(self.storage.actions)
-        for weight in (*self.actor.parameters(), *self.critic.parameters()):
-            moments = {name: torch.zeros_like(weight) for name in ("exp_avg", "exp_avg_sq")}
-            self.optimizer.state[weight] = {"step": torch.tensor(0.0), **moments}
+        cfg, storage = self._cfg, self.storage
+        keep_freed_memory()
+        self._threads, self._spare_threads = Threads(num_threads), spare_threads(num_threads - 1)
+        self._critic_update: Backlog[AdamState] | None = None
+        self._observations = dict(storage.observations.items())
+        self._means = torch.zeros_like(storage.actions)
+        self._noise = torch.zeros_like(storage.actions)
+
+        self._path = MATRIX_PATHS[resolve_matrix_path(cfg.matrix_path, torch.device(self.device))]
+        networks = self.actor, self.critic
+        actor, critic = (Mlp(network, cfg.activation, self._path) for network in networks)
+        self._actor_adam, self._critic_adam = (
+            FlatAdam(network, self.optimizer, cfg.max_grad_norm, self._ties.get(network))
+            for network in networks
+        )
+        example = torch.tensor([0, 0])
+        weights, part = self._actor_adam.weights(), self._policy_samples(2, example)
+        policy_loss = PolicyLoss(actor, cfg, self.actor.distribution.log_std_range)
+        self._means_of = without_gil(actor.outputs, weights, part.inputs)
+        self._policy_gradient = without_gil(policy_loss.gradient, weights, *part)
+        weights, value_part = self._critic_adam.weights(), self._value_samples(2, example)
+        self._values_of = without_gil(critic.outputs, weights, value_part.inputs)
+        self._value_gradient = without_gil(ValueLoss(critic, cfg).gradient, weights, *value_part)
 
     def act(self, obs: Observations) -> Tensor:
         step = self.storage.step
         if step == 0:
             self._begin_rollout()
-        for group, stored in self._observations.items():
-            stored[step] = obs[group]
-        inputs = self._inputs(self.actor, lambda stored: stored[step])
-        self._means[step] = self._policy.forward(inputs)[0].T
-        return torch.addcmul(self._means[step], self._noise[step], self._std)
+        own = {
+            group: stored[step].copy_(obs[group]) for group, stored in self._observations.items()
+        }
+        means = self._means_of(self._actor_weights, self.actor.get_latent(own))
+        return torch.addcmul(self._means[step].copy_(means), self._noise[step], self._std)
 
     def record(self, state: TorchEnvState) -> None:
         storage, step = self.storage, self.storage.step
@@ -68,19 +84,19 @@ class CpuPpoLearner(PpoLearner):
         storage.step += 1
 
     def compute_returns(self, obs: Observations) -> None:
-        storage, critic = self.storage, self._passes(self.critic)
+        self._finish_critic_update()
+        storage, values_of = (
+            self.storage,
+            functools.partial(self._values_of, self._critic_adam.weights()),
+        )
         torch.addcmul(self._means, self._noise, self._std, out=storage.actions)
-
-        def values_of(samples: Tensor) -> Tensor:
-            return critic.forward(self._inputs_of(self.critic, samples))[0][0]
-
         parts = self._threads.split(torch.arange(storage.values.numel()))
-        storage.values = torch.cat(self._threads.map(values_of, parts)).view_as(storage.values)
-        ends = [self._pack(obs), *self._final_obs]
-        joined = {
-            group: torch.cat([end[group] for end in ends]) for group in self.critic.obs_groups
-        }
-        end_values = critic.forward(self.critic.get_latent(joined))[0].T
+        values = self._threads.map(lambda part: values_of(self._inputs(self.critic, part)), parts)
+        storage.values = torch.cat(values).view_as(storage.values)
+
+        ends, groups = [self._pack(obs), *self._final_obs], self.critic.obs_groups
+        joined = {group: torch.cat([end[group] for end in ends]) for group in groups}
+        end_values = values_of(self.critic.get_latent(joined))
         last_values, final_values = end_values.tensor_split([storage.num_envs])
         if self._cut_off:
             storage.rewards.view(-1, 1)[torch.cat(self._cut_off)] += self.gamma * final_values
@@ -93,7 +109,6 @@ class CpuPpoLearner(PpoLearner):
         storage.returns = advantages + storage.values
         self._normalize_advantages()
 
-    @torch.no_grad()
     def update(self) -> tuple[Figures, Figures]:
         """The value loss that it returns is the one before the update."""
         storage = self.storage
@@ -103,10 +118,15 @@ class CpuPpoLearner(PpoLearner):
         for_critic = self._gather(self._value_samples, batches)
         self._update_normalizer(self.actor)
         self._update_normalizer(self.critic)
-
-        losses, critic_rates = self._update_actor(for_actor)
-        self._update_critic(for_critic, critic_rates)
         storage.clear()
+
+        losses, rates = self._update_actor(for_actor)
+        pairs = zip(for_critic, torch.tensor(rates), strict=True)
+        steps = [functools.partial(self._step_critic, batch, rate) for batch, rate in pairs]
+        self._critic_update = Backlog(self._critic_adam.read(), steps)
+        if self._ranks.size > 1:
+            self._finish_critic_update()
+
         value_loss = float((storage.returns - storage.values).square().mean())
         figures = {
             "Optimizer/learning_rate": self.learning_rate,
@@ -114,141 +134,131 @@ class CpuPpoLearner(PpoLearner):
         }
         return {"value": value_loss, **losses}, figures
 
+    def save(self) -> Any:
+        self._finish_critic_update()
+        return super().save()
+
+    def load(self, *args: Any, **kwargs: Any) -> Any:
+        self._finish_critic_update()
+        return super().load(*args, **kwargs)
+
     def close(self) -> None:
-        self._threads.close()
+        if self._critic_update:
+            self._critic_update.abandon()
+        for threads in filter(None, (self._threads, self._spare_threads)):
+            threads.close()
 
     # The rollout, and its samples.
 
     def _begin_rollout(self) -> None:
-        self._policy, self._std = self._passes(self.actor), self._log_std().exp()
+        self._actor_weights, self._std = self._actor_adam.weights(), self._log_std().exp()
         self._noise.normal_()
         self._cut_off: list[Tensor] = []
         """The samples that ended in a time-out alone, whose last observations are `_final_obs`."""
         self._final_obs: list[Observations] = []
-
-    def _passes(self, network: MLPModel) -> MlpPasses:
-        return MlpPasses(network.mlp, self._cfg.activation, self._path)
+        if self._critic_update and self._spare_threads:
+            self._critic_update.begin(self._spare_threads)
 
     def _log_std(self) -> Tensor:
         gaussian = self.actor.distribution
         log_std: Tensor = gaussian.log_std_param.detach().clamp(*gaussian.log_std_range)
         return log_std
 
-    def _inputs(self, network: MLPModel, select: Callable[[Tensor], Tensor]) -> Tensor:
-        obs = {group: select(self._observations[group]) for group in network.obs_groups}
+    def _inputs(self, network: MLPModel, samples: Tensor) -> Tensor:
+        obs = {group: _select(self._observations[group], samples) for group in network.obs_groups}
         inputs: Tensor = network.get_latent(obs)
-        return inputs
+        return inputs.to(self._path.dtype)
 
-    def _inputs_of(self, network: MLPModel, samples: Tensor) -> Tensor:
-        return self._inputs(network, lambda stored: _select(stored, samples)).to(self._path.dtype)
-
-    def _policy_samples(self, samples: Tensor) -> PolicySamples:
+    def _policy_samples(self, batch_size: int, samples: Tensor) -> PolicySamples:
         return PolicySamples(
-            self._inputs_of(self.actor, samples),
+            self._inputs(self.actor, samples),
             _select(self.storage.actions, samples).T.contiguous(),
             _select(self._means, samples).T.contiguous(),
-            _select(self._noise, samples).square_().sum(1) / 2,
+            self._log_std(),
+            _select(self._noise, samples).square_().sum(1),
             self.storage.advantages.take(samples),
+            torch.tensor(float(batch_size)),
         )
 
-    def _value_samples(self, samples: Tensor) -> ValueSamples:
-        values = self.storage.values.take(samples)
+    def _value_samples(self, batch_size: int, samples: Tensor) -> ValueSamples:
         return ValueSamples(
-            self._inputs_of(self.critic, samples),
+            self._inputs(self.critic, samples),
+            self.storage.values.take(samples),
             self.storage.returns.take(samples),
-            values - self.clip_param,
-            values + self.clip_param,
+            torch.tensor(float(batch_size)),
         )
 
     def _gather(
-        self, copy: Callable[[Tensor], Samples], batches: Sequence[Tensor]
-    ) -> list[list[Samples]]:
-        """The parts of the batch of each step. As in rsl-rl, every epoch has the same batches."""
-        epoch = [self._threads.map(copy, self._threads.split(batch)) for batch in batches]
-        return epoch * int(self.num_learning_epochs)
+        self, copy: Callable[[int, Tensor], Sequence[Tensor]], batches: Sequence[Tensor]
+    ) -> list[Batch]:
+        """The batch of each step of the optimizer. As in rsl-rl, every epoch has the same ones."""
+        epoch: list[Batch] = [
+            self._threads.map(functools.partial(copy, len(batch)), self._threads.split(batch))
+            for batch in batches
+        ]
+        return epoch * self._cfg.num_learning_epochs
 
     # The update.
 
-    def _update_actor(self, batches: list[list[PolicySamples]]) -> tuple[Figures, list[float]]:
+    def _update_actor(self, batches: list[Batch]) -> tuple[Figures, list[float]]:
         """Returns the mean losses, and the critic's learning rate for each step."""
-        old_log_std, surrogate, entropy, critic_rates = self._log_std(), 0.0, 0.0, []
-        for step, batch in enumerate(batches):
-            log_std = self._log_std()
-            growth, std = log_std - old_log_std, log_std.exp().unsqueeze(1)
-            passes = self._passes(self.actor)
-            work = functools.partial(
-                surrogate_gradient, passes, std, float(growth.sum()), self.clip_param
-            )
-            found = self._mean(self._threads.map(work, batch), batch)
-            gradient, (loss, kl_of_means) = found[:-2], found[-2:].tolist()
-            unclamped = log_std == self.actor.distribution.log_std_param
-            gradient[: len(log_std)].sub_(self.entropy_coef).mul_(unclamped)
-            kl = kl_of_means + float((growth + (-2 * growth).expm1() / 2).sum())
-            self._adapt_rate(kl if step else 0)  # At first it is only rounding error.
-            actor_rate, critic_rate = (group["lr"] for group in self.optimizer.param_groups)
-            self._step(self.actor, gradient, actor_rate)
-            critic_rates.append(critic_rate)
-            surrogate += loss
-            entropy += float(log_std.sum()) + len(log_std) * math.log(2 * math.pi * math.e) / 2
-        self._restore_symmetry(self.actor)
-        steps = len(batches)
-        return {"surrogate": surrogate / steps, "entropy": -entropy / steps}, critic_rates
-
-    def _update_critic(self, batches: list[list[ValueSamples]], rates: list[float]) -> None:
-        for batch, rate in zip(batches, rates, strict=True):
-            work = functools.partial(value_gradient, self._passes(self.critic))
-            gradient = self._mean(self._threads.map(work, batch), batch)
-            self._step(self.critic, gradient.mul_(2 * self.value_loss_coef), rate)
-        self._restore_symmetry(self.critic)
-
-    def _mean(self, sums: list[Tensor], batch: Sequence[PolicySamples | ValueSamples]) -> Tensor:
-        """From the sums over each part of a batch, the mean over the samples of all ranks."""
-        mean = functools.reduce(Tensor.add_, sums).div_(sum(len(part.inputs) for part in batch))
-        self._ranks.average([mean])
-        return mean
-
-    def _step(self, network: MLPModel, gradient: Tensor, rate: float) -> None:
-        """Clips a network's flattened gradient, and takes a step of Adam."""
-        if tie := self._ties.get(network):
-            gradient = gradient.addcmul(gradient.index_select(0, tie.index), tie.sign).div_(2)
-        gradient *= min(1.0, self.max_grad_norm / (math.sqrt(gradient @ gradient) + 1e-6))
-        weights, settings = list(network.parameters()), self.optimizer.defaults
-        states = [self.optimizer.state[weight] for weight in weights]
-        flattened = gradient.split([weight.numel() for weight in weights])
-        adam(
-            [weight.detach() for weight in weights],
-            [part.view_as(weight) for part, weight in zip(flattened, weights, strict=True)],
-            exp_avgs=[state["exp_avg"] for state in states],
-            exp_avg_sqs=[state["exp_avg_sq"] for state in states],
-            max_exp_avg_sqs=[],
-            state_steps=[state["step"] for state in states],
-            lr=rate,
-            beta1=settings["betas"][0],
-            beta2=settings["betas"][1],
-            **{
-                key: settings[key]
-                for key in ("eps", "weight_decay", "amsgrad", "maximize", "fused")
-            },
+        state, losses, critic_rates = (
+            self._actor_adam.read(),
+            {"surrogate": 0.0, "entropy": 0.0},
+            [],
         )
+        for step, batch in enumerate(batches):
+            found = self._total(self._policy_gradient, state.weights, batch, self._threads)
+            surrogate, entropy, kl = found[-3:].tolist()
+            self._adapt_rate(kl if step else 0)  # Before any step, it is only rounding error.
+            actor_rate, critic_rate = (group["lr"] for group in self.optimizer.param_groups)
+            state = self._actor_adam.step(state, found[:-3], torch.tensor(actor_rate))
+            critic_rates.append(critic_rate)
+            losses["surrogate"] += surrogate / len(batches)
+            losses["entropy"] -= entropy / len(batches)
+        self._actor_adam.write(state)
+        return losses, critic_rates
+
+    def _step_critic(
+        self, batch: Batch, rate: Tensor, state: AdamState, threads: Threads
+    ) -> AdamState:
+        gradient = self._total(self._value_gradient, state.weights, batch, threads)
+        return self._critic_adam.step(state, gradient, rate)
+
+    def _finish_critic_update(self) -> None:
+        if update := self._critic_update:
+            self._critic_update = None
+            self._critic_adam.write(update.finish(self._threads))
+
+    def _total(
+        self, share_of: Callable[..., Tensor], weights: Tensor, batch: Batch, threads: Threads
+    ) -> Tensor:
+        """Adds up the shares of a batch's parts, in a fixed order, and averages over the ranks."""
+        shares = threads.map(lambda part: share_of(weights, *part), batch)
+        total = functools.reduce(Tensor.add_, shares)
+        self._ranks.average([total])
+        return total
 
     def _update_normalizer(self, network: MLPModel) -> None:
         """As rsl-rl's, whose `torch.var` takes a tenth as long as a small actor's whole update."""
         if not network.obs_normalization:
             return
         running = network.obs_normalizer
-        groups = [self._observations[group].flatten(0, 1) for group in network.obs_groups]
-        mean = torch.cat([x.mean(0) for x in groups])
+        obs = torch.cat([self._observations[group] for group in network.obs_groups], 2).flatten(
+            0, 1
+        )
+        mean = obs.mean(0)
         self._ranks.average([mean])
-        centres = mean.split([x.shape[1] for x in groups])
-        deviations = itertools.starmap(torch.sub, zip(groups, centres, strict=True))
-        variance = torch.cat([x.square_().mean(0) for x in deviations])
+        variance = obs.sub_(mean).square_().mean(0)
         self._ranks.average([variance])
-        count = len(groups[0]) * self._ranks.size
+        count = len(obs) * self._ranks.size
         running.count += count
         share, shift = count / int(running.count), mean - running._mean
         running._mean += share * shift
         running._var += share * (variance - running._var + (1 - share) * shift.square())
         running._std.copy_(running._var.sqrt())
+        if tie := self._ties.get(network):
+            tie.project_normalizer()
 
 
 def _select(stored: Tensor, samples: Tensor) -> Tensor:

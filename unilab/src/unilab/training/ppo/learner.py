@@ -49,8 +49,15 @@ class PpoLearner(PPO):
     learning_rate: float
 
     def __init__(
-        self, cfg: PpoCfg, facts: EnvFacts, num_envs: int, device: torch.device, ranks: Ranks
+        self,
+        cfg: PpoCfg,
+        facts: EnvFacts,
+        num_envs: int,
+        device: torch.device,
+        ranks: Ranks,
+        mirrors: Mirrors | None,
     ) -> None:
+        """With `mirrors`, a mirrored observation gives the mirrored action and the same value."""
         self._cfg, self._ranks, self._widths, self.device = cfg, ranks, facts.widths, str(device)
         blank = {group: torch.zeros(num_envs, width) for group, width in self._widths.items()}
         steps, actions = cfg.num_steps_per_env, [facts.num_actions]
@@ -73,16 +80,14 @@ class PpoLearner(PPO):
                 yield batch
 
         self.storage.mini_batch_generator = noted_batches
-        self._ties: dict[MLPModel, SymmetricWeights] = {}
         if ranks.size > 1:
             self.broadcast_parameters()
-
-    def tie_weights(self, mirrors: Mirrors) -> None:
-        """From now on, a mirrored observation gives the mirrored action and the same value."""
-        for network, outputs in ((self.actor, mirrors.actions), (self.critic, None)):
-            inputs = mirrors.observations(network.obs_groups)
-            self._ties[network] = SymmetricWeights(network, inputs, outputs)
-            self._restore_symmetry(network)
+        self._ties: dict[MLPModel, SymmetricWeights] = {}
+        if mirrors is not None:
+            for network, outputs in ((self.actor, mirrors.actions), (self.critic, None)):
+                inputs = mirrors.observations(network.obs_groups)
+                self._ties[network] = tie = SymmetricWeights(network, inputs, outputs)
+                tie.project_weights()
 
     def act(self, obs: Observations) -> Tensor:
         """Samples actions."""
@@ -108,8 +113,8 @@ class PpoLearner(PPO):
     def update(self) -> tuple[Figures, Figures]:
         """Returns the losses, and other figures."""
         losses, figures = super().update()
-        self._restore_symmetry(self.actor)
-        self._restore_symmetry(self.critic)
+        for tie in self._ties.values():
+            tie.project_normalizer()
         return losses, figures
 
     @torch.no_grad()
@@ -129,12 +134,6 @@ class PpoLearner(PPO):
         """The groups that the networks read, on the learner's device."""
         groups = {group: obs[group].to(self.device) for group in self._widths}
         return TensorDict(groups, batch_size=[len(next(iter(groups.values())))])
-
-    def _restore_symmetry(self, network: MLPModel) -> None:
-        """Mirrors new statistics, and undoes any rounding that has parted two tied weights."""
-        if tie := self._ties.get(network):
-            tie.project_normalizer()
-            tie.project_weights()
 
     def _normalize_advantages(self) -> None:
         """Gives them zero mean and unit variance, over the samples of all ranks."""

@@ -21,6 +21,7 @@ class MatrixPath(NamedTuple):
     """As `torch.nn.functional.linear`."""
 
 
+@torch.jit.script_if_tracing  # `without_gil` cannot record this operator in any other way.
 def _onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     result: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
     return result

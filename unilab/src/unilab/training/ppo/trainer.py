@@ -32,13 +32,12 @@ class PpoTrainer(Trainer):
         facts = self.collector.facts
         try:
             self._require_room(placement.learner, sum(facts.widths.values()), facts.num_actions)
-            args = cfg.algo, facts, cfg.env.scene.num_envs, placement.learner, ranks
+            mirrors = find_mirrors(self.collector.env, facts.widths) if cfg.algo.symmetry else None
+            args = cfg.algo, facts, cfg.env.scene.num_envs, placement.learner, ranks, mirrors
             if placement.learner.type == "cpu":
                 self.learner = CpuPpoLearner(*args, num_threads=learner_threads(cfg, ranks.cores))
             else:
                 self.learner = PpoLearner(*args)
-            if cfg.algo.symmetry:
-                self.learner.tie_weights(find_mirrors(self.collector.env, facts.widths))
         except BaseException:
             self.collector.close()
             raise
