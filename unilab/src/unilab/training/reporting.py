@@ -29,23 +29,25 @@ class EpisodeStats:
     """Gathers an iteration's logs on the device, to be read once at its end."""
 
     def __init__(self, num_envs: int, device: torch.device) -> None:
-        self.running = torch.zeros(2, num_envs, device=device)
-        """Each row's return and length so far."""
+        self._running = torch.zeros(2, num_envs, device=device)
         self._totals = torch.zeros(3, device=device)
+        self._steps: list[tuple[Tensor, Tensor, Tensor]] = []
         self._logs: dict[str, list[Any]] = collections.defaultdict(list)
 
+    @property
+    def running(self) -> Tensor:
+        """Each environment's return and length so far."""
+        self._count_steps()
+        return self._running
+
     def add(self, state: TorchEnvState) -> None:
-        ended = state.terminated | state.time_outs
-        self.running[0] += state.reward
-        self.running[1] += 1
-        self._totals[:2] += (self.running * ended).sum(1)
-        self._totals[2] += ended.sum()
-        self.running.masked_fill_(ended, 0)
+        self._steps.append((state.reward, state.terminated, state.time_outs))
         for key, value in state.extras["log"].items():
             self._logs[key].append(value)
 
     def drain(self) -> dict[str, float]:
         """Means over the iteration, but totals of terminations. A figure with no data is absent."""
+        self._count_steps()
         found = {"Train/mean_return": self._totals[0] / self._totals[2]}
         found["Train/mean_episode_length"] = self._totals[1] / self._totals[2]
         found[_EPISODES] = self._totals[2]
@@ -56,6 +58,19 @@ class EpisodeStats:
         self._totals.zero_()
         self._logs.clear()
         return {key: x for key, x in zip(found, numbers, strict=True) if math.isfinite(x)}
+
+    def _count_steps(self) -> None:
+        """Adds each step to the totals if its episode has ended, and otherwise to `running`."""
+        if not self._steps:
+            return
+        rewards, terminated, time_outs = map(torch.stack, zip(*self._steps, strict=True))
+        self._steps.clear()
+        ends_to_come = (terminated | time_outs).flip(0).cumsum(0).flip(0)
+        amounts = torch.stack([rewards, torch.ones_like(rewards)])
+        amounts[:, 0] += self._running
+        self._totals[:2] += (amounts * (ends_to_come > 0)).sum((1, 2))
+        self._totals[2] += ends_to_come[0].sum()
+        self._running.copy_((amounts * (ends_to_come == 0)).sum(1))
 
 
 def pool_figures(ranks: Sequence[Figures]) -> Figures:
