@@ -14,6 +14,7 @@ from rsl_rl.algorithms import PPO
 import unilab as ul
 from unilab.training.ppo import matrix_paths
 from unilab.training.ppo.threads import Backlog, Threads, spare_threads, without_gil
+from unilab.training.trainer import torch_threads
 
 CPU = torch.device("cpu")
 
@@ -141,6 +142,20 @@ def test_one_seed_gives_one_result_whoever_updates_the_critic(path, monkeypatch)
     aw.assert_same(racing, train(saving=False))
 
 
+@pytest.mark.slow
+def test_bf16_learns_as_well_as_fp32():
+    def final_reward(path):
+        learner = rollouts.learner("cpu", 64, matrix_path=path, gamma=0.5, init_std=0.5)
+        for _ in range(30):
+            _, steps = rollouts.collect(learner)
+            learner.update()
+        return float(torch.cat([reward for _, _, reward, *_ in steps]).mean())
+
+    exact, rounded = final_reward("fp32"), final_reward("bf16")
+    print(exact, rounded)
+    assert exact > -0.4 and rounded == pytest.approx(exact, abs=0.05)  # They start at -1.5.
+
+
 def test_a_backlog_is_finished_without_waiting_for_the_thread_that_began_it():
     spare, own = Threads(1), Threads(1)
     stuck, released = threading.Event(), threading.Event()
@@ -149,12 +164,14 @@ def test_a_backlog_is_finished_without_waiting_for_the_thread_that_began_it():
         if threads is spare and len(done) == 2:
             stuck.set()
             released.wait(30)
+        assert torch.get_num_threads() == 1
         return (*done, threads)
 
     backlog = Backlog((), [step] * 4)
     backlog.begin(spare)
     assert stuck.wait(30)
-    assert backlog.finish(own) == (spare, spare, own, own)
+    with torch_threads(2):
+        assert backlog.finish(own) == (spare, spare, own, own)
     released.set()
 
 

@@ -18,6 +18,8 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch import Tensor
 
+from unilab.training.trainer import torch_threads
+
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 State = TypeVar("State")
@@ -120,8 +122,9 @@ class Backlog(Generic[State]):
         """The last state. Call it once."""
         steps, self._steps = self._steps, ()
         done, state = self._progress
-        for step in steps[done:]:
-            state = step(state, threads)
+        with torch_threads(1):  # As on the other threads, so that sums round in the same way.
+            for step in steps[done:]:
+                state = step(state, threads)
         return state
 
     def abandon(self) -> None:

@@ -51,13 +51,17 @@ class PpoTrainer(Trainer):
         super().close()
 
     def _require_room(self, device: torch.device, width: int, num_actions: int) -> None:
-        """Counts the rollout, a batch's activations, and the weights with Adam's state."""
+        """Counts the rollout, what an update holds of it, and the weights with Adam's state."""
         algo, samples = self.cfg.algo, self.cfg.samples_per_iteration
         assert isinstance(algo, PpoCfg)
         floats = samples * (width + 3 * num_actions + 5)
         for hidden in (algo.actor_hidden_dims, algo.critic_hidden_dims):
-            floats += samples // algo.num_mini_batches * sum(hidden)
             floats += 4 * sum(a * b for a, b in itertools.pairwise(hidden))
+        if device.type == "cpu":
+            floats += samples * width  # The shuffled copy.
+        else:
+            units = sum(algo.actor_hidden_dims) + sum(algo.critic_hidden_dims)
+            floats += samples // algo.num_mini_batches * units  # The activations of a batch.
         if device.type == "cuda":
             room = torch.cuda.get_device_properties(device).total_memory
         else:
