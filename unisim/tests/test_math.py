@@ -32,3 +32,21 @@ def test_yaw_ignores_roll_and_pitch_and_wraps():
     yaw = torch.tensor([0.3, 4.0, -4.0])
     quat = math.quat_from_euler_xyz(torch.full((3,), 0.4), torch.full((3,), -0.7), yaw)
     torch.testing.assert_close(math.yaw_from_quat(quat), math.wrap_to_pi(yaw))
+
+
+def test_leading_dimensions_broadcast_and_may_be_absent():
+    quats = torch.nn.functional.normalize(torch.arange(1.0, 25).view(2, 3, 4).cos(), dim=-1)
+    for function in (math.quat_mul, math.quat_error_magnitude):
+        batch = function(quats[:, :1], quats)
+        torch.testing.assert_close(batch[1, 2], function(quats[1, 0], quats[1, 2]))
+    for function in (math.matrix_from_quat, math.yaw_from_quat, math.yaw_quat):
+        torch.testing.assert_close(function(quats.transpose(0, 1))[2, 1], function(quats[1, 2]))
+
+
+def test_the_angle_between_orientations_ignores_sign_and_keeps_small_angles():
+    angles, zero = torch.tensor([0, 1e-4, 1.0, 3.1]), torch.zeros(4)
+    turned = math.quat_from_euler_xyz(zero, zero, angles)
+    upright = math.quat_from_euler_xyz(zero, zero, zero)
+    assert upright.tolist() == [[1, 0, 0, 0]] * 4
+    for sign in (1, -1):
+        torch.testing.assert_close(math.quat_error_magnitude(upright, sign * turned), angles)

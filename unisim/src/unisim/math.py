@@ -1,8 +1,13 @@
-"""Rotations on batches of `wxyz` quaternions. Leading dimensions broadcast."""
+"""Rotations on batches of `wxyz` quaternions. Leading dimensions broadcast.
+
+In a step, an operation costs more than its arithmetic. So formulas of thirty operations are
+written here as a few products with small constant matrices.
+"""
 
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from typing import Any
 
@@ -43,52 +48,54 @@ def cross(a: Tensor, b: Tensor) -> Tensor:
     return torch.linalg.cross(*((a, b) if a.ndim == b.ndim else torch.broadcast_tensors(a, b)))
 
 
-def _hamilton_table() -> tuple[tuple[float, ...], ...]:
-    """Row 4 i + j is the product of basis quaternions i and j."""
-    units = ((1, 2, 3, 4), (2, -1, 4, -3), (3, -4, -1, 2), (4, 3, -2, -1))
-    return tuple(
-        tuple(math.copysign(1, unit) * (abs(unit) == k + 1) for k in range(4))
-        for row in units
-        for unit in row
-    )
+class _Tables:
+    """The constant matrices. A pair is the product of component i of a and component j of b."""
 
+    def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
+        # Basis quaternion i times basis quaternion j is basis quaternion k, counted from 1.
+        units = torch.tensor([(1, 2, 3, 4), (2, -1, 4, -3), (3, -4, -1, 2), (4, 3, -2, -1)])
+        product = (torch.nn.functional.one_hot(units.abs() - 1) * units.sign().unsqueeze(2)).float()
+        # Component r of (basis i) (axis c) (basis j conjugated).
+        conjugate = torch.tensor([1.0, -1, -1, -1])
+        rotation = torch.einsum("icm,mjr,j->ijrc", product[:, 1:], product[..., 1:], conjugate)
+        # A product of three sines or cosines is a sum over the angles roll +- pitch +- yaw.
+        signs = list(itertools.product((1.0, -1.0), repeat=2))
 
-_HAMILTON = _hamilton_table()
+        def table(values: Any) -> Tensor:
+            return torch.as_tensor(values).to(device, dtype).contiguous()
 
-
-def _pairs(a: Tensor, b: Tensor, table: Tensor) -> Tensor:
-    """Sums of the 16 products of two quaternions' components, weighted by the columns of `table`.
-
-    That takes a few operations where the formulas take thirty. Components go first, since a CPU is
-    slow on a short last dimension.
-    """
-    if a.shape != b.shape:
-        a, b = torch.broadcast_tensors(a, b)
-    first = a.reshape(-1, 4).T.contiguous()
-    second = first if b is a else b.reshape(-1, 4).T.contiguous()
-    products = (first.unsqueeze(1) * second).flatten(0, 1)
-    return (products.T @ table).view(*a.shape[:-1], table.shape[1])
+        self.first = table(torch.eye(4).repeat_interleave(4, dim=1))
+        self.second = table(torch.eye(4).repeat(1, 4))
+        self.pairs_to_product = table(product.view(16, 4))
+        self.pairs_to_matrix = table(rotation.reshape(16, 9))
+        self.pairs_to_heading = table(rotation[..., :2, 0].reshape(16, 2))
+        self.euler_to_angles = table([[1.0] * 4, *zip(*signs, strict=True)])
+        self.cosines_to_quat = table([(1, p * y, -y, p) for p, y in signs]) / 4
+        self.sines_to_quat = table([(-p * y, 1, p, y) for p, y in signs]) / 4
+        self.total = table(torch.ones(4, 1))
 
 
 @functools.cache
-def _rotation_table(device: torch.device, dtype: torch.dtype) -> Tensor:
-    """Maps a quaternion's 16 pairwise products to the 9 entries of its rotation matrix."""
+def _tables(device: torch.device, dtype: torch.dtype) -> _Tables:
     with torch.inference_mode(False):
-        product = torch.tensor(_HAMILTON, dtype=dtype).view(4, 4, 4)
-        conjugate = torch.tensor([1, -1, -1, -1], dtype=dtype)
-        # Component r of (basis i) (axis c) (basis j conjugated).
-        table = torch.einsum("icm,mjr,j->ijrc", product[:, 1:], product[..., 1:], conjugate)
-        return table.reshape(16, 9).to(device)
+        return _Tables(device, dtype)
+
+
+def _pairs(a: Tensor, b: Tensor, tables: _Tables) -> Tensor:
+    """The 16 products of two quaternions' components."""
+    return (a @ tables.first) * (b @ tables.second)
 
 
 def quat_mul(a: Tensor, b: Tensor) -> Tensor:
     """The rotation `b` followed by `a`."""
-    return _pairs(a, b, constant(_HAMILTON, a.device, a.dtype))
+    tables = _tables(a.device, a.dtype)
+    return _pairs(a, b, tables) @ tables.pairs_to_product
 
 
 def matrix_from_quat(quat: Tensor) -> Tensor:
     """Rotation matrices `(..., 3, 3)` of unit quaternions."""
-    return _pairs(quat, quat, _rotation_table(quat.device, quat.dtype)).unflatten(-1, (3, 3))
+    tables = _tables(quat.device, quat.dtype)
+    return (_pairs(quat, quat, tables) @ tables.pairs_to_matrix).view(*quat.shape[:-1], 3, 3)
 
 
 def quat_conjugate(quat: Tensor) -> Tensor:
@@ -116,18 +123,17 @@ def quat_apply_inverse(quat: Tensor, vector: Tensor) -> Tensor:
 
 def quat_from_euler_xyz(roll: Tensor, pitch: Tensor, yaw: Tensor) -> Tensor:
     """Roll, then pitch, then yaw, each about a fixed axis, in radians."""
-    half = torch.stack([roll, pitch, yaw]) * 0.5
-    (cr, cp, cy), (sr, sp, sy) = half.cos(), half.sin()
-    cc, ss, sc, cs = cr * cp, sr * sp, sr * cp, cr * sp
-    return torch.stack(
-        [cc * cy + ss * sy, sc * cy - cs * sy, cs * cy + sc * sy, cc * sy - ss * cy], dim=-1
-    )
+    half = torch.stack([roll, pitch, yaw], dim=-1) * 0.5
+    tables = _tables(half.device, half.dtype)
+    angles = half @ tables.euler_to_angles
+    return angles.cos() @ tables.cosines_to_quat + angles.sin() @ tables.sines_to_quat
 
 
 def yaw_from_quat(quat: Tensor) -> Tensor:
     """The angle about z from the world's x axis to the frame's, in radians."""
-    matrix = matrix_from_quat(quat)
-    return torch.atan2(matrix[..., 1, 0], matrix[..., 0, 0])
+    tables = _tables(quat.device, quat.dtype)
+    x, y = (_pairs(quat, quat, tables) @ tables.pairs_to_heading).unbind(-1)
+    return torch.atan2(y, x)
 
 
 def wrap_to_pi(angle: Tensor) -> Tensor:
@@ -137,8 +143,9 @@ def wrap_to_pi(angle: Tensor) -> Tensor:
 
 def yaw_quat(quat: Tensor) -> Tensor:
     """The rotation about z alone that has the same heading."""
-    half = yaw_from_quat(quat).unsqueeze(-1) * 0.5
-    return torch.cat([half.cos(), half * 0, half * 0, half.sin()], dim=-1)
+    half = yaw_from_quat(quat) * 0.5
+    zero = torch.zeros_like(half)
+    return torch.stack([half.cos(), zero, zero, half.sin()], dim=-1)
 
 
 def axis_angle_from_quat(quat: Tensor) -> Tensor:
@@ -151,8 +158,10 @@ def axis_angle_from_quat(quat: Tensor) -> Tensor:
 def quat_error_magnitude(a: Tensor, b: Tensor) -> Tensor:
     """The angle between two orientations, from 0 to pi."""
     # From the chord, since the arc cosine of the dot product loses small angles.
-    b = torch.where((a * b).sum(-1, keepdim=True) < 0, -b, b)
-    return 4 * torch.asin(((a - b).square().sum(-1).sqrt() / 2).clamp(max=1))
+    apart, opposed = a - b, a + b
+    total = _tables(apart.device, apart.dtype).total
+    chord = torch.minimum((apart * apart) @ total, (opposed * opposed) @ total).sqrt()
+    return 4 * torch.asin((chord.squeeze(-1) * 0.5).clamp(max=1))
 
 
 def quat_slerp(a: Tensor, b: Tensor, share: Tensor) -> Tensor:

@@ -138,6 +138,13 @@ class HostBridge(SimBackend[np.ndarray]):
                 self._mirrors[key][rows] = 0
         self._link.to_device()
 
+    def _finish_publication(self) -> None:
+        if self.device.type != "cpu":
+            super()._finish_publication()
+            return
+        np.not_equal(self._mirrors["diverged"], 0, out=self.diverged.numpy())
+        self._bound.derive()
+
     def _collect_step(self) -> np.ndarray | None:
         """Fills every mirror after a step, and returns the mask of `_failed`."""
         self._check_capacity()
