@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -47,22 +48,43 @@ def index_of(ids: Sequence[int] | Tensor | slice | None, device: torch.device) -
         return slice(None)
     if isinstance(ids, slice | Tensor):
         return ids
-    if len(ids) and list(ids) == list(range(ids[0], ids[-1] + 1)):
+    return _index(tuple(ids), device)
+
+
+@functools.lru_cache(maxsize=1024)
+def _index(ids: tuple[int, ...], device: torch.device) -> Tensor | slice:
+    if ids and ids == tuple(range(ids[0], ids[-1] + 1)):
         return slice(ids[0], ids[-1] + 1)
-    return constant(tuple(ids), device, torch.long)
+    return constant(ids, device, torch.long)
 
 
 def select(values: Tensor, ids: Sequence[int] | Tensor | slice | None) -> Tensor:
-    """`values[:, ids]`, without making an index tensor from a list on every call."""
+    """`values[:, ids]`, with no operation for all of them. It may share memory with `values`."""
     index = index_of(ids, values.device)
-    return values[:, index] if isinstance(index, slice) else values.index_select(1, index)
+    if not isinstance(index, slice):
+        return values.index_select(1, index)
+    return values if covers(index, values) else values[:, index]
+
+
+def assign(buffer: Tensor, index: Tensor | slice, values: Tensor) -> None:
+    """`buffer[:, index] = values`."""
+    if covers(index, buffer):
+        buffer.copy_(values)
+    else:
+        buffer[:, index] = values
+
+
+def covers(index: Tensor | slice, values: Tensor) -> bool:
+    """Whether `index` is a slice of all the columns of `values`."""
+    return isinstance(index, slice) and index.indices(values.shape[1]) == (0, values.shape[1], 1)
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     """The mean over the masked rows, which lie along the last dimension. NaN if there are none."""
-    return torch.where(mask, values, 0).sum(-1) / mask.sum()
+    return torch.where(mask, values, constant(0.0, values.device)).sum(-1) / mask.sum()
 
 
 def peak_of(values: Any) -> Tensor:
-    """The largest magnitude, or NaN if there is one."""
-    return values.abs().amax() if values.numel() else values.new_zeros(())
+    """At least the largest magnitude, or NaN if there is one. It takes a single operation."""
+    norm: Tensor = torch.linalg.vector_norm(values)
+    return norm

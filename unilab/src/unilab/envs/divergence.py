@@ -58,25 +58,25 @@ class DivergenceMonitor:
         if self._sim.may_have(diverged):
             self._note(diverged.unsqueeze(1), ("The physics, or the action that drove it",), None)
 
+    def is_sound(self, peak: Tensor) -> bool:
+        """True only if the values with this `peak_of` are known to be sound."""
+        return self._sim.may_wait and peak.item() < LIMIT
+
     def screen(
         self,
         values: Tensor,
-        peak: Tensor,
         labels: tuple[str, ...],
         widths: tuple[int, ...] | None = None,
         among: Tensor | None = None,
-    ) -> Tensor | None:
-        """Marks and returns the rows with an unsound value, or `None` if it is known that none has.
+    ) -> Tensor:
+        """Marks and returns the rows with an unsound value.
 
         Args:
             values: `(num_envs, columns)`.
-            peak: Their `peak_of`.
             labels: The terms that the columns came from.
             widths: The columns of each term, if not one.
             among: The rows to mark. Others are only returned.
         """
-        if not values.numel() or (self._sim.may_wait and peak.item() < LIMIT):
-            return None
         unsound = ~(values.abs() < LIMIT)
         self._note(unsound if among is None else unsound & among.unsqueeze(1), labels, widths)
         return unsound.any(1)

@@ -23,6 +23,7 @@ from unilab.managers.base import ManagerBase
 from unilab.scene import EntityScene, Simulation
 from unilab.scene.authoring import declare_scene
 from unisim import Rows, resolve_rows
+from unisim.math import constant
 
 M = TypeVar("M", bound=ManagerBase[Any])
 
@@ -151,15 +152,14 @@ class ManagerBasedRlEnv(TorchEnv):
         """Advances every row by one control step, and resets those that end."""
         self._begin_step(action)
         self._simulate()
-        self._episode_length += 1
+        self._episode_length.add_(constant(1, self.device, torch.long))
         self.common_step_counter += 1
 
-        self.termination_manager.compute()
+        ended = self.termination_manager.compute()
         self.reward_buf = self.reward_manager.compute(self.step_dt)
         self.metrics_manager.compute()
         self._keep_final_observations()
-        self._end_diverged_rows()
-        self.reset_buf = ended = self.termination_manager.dones
+        self.reset_buf = ended = self._end_diverged_rows(ended)
 
         self.event_manager.apply("step")
         self.fusion.run("intervals", self._run_intervals)
@@ -256,7 +256,8 @@ class ManagerBasedRlEnv(TorchEnv):
         self.extras = {"log": {}}
         self.rng.begin_step()
         self.divergence.begin_step(self.action_manager.action)
-        action = action.detach().to(self.action_manager.action).contiguous()
+        if "actions" in self.fusion.compiles:  # A kernel takes one type and layout.
+            action = action.detach().to(self.action_manager.action).contiguous()
         self.fusion.run("actions", self._take_action, action)
 
     def _take_action(self, action: Tensor) -> dict[str, Tensor]:
@@ -284,19 +285,25 @@ class ManagerBasedRlEnv(TorchEnv):
         if groups and self.sim.may_have(rows):
             self.extras["final_obs"] = self.observation_manager.peek(groups, rows)
 
-    def _end_diverged_rows(self) -> None:
+    def _end_diverged_rows(self, ended: Tensor) -> Tensor:
+        """Returns `ended` with them added."""
         suspected = self.divergence.suspected
         self.extras["diverged"] = rows = self.divergence.take()
-        if suspected:
-            self.termination_manager.fail(rows)
-            self.reward_buf.masked_fill_(rows, 0)
+        if not suspected:
+            return ended
+        self.termination_manager.fail(rows)
+        self.reward_buf.masked_fill_(rows, 0)
+        return self.termination_manager.dones
 
     def _run_intervals(self) -> dict[str, Tensor]:
         self.event_manager.apply("interval")
         return {}
 
     def _run_commands(self, ended: Tensor) -> dict[str, Tensor]:
-        self.command_manager.compute(self.step_dt * ~ended if self.cfg.auto_reset else self.step_dt)
+        dt: float | Tensor = self.step_dt
+        if self.cfg.auto_reset:
+            dt = torch.where(ended, constant(0.0, self.device), constant(dt, self.device))
+        self.command_manager.compute(dt)
         return {}
 
     def _reset_rows(self, mask: Tensor, fused: bool = False) -> None:

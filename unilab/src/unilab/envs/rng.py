@@ -20,6 +20,7 @@ Distribution = Callable[..., Tensor]
 """Called as `(generator, count, *parameters)`, and gives `count` independent samples."""
 Request = tuple[Any, ...]
 
+_FLOAT_STEPS = 2**24
 _BLOCK_STEPS = 16
 _LARGEST_BLOCKED = 2**16
 """Numbers in one step's sample. Beyond this, the cost of a call no longer matters."""
@@ -180,8 +181,15 @@ def _empty(generator: torch.Generator, *shape: int, dtype: torch.dtype = torch.f
 def _uniform(
     generator: torch.Generator, count: int, low: float, high: float, *shape: int
 ) -> Tensor:
-    values = _empty(generator, count, *shape)
-    return values.fill_(low) if low == high else values.uniform_(low, high, generator=generator)
+    size = count * math.prod(shape)
+    if low == high:
+        return _empty(generator, count, *shape).fill_(low)
+    if generator.device.type != "cpu":
+        return _empty(generator, count, *shape).uniform_(low, high, generator=generator)
+    # Two numbers from each random integer take under half the time of `uniform_` on a CPU.
+    words = _empty(generator, (size + 1) // 2, dtype=torch.long).random_(generator=generator)
+    steps = words.view(torch.int32)[:size].bitwise_and_(_FLOAT_STEPS - 1).float()
+    return steps.mul_((high - low) / _FLOAT_STEPS).add_(low).view(count, *shape)
 
 
 def _normal(generator: torch.Generator, count: int, mean: float, std: float, *shape: int) -> Tensor:

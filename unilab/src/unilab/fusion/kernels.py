@@ -16,9 +16,11 @@ TURN_OFF = "turn fusion off with env.fusion.mode=plain"
 
 # The engine's threads need every core, and these loops are too short to share out.
 _OPTIONS = {"cpp.threads": 1, "compile_threads": 1, "alignment_asserts": False}
-# Our products of quaternions are small matmuls, each of which would end a kernel.
+# Our rotations and sums are small matmuls, each of which would end a kernel.
 _INLINED: dict[Any, Any] = {
     torch.ops.aten.mm.default: lambda a, b: (a.unsqueeze(2) * b).sum(1),
+    torch.ops.aten.bmm.default: lambda a, b: (a.unsqueeze(3) * b.unsqueeze(1)).sum(2),
+    torch.ops.aten.mv.default: lambda a, b: (a * b).sum(1),
     torch.ops.aten.addmm.default: lambda c, a, b: c + (a.unsqueeze(2) * b).sum(1),
 }
 _compiled: dict[Any, Callable[..., Any]] = {}

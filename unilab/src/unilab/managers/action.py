@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -93,19 +93,21 @@ class ActionManager(ManagerBase[ActionTermCfg]):
         self.prev_prev_action.copy_(self.prev_action)
         self.prev_action.copy_(self.action)
         self.action.copy_(action)
-        parts = self.action.clone().split(self.action_term_dim, dim=1)
+        parts: Sequence[Tensor] = [self.action.clone()]
+        if len(self._objects) != 1:
+            parts = parts[0].split(self.action_term_dim, dim=1)
         for (name, term), part in zip(self._objects.items(), parts, strict=True):
-            self._env.rng.scope = self._label(name)
+            self._env.rng.scope = self._labels[name]
             term.process_actions(part)
 
     def apply_action(self) -> None:
         for name, term in self._objects.items():
-            self._env.rng.scope = self._label(name)
+            self._env.rng.scope = self._labels[name]
             term.apply_actions()
 
     def _build(self, name: str, cfg: ActionTermCfg) -> None:
         self._objects[name] = cfg.build(self._env)
 
     def _end_episode(self, mask: Tensor) -> Log:
-        self._history.masked_fill_(mask.view(-1, 1), 0)
+        self._history.masked_fill_(mask.unsqueeze(1), 0)
         return {}

@@ -65,6 +65,7 @@ class ManagerBase(Generic[C]):
         self._cfgs: dict[str, C] = {name: term for name, term in cfg.items() if term is not None}
         self._objects: dict[str, Any] = {}
         """The terms that have state, by name."""
+        self._labels = {name: self._label(name) for name in self._cfgs}
         for name, term in self._cfgs.items():
             with blaming(self._label(name)):
                 self._build(name, term)
@@ -128,7 +129,7 @@ class ManagerBase(Generic[C]):
 
     def _call(self, name: str, cfg: Any, *args: Any) -> Any:
         env = self._env
-        env.rng.scope = label = self._label(name)
+        env.rng.scope = label = self._labels[name]
         try:
             return cfg.func(env, *args, **cfg.params)
         except UnisimError as error:
@@ -136,9 +137,11 @@ class ManagerBase(Generic[C]):
 
     def _stack(self, names: Sequence[str], dtype: torch.dtype = torch.float32) -> Tensor:
         """Calls terms that give one value for each row. The result is `(terms, num_envs)`."""
-        values = [self._call(name, self._cfgs[name]) for name in names]
-        for name, value in zip(names, values, strict=True):
-            if not isinstance(value, Tensor) or value.shape != (self.num_envs,):
+        values, shape = [], (self.num_envs,)
+        for name in names:
+            value = self._call(name, self._cfgs[name])
+            values.append(value)
+            if not isinstance(value, Tensor) or value.shape != shape:
                 got = tuple(value.shape) if isinstance(value, Tensor) else type(value).__name__
                 raise ConfigError(
                     f"{self._label(name)} must return a tensor of shape ({self.num_envs},), one"
@@ -146,7 +149,8 @@ class ManagerBase(Generic[C]):
                 )
         if not values:
             return torch.zeros(0, self.num_envs, dtype=dtype, device=self.device)
-        return torch.stack(values).to(dtype)
+        stacked = torch.stack(values)
+        return stacked if stacked.dtype == dtype else stacked.to(dtype)
 
     def _by_term(self, values: Tensor) -> dict[str, Tensor]:
         """Views of `values`, whose first dimension runs over the terms."""

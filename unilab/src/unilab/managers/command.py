@@ -14,6 +14,7 @@ from unilab.config import Cfg, Range
 from unilab.managers.base import Log, ManagerBase, ManagerTermBase
 from unilab.rows import accepts_mask, call_on_rows, masked_mean
 from unisim import Rows
+from unisim.math import constant
 
 if TYPE_CHECKING:
     from unilab.envs import ManagerBasedRlEnv
@@ -69,7 +70,10 @@ class CommandTerm(ManagerTermBase, abc.ABC):
     def reset(self, env_ids: Rows = None) -> dict[str, Tensor]:
         """Draws commands for the rows, and returns their mean metrics."""
         mask = self._env.mask(env_ids)
-        means = {name: masked_mean(metric, mask) for name, metric in self.metrics.items()}
+        means = {}
+        if self.metrics:
+            stacked = torch.stack(list(self.metrics.values()))
+            means = dict(zip(self.metrics, masked_mean(stacked, mask).unbind(), strict=True))
         for value in (*self.metrics.values(), self.command_counter):
             value.masked_fill_(mask, 0)
         self._resample(mask)
@@ -83,8 +87,7 @@ class CommandTerm(ManagerTermBase, abc.ABC):
         rng = self._env.rng
         scope = rng.scope
         self._update_metrics()
-        self.time_left -= dt
-        due = self.time_left <= 0
+        due = self.time_left.sub_(dt) <= constant(0.0, self.device)
         if self._env.sim.may_have(due):
             rng.scope = f"{scope} due"
             self._resample(due)
@@ -95,7 +98,7 @@ class CommandTerm(ManagerTermBase, abc.ABC):
         duration = self._env.rng.uniform(*self.cfg.resampling_time_range)
         torch.where(mask, duration, self.time_left, out=self.time_left)
         call_on_rows(self._resample_command, mask)
-        self.command_counter += mask
+        self.command_counter.add_(mask)
 
 
 class CommandManager(ManagerBase[CommandTermCfg]):

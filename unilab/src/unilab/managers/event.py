@@ -14,6 +14,7 @@ from unilab.errors import ConfigError
 from unilab.managers.base import Log, ManagerBase, ManagerTermBaseCfg
 from unilab.rows import rows_for
 from unisim import Rows, When
+from unisim.math import constant
 
 if TYPE_CHECKING:
     from unilab.envs import ManagerBasedRlEnv
@@ -113,8 +114,8 @@ class EventManager(ManagerBase[EventTermCfg]):
 
     def _run_interval(self, name: str, cfg: EventTermCfg) -> None:
         timer = self._timers[name]
-        timer -= self._env.step_dt
-        due = timer < _DUE
+        timer.sub_(constant(self._env.step_dt, timer.device))
+        due = timer < constant(_DUE, timer.device)
         if not (due.any() if cfg.is_global_time else self._env.sim.may_have(due)):
             return
         torch.where(due, self._draw_interval(name, cfg, "due"), timer, out=timer)

@@ -163,8 +163,8 @@ class ObservationManager(ManagerBase[ObservationTermCfg]):
         else:
             results = self._evaluate(group, advance)
         flat = results["flat"]
-        if (unsound := self._screen(group, flat, results["peak"], among)) is not None:
-            flat.masked_fill_(unsound.unsqueeze(1), 0)
+        if not self._env.divergence.is_sound(results["peak"]):
+            flat.masked_fill_(self._screen(group, flat, among).unsqueeze(1), 0)
         return self._arrange(group, flat)
 
     def _arrange(self, group: str, flat: Tensor) -> Any:
@@ -178,12 +178,12 @@ class ObservationManager(ManagerBase[ObservationTermCfg]):
             return self._join(group, list(parts.values()))
         return {name: part.clone() for name, part in parts.items()}
 
-    def _screen(self, group: str, flat: Any, peak: Tensor, among: Tensor | None) -> Tensor | None:
+    def _screen(self, group: str, flat: Tensor, among: Tensor | None) -> Tensor:
         """The rows that may hold a value that would wreck a learner."""
         divergence, policy = self._env.divergence, self.groups[group].nan_policy
         widths = self._group_pipelines[group].widths
-        unsound = divergence.screen(flat, peak, self._labels_of[group], widths, among)
-        if unsound is not None and policy in ("warn", "error") and unsound.any():
+        unsound = divergence.screen(flat, self._labels_of[group], widths, among)
+        if policy in ("warn", "error") and unsound.any():
             rows = unsound.nonzero().flatten()[:8].tolist()
             message = (
                 f"{divergence.describe_causes()} gave a value that is not finite, in rows {rows}."

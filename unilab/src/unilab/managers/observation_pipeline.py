@@ -167,13 +167,13 @@ class GroupPipeline:
         if self._has_history:
             frame = _keep(self._history, self._stacked(frame), advance)
         if advance is not False:
-            self._age.add_(advance)
+            self._age.add_(constant(1, self._device, torch.long) if advance is True else advance)
         return frame
 
     def _stacked(self, frame: Tensor) -> Tensor:
         """The history with `frame` pushed in. An episode's first frame fills all of it."""
         stacked = torch.cat([self._history, frame], dim=1).index_select(1, self._shifted)
-        is_first = self._age == 0
+        is_first = self._age.logical_not()
         if not self._sim.may_wait:
             return torch.where(
                 is_first.unsqueeze(1), frame.index_select(1, self._repeated), stacked

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
@@ -31,7 +32,6 @@ class RewardManager(ManagerBase[RewardTermCfg]):
 
     def __init__(self, cfg: Mapping[str, RewardTermCfg | None], env: ManagerBasedRlEnv) -> None:
         super().__init__(cfg, env)
-        self._labels = tuple(map(self._label, self._cfgs))
         self._sums = torch.zeros(len(self._cfgs), self.num_envs, device=self.device)
         self.step_rewards = torch.zeros_like(self._sums)
         """`(terms, num_envs)`: each term's weighted share of the last reward."""
@@ -39,29 +39,31 @@ class RewardManager(ManagerBase[RewardTermCfg]):
     def compute(self, dt: float) -> Tensor:
         """The reward of each row. A row that has diverged, here or earlier, gets zero."""
         scale = dt if self._env.cfg.scale_rewards_by_dt else 1.0
-        weights = tuple(cfg.weight * scale for cfg in self._cfgs.values())
-        live = tuple(weight != 0 for weight in weights)
+        weights = tuple([(cfg.weight * scale,) for cfg in self._cfgs.values()])
+        live = tuple([name for name, cfg in self._cfgs.items() if cfg.weight != 0])
+        column = constant(weights, self.device) if weights else self._sums
         found = self._env.fusion.run(
-            "rewards", self._weigh, constant(weights, self.device), variant=live
+            "rewards", functools.partial(self._weigh, live), column, variant=live
         )
         self.step_rewards, reward, peak = found.values()
         divergence = self._env.divergence
-        divergence.screen(self.step_rewards.T, peak, self._labels)
+        if self._cfgs and not divergence.is_sound(peak):
+            divergence.screen(self.step_rewards.T, tuple(self._labels.values()))
         if divergence.suspected:
             reward = self.step_rewards.masked_fill_(divergence.pending, 0).sum(0)
         self._sums += self.step_rewards
         return reward
 
-    def _weigh(self, weights: Tensor) -> dict[str, Tensor]:
-        live = [i for i, cfg in enumerate(self._cfgs.values()) if cfg.weight != 0]
+    def _weigh(self, live: tuple[str, ...], weights: Tensor) -> dict[str, Tensor]:
         if fused := self._env.fusion.handwritten.get("rewards"):
-            values = torch.stack(fused(self._env))[index_of(live, self.device)]
+            by_name = dict(zip(self._cfgs, fused(self._env), strict=True))
+            values = torch.stack([by_name[name] for name in live]) if live else self._sums[:0]
         else:
-            values = self._stack([self.active_terms[i] for i in live])
-        if len(live) < len(weights):
+            values = self._stack(live)
+        if len(live) < len(self._cfgs):
             values, some = torch.zeros_like(self._sums), values
-            values[index_of(live, self.device)] = some
-        values = values * weights.view(-1, 1)
+            values[index_of([self.active_terms.index(name) for name in live], self.device)] = some
+        values = values * weights
         return {"terms": values, "reward": values.sum(0), "peak": peak_of(values)}
 
     @property
@@ -73,6 +75,8 @@ class RewardManager(ManagerBase[RewardTermCfg]):
         return self._by_term(self.step_rewards)
 
     def _end_episode(self, mask: Tensor) -> Log:
-        means = masked_mean(self._sums, mask) / (self._env.max_episode_length_s or 1.0)
+        means = masked_mean(self._sums, mask) / constant(
+            self._env.max_episode_length_s or 1.0, self.device
+        )
         self._sums.masked_fill_(mask, 0)
         return self._log("Episode_Reward", means)

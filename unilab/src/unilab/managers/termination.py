@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -57,10 +58,20 @@ class TerminationManager(ManagerBase[TerminationTermCfg]):
 
     def _evaluate(self) -> dict[str, Tensor]:
         fired = self._stack(self.active_terms, torch.bool)
-        late = failed = torch.zeros_like(self.terminated)
-        for cfg, rows in zip(self._cfgs.values(), fired, strict=True):
-            late, failed = (late | rows, failed) if cfg.time_out else (late, failed | rows)
-        return {"fired": fired, "time_outs": late, "terminated": failed, "dones": late | failed}
+        each = fired.unbind()
+        time_outs, terminated = self._any_of(each, True), self._any_of(each, False)
+        dones = time_outs | terminated
+        return {"fired": fired, "time_outs": time_outs, "terminated": terminated, "dones": dones}
+
+    def _any_of(self, fired: Sequence[Tensor], time_out: bool) -> Tensor:
+        chosen = [
+            rows
+            for cfg, rows in zip(self._cfgs.values(), fired, strict=True)
+            if cfg.time_out == time_out
+        ]
+        if not chosen:
+            return torch.zeros_like(self.terminated)
+        return functools.reduce(torch.bitwise_or, chosen) if len(chosen) > 1 else chosen[0].clone()
 
     def fail(self, mask: Tensor) -> None:
         """Ends rows as failures, whatever the terms said."""

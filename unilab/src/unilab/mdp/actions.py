@@ -15,7 +15,7 @@ from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
 from unilab.managers import ActionTerm, ActionTermCfg
 from unilab.managers.action import once_per_step
-from unilab.rows import accepts_mask, index_of
+from unilab.rows import accepts_mask, assign, index_of, select
 from unilab.scene.patterns import match_names, match_values
 from unisim import Rows
 
@@ -127,8 +127,8 @@ class JointAction(ActionTerm):
     def apply_actions(self) -> None:
         data, target = self._entity.data, self._processed
         if self.cfg.control == "position":
-            target = target - data.encoder_bias[:, self._joints]
-        data.target(self.cfg.control)[:, self._joints] = target
+            target = target - select(data.encoder_bias, self._joints)
+        assign(data.target(self.cfg.control), self._joints, target)
 
     @accepts_mask
     def reset(self, env_ids: Rows = None) -> None:

@@ -4,15 +4,21 @@ from __future__ import annotations
 
 from typing import Literal
 
+import torch
 from torch import Tensor
 
 from unilab.config import Range
 from unilab.envs import ManagerBasedRlEnv
+from unilab.envs.rng import Bounds, uniform_within
 from unilab.errors import ConfigError
 from unilab.scene import SceneEntityCfg
+from unisim.math import constant, quat_from_euler_xyz
 
 ROBOT = SceneEntityCfg("robot")
 """The default `asset_cfg`: all of the entity named `robot`."""
+
+XY, Z = (1, 1, 0), (0, 0, 1)
+"""Weights that choose components of a vector."""
 
 _AXES = ("x", "y", "z", "roll", "pitch", "yaw")
 AxisRanges = dict[Literal["x", "y", "z", "roll", "pitch", "yaw"], Range]
@@ -21,8 +27,50 @@ AxisRanges = dict[Literal["x", "y", "z", "roll", "pitch", "yaw"], Range]
 
 def draw_axes(env: ManagerBasedRlEnv, ranges: AxisRanges | None) -> Tensor:
     """`(num_envs, 6)`, uniform within `ranges`."""
+    return env.rng.sample(uniform_within, 6, _bounds(ranges))
+
+
+def sample_pose(env: ManagerBasedRlEnv, ranges: AxisRanges | None) -> tuple[Tensor, Tensor]:
+    """What `draw_axes` would give, as a position and a quaternion."""
+    position, quat = env.rng.sample(_poses, 7, _bounds(ranges)).split_with_sizes((3, 4), dim=1)
+    return position, quat
+
+
+def _bounds(ranges: AxisRanges | None) -> Bounds:
     given: dict = ranges or {}
-    return env.rng.within([given.get(axis, (0, 0)) for axis in _AXES])
+    return tuple([tuple(given.get(axis, (0, 0))) for axis in _AXES])
+
+
+def _poses(generator: torch.Generator, count: int, bounds: Bounds) -> Tensor:
+    axes = uniform_within(generator, count, bounds)
+    return torch.cat([axes[:, :3], quat_from_euler_xyz(*axes[:, 3:].unbind(1))], dim=1)
+
+
+def weighted_sum(values: Tensor, weights: float | tuple[float, ...] = 1.0) -> Tensor:
+    """The sum over the columns of `(num_envs, columns)`, with a weight for all or for each."""
+    if not isinstance(weights, tuple):
+        weights = (weights,) * values.shape[1]
+    return torch.mv(values, constant(weights, values.device, values.dtype))
+
+
+def sum_of_squares(values: Tensor, weights: float | tuple[float, ...] = 1.0) -> Tensor:
+    return weighted_sum(values * values, weights)
+
+
+def gaussian(error: Tensor, std: float, columns: tuple[int, ...] | None = None) -> Tensor:
+    """`exp(-|error|^2 / std^2)` of `(num_envs, width)`. `columns` has a 1 for each that counts."""
+    weight = -1 / std**2
+    weights = weight if columns is None else tuple([weight * counts for counts in columns])
+    return sum_of_squares(error, weights).exp_()
+
+
+def twist_of(env: ManagerBasedRlEnv, name: str, needed: int = 3) -> Tensor:
+    """A velocity command as `(num_envs, 3)`, of which the caller reads `needed` columns."""
+    command = command_of(env, name)
+    width = command.shape[1]
+    if width < needed:
+        raise ConfigError(f"It needs {needed} numbers of the command '{name}', which has {width}.")
+    return command if width == 3 else torch.nn.functional.pad(command, (0, 3 - width))
 
 
 def command_of(env: ManagerBasedRlEnv, name: str) -> Tensor:

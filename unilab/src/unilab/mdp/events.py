@@ -11,11 +11,11 @@ from unilab.config import Range
 from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
 from unilab.managers import EventTermCfg, requires_model_fields
-from unilab.mdp.common import ROBOT, AxisRanges, draw_axes
+from unilab.mdp.common import ROBOT, AxisRanges, draw_axes, sample_pose
 from unilab.rows import accepts_mask, select
 from unilab.scene import Entity, SceneEntityCfg
 from unisim import Rows
-from unisim.math import quat_from_euler_xyz, quat_mul
+from unisim.math import quat_mul
 
 
 def _place(env: ManagerBasedRlEnv, entity: Entity, mask: Tensor, pos: Tensor, quat: Tensor) -> None:
@@ -50,13 +50,13 @@ def reset_root_state_uniform(
 ) -> None:
     """The default root state at the row's origin, plus uniform offsets."""
     entity, mask = env.scene.entity(asset_cfg.name), env.mask(env_ids)
-    default, offset = entity.data.default_root_state, draw_axes(env, pose_range)
-    quat = quat_mul(default[:, 3:7], quat_from_euler_xyz(*offset[:, 3:].unbind(1)))
-    _place(env, entity, mask, default[:, :3] + offset[:, :3], quat)
+    position, quat, velocity = entity.data.default_root_state.split_with_sizes((3, 4, 6), dim=1)
+    shift, turn = sample_pose(env, pose_range)
+    _place(env, entity, mask, position + shift, quat_mul(quat, turn))
+    if velocity_range:
+        velocity = velocity + draw_axes(env, velocity_range)
     if velocity_range or not entity.is_mocap:
-        entity.write_root_link_velocity_to_sim(
-            default[:, 7:] + draw_axes(env, velocity_range), mask
-        )
+        entity.write_root_link_velocity_to_sim(velocity, mask)
 
 
 @accepts_mask
@@ -72,7 +72,9 @@ def reset_joints_by_offset(
     data, shape = entity.data, (entity.num_joints,)
     position = data.default_joint_pos + env.rng.uniform(*position_range, shape)
     position = position.clamp(*data.soft_joint_pos_limits.unbind(-1))
-    velocity = data.default_joint_vel + env.rng.uniform(*velocity_range, shape)
+    velocity = data.default_joint_vel
+    if any(velocity_range):
+        velocity = velocity + env.rng.uniform(*velocity_range, shape)
     entity.write_joint_state_to_sim(
         select(position, ids), select(velocity, ids), ids, env.mask(env_ids)
     )
@@ -88,7 +90,9 @@ def push_by_setting_velocity(
 ) -> None:
     """Adds a uniform draw to the root's velocity, in the world frame."""
     entity = env.scene.entity(asset_cfg.name)
-    velocity = entity.data.root_link_vel_w + draw_axes(env, velocity_range)
+    shared = entity.data.shared
+    velocity = torch.cat([shared.root_lin_vel_w, shared.root_ang_vel_w], dim=1)
+    velocity.add_(draw_axes(env, velocity_range))
     entity.write_root_link_velocity_to_sim(velocity, env.mask(env_ids))
 
 

@@ -6,14 +6,13 @@ import torch
 from torch import Tensor
 
 from unilab.envs import ManagerBasedRlEnv
-from unilab.mdp.common import draw_axes
+from unilab.mdp.common import sample_pose
 from unilab.mdp.rewards import action_rate_l2, is_terminated
 from unisim.math import (
     matrix_from_quat,
     quat_apply_inverse,
     quat_conjugate,
     quat_error_magnitude,
-    quat_from_euler_xyz,
     quat_mul,
     yaw_quat,
 )
@@ -26,8 +25,8 @@ def fused_walking_reset(env: ManagerBasedRlEnv, mask: Tensor) -> None:
     data, root = robot.data, robot.data.default_root_state
 
     rng.scope = "Event 'reset_base'"
-    offset = draw_axes(env, base["pose_range"])
-    quat = quat_mul(root[:, 3:7], quat_from_euler_xyz(*offset[:, 3:].unbind(1)))
+    shift, turn = sample_pose(env, base["pose_range"])
+    quat = quat_mul(root[:, 3:7], turn)
     spin = quat_apply_inverse(quat, root[:, 10:])
 
     rng.scope, shape = "Event 'reset_joints'", (robot.num_joints,)
@@ -37,7 +36,7 @@ def fused_walking_reset(env: ManagerBasedRlEnv, mask: Tensor) -> None:
     velocity = data.default_joint_vel + rng.uniform(slow, fast, shape)
 
     info, write = robot.info, env.sim.transaction.write
-    qpos = torch.cat([root[:, :3] + offset[:, :3] + env.scene.env_origins, quat, position], dim=1)
+    qpos = torch.cat([root[:, :3] + shift + env.scene.env_origins, quat, position], dim=1)
     write("qpos", mask, qpos, slice(info.root_qpos.start, info.joint_qpos.stop))
     qvel = torch.cat([root[:, 7:10], spin, velocity], dim=1)
     write("qvel", mask, qvel, slice(info.root_qvel.start, info.joint_qvel.stop))

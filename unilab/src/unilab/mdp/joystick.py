@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import torch
 from torch import Tensor
 
 from unilab.config import Positive
 from unilab.envs import ManagerBasedRlEnv
-from unilab.mdp.common import ROBOT, command_of
+from unilab.mdp.common import ROBOT, XY, Z, sum_of_squares, twist_of, weighted_sum
 from unilab.scene import SceneEntityCfg
+from unisim.math import constant
 
 
 def follow_linear_velocity(
@@ -18,14 +18,15 @@ def follow_linear_velocity(
 
     Unlike a Gaussian, it has a slope both near the command and far from it.
     """
-    velocity = env.scene.entity(asset_cfg.name).data.root_link_lin_vel_b
-    error = velocity[:, :2] - command_of(env, command_name)[:, :2]
-    return torch.exp(error.norm(dim=1) / -scale)
+    velocity = env.scene.entity(asset_cfg.name).data.shared.root_lin_vel_b
+    error = sum_of_squares(velocity - twist_of(env, command_name, 2), XY).sqrt_()
+    return error.div_(constant(-scale, env.device)).exp_()
 
 
 def follow_yaw_rate(
     env: ManagerBasedRlEnv, scale: Positive, command_name: str, asset_cfg: SceneEntityCfg = ROBOT
 ) -> Tensor:
     """`exp(-error / scale)` of the turning rate, in rad/s."""
-    rate = env.scene.entity(asset_cfg.name).data.root_link_ang_vel_b[:, 2]
-    return torch.exp((rate - command_of(env, command_name)[:, 2]).abs() / -scale)
+    rate = env.scene.entity(asset_cfg.name).data.shared.root_ang_vel_b
+    error = weighted_sum(rate - twist_of(env, command_name), Z).abs_()
+    return error.div_(constant(-scale, env.device)).exp_()

@@ -17,7 +17,7 @@ from unilab.errors import ConfigError
 from unilab.files import anchor
 from unilab.managers import CommandTerm, CommandTermCfg
 from unilab.mdp.actions import JointAction, JointActionCfg
-from unilab.mdp.common import AxisRanges, draw_axes
+from unilab.mdp.common import AxisRanges, draw_axes, sample_pose
 from unilab.motion import MotionLoader, Skeleton
 from unilab.rows import accepts_mask, select
 from unisim import Rows, suggest
@@ -25,7 +25,6 @@ from unisim.math import (
     quat_apply,
     quat_conjugate,
     quat_error_magnitude,
-    quat_from_euler_xyz,
     quat_mul,
     yaw_quat,
 )
@@ -206,10 +205,11 @@ class MotionCommand(CommandTerm):
     def _resample_command(self, env_ids: Tensor) -> None:
         env, cfg, clip, mask = self._env, self.cfg, self.clip, self._env.mask(env_ids)
         frames = torch.where(mask, self._draw_frames(), self.time_steps, out=self.time_steps)
-        shift, kick = draw_axes(env, cfg.pose_range), draw_axes(env, cfg.velocity_range)
+        shift, turn = sample_pose(env, cfg.pose_range)
+        kick = draw_axes(env, cfg.velocity_range)
         root = [
-            clip.body_pos_w[frames, 0] + env.scene.env_origins + shift[:, :3],
-            quat_mul(quat_from_euler_xyz(*shift[:, 3:].unbind(1)), clip.body_quat_w[frames, 0]),
+            clip.body_pos_w[frames, 0] + env.scene.env_origins + shift,
+            quat_mul(turn, clip.body_quat_w[frames, 0]),
             clip.body_lin_vel_w[frames, 0] + kick[:, :3],
             clip.body_ang_vel_w[frames, 0] + kick[:, 3:],
         ]

@@ -11,7 +11,7 @@ from unilab.config import Positive
 from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
 from unilab.managers import RewardTermCfg
-from unilab.mdp.common import ROBOT
+from unilab.mdp.common import ROBOT, XY, Z, sum_of_squares
 from unilab.rows import select
 from unilab.scene import SceneEntityCfg
 from unilab.scene.patterns import match_values
@@ -30,27 +30,27 @@ def is_terminated(env: ManagerBasedRlEnv) -> Tensor:
 def joint_torques_l2(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
     """Squared actuator forces, of the last substep."""
     force = env.scene.entity(asset_cfg.name).data.actuator_force
-    return select(force, asset_cfg.actuator_ids).square().sum(1)
+    return sum_of_squares(select(force, asset_cfg.actuator_ids))
 
 
 def joint_vel_l2(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
     """Squared joint velocities."""
-    return (
-        select(env.scene.entity(asset_cfg.name).data.joint_vel, asset_cfg.joint_ids).square().sum(1)
-    )
+    velocity = env.scene.entity(asset_cfg.name).data.shared.joint_vel
+    return sum_of_squares(select(velocity, asset_cfg.joint_ids))
 
 
 def joint_acc_l2(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
     """Squared joint accelerations, of the last substep."""
-    return (
-        select(env.scene.entity(asset_cfg.name).data.joint_acc, asset_cfg.joint_ids).square().sum(1)
-    )
+    acceleration = env.scene.entity(asset_cfg.name).data.joint_acc
+    return sum_of_squares(select(acceleration, asset_cfg.joint_ids))
 
 
 def joint_deviation_l2(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
     """Squared distance of the joints from their default pose."""
     data = env.scene.entity(asset_cfg.name).data
-    return select(data.joint_pos - data.default_joint_pos, asset_cfg.joint_ids).square().sum(1)
+    return sum_of_squares(
+        select(data.shared.joint_pos - data.default_joint_pos, asset_cfg.joint_ids)
+    )
 
 
 class posture:
@@ -72,26 +72,28 @@ class posture:
         self, env: ManagerBasedRlEnv, std: dict[str, Positive], asset_cfg: SceneEntityCfg = ROBOT
     ) -> Tensor:
         data = env.scene.entity(asset_cfg.name).data
-        error = select(data.joint_pos - data.default_joint_pos, asset_cfg.joint_ids) / self.std
-        return (-error.square().mean(1)).exp()
+        error = select(data.shared.joint_pos - data.default_joint_pos, asset_cfg.joint_ids)
+        return sum_of_squares(error / self.std, -1 / error.shape[1]).exp_()
 
 
 def electrical_power_cost(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
     """The watts that the actuators put into the joints. Braking earns nothing back."""
     data = env.scene.entity(asset_cfg.name).data
-    return select(data.qfrc_actuator * data.joint_vel, asset_cfg.joint_ids).clamp(min=0).sum(1)
+    return (
+        select(data.qfrc_actuator * data.shared.joint_vel, asset_cfg.joint_ids).clamp(min=0).sum(1)
+    )
 
 
 def joint_pos_limits(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
     """How far the joints are beyond their soft limits."""
     data = env.scene.entity(asset_cfg.name).data
-    position, (low, high) = data.joint_pos, data.soft_joint_pos_limits.unbind(-1)
+    position, (low, high) = data.shared.joint_pos, data.soft_joint_pos_limits.unbind(-1)
     return select((position - position.clamp(low, high)).abs(), asset_cfg.joint_ids).sum(1)
 
 
 def action_rate_l2(env: ManagerBasedRlEnv) -> Tensor:
     """The squared change of the raw action in the last step."""
-    return (env.action_manager.action - env.action_manager.prev_action).square().sum(1)
+    return sum_of_squares(env.action_manager.action - env.action_manager.prev_action)
 
 
 def _action_acceleration(env: ManagerBasedRlEnv) -> Tensor:
@@ -101,7 +103,7 @@ def _action_acceleration(env: ManagerBasedRlEnv) -> Tensor:
 
 def action_acc_l2(env: ManagerBasedRlEnv) -> Tensor:
     """The squared second difference of the raw action."""
-    return _action_acceleration(env).square().sum(1)
+    return sum_of_squares(_action_acceleration(env))
 
 
 def mean_action_acc(env: ManagerBasedRlEnv) -> Tensor:
@@ -111,14 +113,14 @@ def mean_action_acc(env: ManagerBasedRlEnv) -> Tensor:
 
 def flat_orientation_l2(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
     """The squared sine of the root's tilt."""
-    return env.scene.entity(asset_cfg.name).data.projected_gravity_b[:, :2].square().sum(1)
+    return sum_of_squares(env.scene.entity(asset_cfg.name).data.shared.projected_gravity_b, XY)
 
 
 def lin_vel_z_l2(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
     """The root's squared speed along its own vertical."""
-    return env.scene.entity(asset_cfg.name).data.root_link_lin_vel_b[:, 2].square()
+    return sum_of_squares(env.scene.entity(asset_cfg.name).data.shared.root_lin_vel_b, Z)
 
 
 def ang_vel_xy_l2(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
     """The root's squared rate of roll and pitch."""
-    return env.scene.entity(asset_cfg.name).data.root_link_ang_vel_b[:, :2].square().sum(1)
+    return sum_of_squares(env.scene.entity(asset_cfg.name).data.shared.root_ang_vel_b, XY)

@@ -10,14 +10,15 @@ from torch import Tensor
 
 from unilab.config import Cfg, Positive, Probability, Range
 from unilab.envs import ManagerBasedRlEnv
+from unilab.envs.rng import Bounds, uniform_within
 from unilab.errors import ConfigError
 from unilab.managers import CommandTerm, CommandTermCfg
-from unilab.mdp.common import ROBOT, command_of
+from unilab.mdp.common import ROBOT, XY, Z, gaussian, sum_of_squares, twist_of, weighted_sum
 from unilab.mdp.odometer import Odometer
 from unilab.rows import accepts_mask
 from unilab.scene import SceneEntityCfg
 from unisim import Rows
-from unisim.math import wrap_to_pi
+from unisim.math import constant, wrap_to_pi
 
 
 @dataclass(kw_only=True)
@@ -99,24 +100,22 @@ class UniformVelocityCommand(CommandTerm):
             self.odometer.update(self.vel_command_b, self._env.step_dt)
 
     def _update_metrics(self) -> None:
-        command, data = self.vel_command_b, self._data
-        linear = (command[:, :2] - data.root_link_lin_vel_b[:, :2]).square().sum(1).sqrt()
-        turning = (command[:, 2] - data.root_link_ang_vel_b[:, 2]).abs()
-        self._steps += 1
-        share = self._steps.reciprocal()
+        command, root = self.vel_command_b, self._data.shared
+        linear = sum_of_squares(command - root.root_lin_vel_b, XY).sqrt_()
+        turning = weighted_sum(command - root.root_ang_vel_b, Z).abs_()
+        one = constant(1.0, self.device)
+        share = one / self._steps.add_(one)
         self.metrics["error_vel_xy"].lerp_(linear, share)
         self.metrics["error_vel_yaw"].lerp_(turning, share)
 
     @accepts_mask
     def _resample_command(self, env_ids: Tensor) -> None:
         cfg, ranges, mask = self.cfg, self.cfg.ranges, self._env.mask(env_ids)
-        bounds = (ranges.lin_vel_x, ranges.lin_vel_y, ranges.ang_vel_z, (0, 1))
-        draw = self._env.rng.within(bounds)
-        moving = draw[:, 3] >= cfg.rel_standing_envs
-        command = draw[:, :3] * moving.unsqueeze(1)
+        bounds = tuple(map(tuple, (ranges.lin_vel_x, ranges.lin_vel_y, ranges.ang_vel_z)))
+        command = self._env.rng.sample(_velocities, 4, bounds, cfg.rel_standing_envs)
         torch.where(mask.unsqueeze(1), command, self.vel_command_b, out=self.vel_command_b)
         if cfg.heading_command and ranges.heading is not None:
-            steers = moving & (self._env.rng.uniform(0, 1) < cfg.rel_heading_envs)
+            steers = command.any(1) & (self._env.rng.uniform(0, 1) < cfg.rel_heading_envs)
             heading = self._env.rng.uniform(*ranges.heading)
             torch.where(mask, steers, self.is_heading_env, out=self.is_heading_env)
             torch.where(mask, heading, self.heading_target, out=self.heading_target)
@@ -130,21 +129,26 @@ class UniformVelocityCommand(CommandTerm):
             torch.where(self.is_heading_env & self._env.mask(env_ids), rate, turn, out=turn)
 
 
+def _velocities(generator: torch.Generator, count: int, bounds: Bounds, standing: float) -> Tensor:
+    """Uniform within `bounds`, but zero with the probability `standing`."""
+    samples = uniform_within(generator, count, (*bounds, (0, 1)))
+    return samples[:, :3] * (samples[:, 3:] >= standing)
+
+
 def track_linear_velocity(
     env: ManagerBasedRlEnv, std: Positive, command_name: str, asset_cfg: SceneEntityCfg = ROBOT
 ) -> Tensor:
-    """One at the commanded ground velocity with no vertical speed, and falling off as a bell."""
-    error = env.scene.entity(asset_cfg.name).data.root_link_lin_vel_b
-    error[:, :2] -= command_of(env, command_name)[:, :2]
-    return torch.exp(error.square().sum(1) / -(std**2))
+    """One at the commanded ground velocity with no vertical speed, falling off as a Gaussian."""
+    velocity = env.scene.entity(asset_cfg.name).data.shared.root_lin_vel_b
+    return gaussian(velocity - twist_of(env, command_name, 2) * constant(XY, env.device), std)
 
 
 def track_yaw_rate(
     env: ManagerBasedRlEnv, std: Positive, command_name: str, asset_cfg: SceneEntityCfg = ROBOT
 ) -> Tensor:
-    """One at the commanded turning rate, and falling off as a bell."""
-    rate = env.scene.entity(asset_cfg.name).data.root_link_ang_vel_b[:, 2]
-    return torch.exp((rate - command_of(env, command_name)[:, 2]).square() / -(std**2))
+    """One at the commanded turning rate, and falling off as a Gaussian."""
+    rate = env.scene.entity(asset_cfg.name).data.shared.root_ang_vel_b
+    return gaussian(rate - twist_of(env, command_name), std, Z)
 
 
 @dataclass(kw_only=True)

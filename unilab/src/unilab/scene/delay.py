@@ -37,7 +37,7 @@ class DelayLine:
     def __call__(self, target: Tensor, substeps: int) -> Tensor:
         """What arrives in each of the next substeps, if `target` is sent in all of them."""
         cfg, sent = self._cfg, target.unsqueeze(1)
-        is_first = self._age == 0
+        is_first = self._age.logical_not()
         past = torch.where(is_first.unsqueeze(2), sent, self._past)
         timeline = torch.cat([past, *[sent] * substeps], dim=1)
         self._past.copy_(timeline[:, substeps:])
@@ -45,7 +45,7 @@ class DelayLine:
         if cfg.delay_hold_prob == 1 or cfg.delay_min_lag == cfg.delay_max_lag:
             self._resample_lag(is_first)
             lags = self._lag.gather(1, self._owners).unsqueeze(1)
-            self._age.add_(substeps)
+            self._age.add_(constant(substeps, target.device, torch.long))
         else:
             lags = torch.stack([self._next_lag() for _ in range(substeps)], dim=1)
         newest = tuple((cfg.delay_max_lag + i,) for i in range(substeps))

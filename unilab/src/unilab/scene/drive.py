@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from unilab.rows import index_of, select
+from unilab.rows import assign, index_of, select
 from unilab.scene.actuators import Actuator
 from unilab.scene.delay import DelayLine
 from unisim.math import constant
@@ -75,7 +75,7 @@ class _PassThrough:
 
     def write(self, ctrl: Tensor) -> None:
         values = select(self._data.target(self._control), self._joints)
-        ctrl[:, self._columns] = values if self._gear is None else values * self._gear
+        assign(ctrl, self._columns, values if self._gear is None else values * self._gear)
 
 
 def _delay_settings(actuator: Actuator) -> Hashable:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any, ClassVar, cast
 
 import torch
 from torch import Tensor
 
 from unilab.config.state import load_state, save_state
+from unilab.scene.shared_state import SharedState
 from unilab.scene.simulation import Simulation
 from unisim import EntityInfo
-from unisim.math import cross, matrix_from_quat, quat_apply, quat_apply_inverse, quat_mul
+from unisim.math import cross, quat_apply, quat_mul
 
 _PARTS = {"pose": ("pos", "quat"), "vel": ("lin_vel", "ang_vel")}
 
@@ -26,6 +26,10 @@ def _frames(kind: str, part: str) -> Tensor:
         return torch.cat([data._frame_view(kind, p) for p in _PARTS[part]], dim=-1)
 
     return cast(Tensor, property(read))
+
+
+def _copied(name: str) -> Tensor:
+    return cast(Tensor, property(lambda data: getattr(data.shared, name).clone()))
 
 
 def _joined(*names: str) -> Tensor:
@@ -58,9 +62,8 @@ class EntityData:
     def __init__(self, sim: Simulation, info: EntityInfo, soft_limit_factor: float) -> None:
         backend = sim.backend
         self._backend, self._transaction, self._info = backend, sim.transaction, info
-        self._floats = info.mobility == "floating"
-        self._cache: dict[str, Tensor] = {}
-        self._cached_version = -1
+        self.shared = SharedState(sim, info)
+        """For built-in terms, which neither edit nor keep what they read."""
         self._root_iquat = backend.get_model_constant("body_iquat")[:, info.bodies[0]]
 
         default = backend.get_entity_default_state(info.name)
@@ -99,30 +102,10 @@ class EntityData:
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
         load_state(self, state, self._backend.device)
 
-    def _cached(self, name: str, compute: Callable[[], Tensor]) -> Tensor:
-        if self._cached_version != self._transaction.version:
-            self._cache, self._cached_version = {}, self._transaction.version
-        if name not in self._cache:
-            self._cache[name] = compute()
-        return self._cache[name]
-
     def _frame_view(self, kind: str, part: str) -> Tensor:
         info = self._info
         ids = info.sites if kind == "site" else info.geoms if kind == "geom" else info.bodies
         return self._backend.get_view(f"{kind}_{part}")[:, ids.start : ids.stop]
-
-    def _root(self, part: str, field: str, start: int, stop: int) -> Tensor:
-        """A view of a floating root's coordinates, or else of the root body's `part`."""
-        if not self._floats:
-            return self._frame_view("body", part)[:, 0]
-        first = (self._info.root_qpos if field == "qpos" else self._info.root_qvel).start
-        return self._transaction.read(field)[:, first + start : first + stop]
-
-    def _rotation(self) -> Tensor:
-        return self._cached("rotation", lambda: matrix_from_quat(self._root("quat", "qpos", 3, 7)))
-
-    def _to_base(self, vector: Tensor) -> Tensor:
-        return quat_apply_inverse(self._root("quat", "qpos", 3, 7), vector)
 
     def _com_offset_w(self) -> Tensor:
         offset = self._transaction.read("body_ipos")[:, self._info.bodies[0]]
@@ -130,44 +113,20 @@ class EntityData:
 
     # The root.
 
-    @property
-    def root_link_pos_w(self) -> Tensor:
-        return self._root("pos", "qpos", 0, 3).clone()
-
-    @property
-    def root_link_quat_w(self) -> Tensor:
-        return self._root("quat", "qpos", 3, 7).clone()
-
-    @property
-    def root_link_lin_vel_w(self) -> Tensor:
-        return self._root("lin_vel", "qvel", 0, 3).clone()
-
-    @property
-    def root_link_ang_vel_w(self) -> Tensor:
-        spin = self._root("ang_vel", "qvel", 3, 6)
-        return quat_apply(self._root("quat", "qpos", 3, 7), spin) if self._floats else spin.clone()
-
-    @property
-    def root_link_lin_vel_b(self) -> Tensor:
-        return self._cached(
-            "lin_vel_b", lambda: self._to_base(self._root("lin_vel", "qvel", 0, 3))
-        ).clone()
-
-    @property
-    def root_link_ang_vel_b(self) -> Tensor:
-        spin = self._root("ang_vel", "qvel", 3, 6)
-        return spin.clone() if self._floats else self._to_base(spin)
+    root_link_pos_w, root_link_quat_w = _copied("root_pos_w"), _copied("root_quat_w")
+    root_link_lin_vel_w, root_link_lin_vel_b = _copied("root_lin_vel_w"), _copied("root_lin_vel_b")
+    root_link_ang_vel_w, root_link_ang_vel_b = _copied("root_ang_vel_w"), _copied("root_ang_vel_b")
 
     @property
     def projected_gravity_b(self) -> Tensor:
         """The world's downward direction, of unit length."""
-        return -self._rotation()[:, 2]
+        return self.shared.projected_gravity_b.clone()
 
     @property
     def heading_w(self) -> Tensor:
         """The root's yaw, in radians."""
-        rotation = self._rotation()
-        return torch.atan2(rotation[:, 1, 0], rotation[:, 0, 0])
+        rotation = self.shared.root_rotation
+        return torch.atan2(rotation[:, 3], rotation[:, 0])
 
     @property
     def root_com_pos_w(self) -> Tensor:
@@ -183,7 +142,7 @@ class EntityData:
 
     @property
     def root_com_lin_vel_b(self) -> Tensor:
-        return self._to_base(self.root_com_lin_vel_w)
+        return self.shared.to_base(self.root_com_lin_vel_w)
 
     root_com_ang_vel_w = _joined("root_link_ang_vel_w")
     root_com_ang_vel_b = _joined("root_link_ang_vel_b")
@@ -225,16 +184,16 @@ class EntityData:
 
     @property
     def joint_pos(self) -> Tensor:
-        return self._transaction.read("qpos")[:, self._info.joint_qpos].clone()
+        return self.shared.joint_pos.clone()
 
     @property
     def joint_pos_biased(self) -> Tensor:
         """What the encoders read."""
-        return self.joint_pos + self.encoder_bias
+        return self.shared.joint_pos + self.encoder_bias
 
     @property
     def joint_vel(self) -> Tensor:
-        return self._transaction.read("qvel")[:, self._info.joint_qvel].clone()
+        return self.shared.joint_vel.clone()
 
     @property
     def joint_acc(self) -> Tensor:

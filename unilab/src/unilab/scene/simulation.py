@@ -63,7 +63,10 @@ class Simulation:
 
     def may_have(self, mask: Tensor) -> bool:
         """False only if `mask` is known to be empty."""
-        return not self.may_wait or bool(mask.any())
+        if not self.may_wait:
+            return True
+        # A list is read with no operation, which is quicker than two for a few thousand values.
+        return any(mask.tolist()) if mask.ndim == 1 else bool(mask.any())
 
     def materialize(self) -> None:
         self.backend.materialize()
