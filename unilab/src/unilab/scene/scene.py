@@ -22,12 +22,6 @@ from unisim import SensorView, suggest
 if TYPE_CHECKING:
     from unilab.envs import ManagerRng
 
-ContactSensor._stored_state = {
-    "history": "_history",
-    "current_times": "_current",
-    "last_times": "_last",
-}
-
 
 class EntityScene:
     """`scene[name]` is a sensor or an entity. A model's own sensors are named `entity/sensor`."""
