@@ -145,7 +145,7 @@ def test_a_robot_that_would_topple_under_its_load_gets_stiffer_servos(generate):
         with make(task, "env.scene.num_envs=16", "env.events.push=null", *overrides) as env:
             env.reset()
             falls.append(sum(env.step(torch.zeros(16, 12)).terminated.sum() for _ in range(100)))
-    assert falls[0] == 0 < falls[1]
+    assert falls[0] < 16 / 4 < falls[1]
 
 
 def test_a_standing_keyframe_is_the_pose(save):

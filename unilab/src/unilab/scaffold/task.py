@@ -103,6 +103,8 @@ def _fit_robot(task: dict[str, Any], recipe: Recipe) -> None:
     assign(task, f"{_GAIT}.feet.site_names", patterns(leg.site for leg in legs))
     assign(task, f"{_GAIT}.offsets", [leg.offset for leg in legs])
     assign(task, f"{_GAIT}.rest_height", short(stance.foot_height))
+    if len(legs) == 2:
+        assign(task, "env.expected_warnings.falls_at_rest", "A biped stands only with a policy.")
     if len(recipe.stepping) < sum(map(len, recipe.servos.values())):
         assign(task, "env.actions.joint_pos.actuator_names", patterns(recipe.stepping))
         assign(task, "env.events.hold_other_joints", {"func": "hold_default_pose", "mode": "reset"})

@@ -58,7 +58,7 @@ def _columns(env: ManagerBasedRlEnv, name: str) -> list[_Column]:
     entity = env.scene.entity(term.cfg.entity_name).name
     unbounded = [[-math.inf, math.inf]] * term.action_dim
     clips = unbounded if term.bounds is None else term.bounds.tolist()
-    settings = term.scale.tolist(), term.offset[0].tolist(), map(tuple, clips)
+    settings = term.scale.tolist(), term.offset[0].tolist(), [(low, high) for low, high in clips]
     return [
         _Column(name, entity, term.cfg.control, *values)
         for values in zip(term.target_ids, term.target_names, *settings, strict=True)

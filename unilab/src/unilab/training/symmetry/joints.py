@@ -73,7 +73,8 @@ def _joints(model: mujoco.MjModel, root: int, ids: Mapping[str, int]) -> list[_J
 def _pair(joints: list[_Joint]) -> SignedPermutation:
     """Goes from the root outwards: a joint's partner hangs from the partner of its parent."""
     partners: dict[int | None, int | None] = {None: None}
-    index, signs = [], []
+    index: list[int] = []
+    signs = []
     for i, joint in enumerate(joints):
         candidates = {
             j: _misfit(joint, other)
@@ -126,7 +127,7 @@ def _check_default_pose(entity: Entity, mirror: SignedPermutation) -> None:
 def _check_gains(env: ManagerBasedRlEnv, entity: Entity, mirror: SignedPermutation) -> None:
     gains = np.zeros((entity.num_joints, 2))
     for actuator in env.sim.backend.info.actuators:
-        if actuator.joint in entity.info.joints:
+        if actuator.joint is not None and actuator.joint in entity.info.joints:
             gains[entity.info.joints.index(actuator.joint)] += actuator.stiffness, actuator.damping
     for i, j in enumerate(mirror.index.tolist()):
         for what, own, other in zip(("stiffness", "damping"), gains[i], gains[j], strict=True):
