@@ -50,7 +50,7 @@ PLUMBING = {
     "ContactSensor": "bind_substeps",
     "ManagerBasedRlEnv": "config_state divergence fusion load_config_state",
     "ManagerRng": "aside begin_reset begin_step given recorded repeat scope",
-    "PackedReset": "adopt peek raise_deferred",
+    "PackedReset": "adopt peek raise_deferred stage_root_velocity",
     "ResetStateTransaction": "adopt peek version write_entity",
     "Simulation": "materialize may_wait",
 }

@@ -48,7 +48,7 @@ def cross(a: Tensor, b: Tensor) -> Tensor:
     return torch.linalg.cross(*((a, b) if a.ndim == b.ndim else torch.broadcast_tensors(a, b)))
 
 
-class _Tables:
+class Tables:
     """The constant matrices. A pair is the product of component i of a and component j of b."""
 
     def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
@@ -76,25 +76,25 @@ class _Tables:
 
 
 @functools.cache
-def _tables(device: torch.device, dtype: torch.dtype) -> _Tables:
+def tables_on(device: torch.device, dtype: torch.dtype) -> Tables:
     with torch.inference_mode(False):
-        return _Tables(device, dtype)
+        return Tables(device, dtype)
 
 
-def _pairs(a: Tensor, b: Tensor, tables: _Tables) -> Tensor:
+def _pairs(a: Tensor, b: Tensor, tables: Tables) -> Tensor:
     """The 16 products of two quaternions' components."""
     return (a @ tables.first) * (b @ tables.second)
 
 
 def quat_mul(a: Tensor, b: Tensor) -> Tensor:
     """The rotation `b` followed by `a`."""
-    tables = _tables(a.device, a.dtype)
+    tables = tables_on(a.device, a.dtype)
     return _pairs(a, b, tables) @ tables.pairs_to_product
 
 
 def matrix_from_quat(quat: Tensor) -> Tensor:
     """Rotation matrices `(..., 3, 3)` of unit quaternions."""
-    tables = _tables(quat.device, quat.dtype)
+    tables = tables_on(quat.device, quat.dtype)
     return (_pairs(quat, quat, tables) @ tables.pairs_to_matrix).view(*quat.shape[:-1], 3, 3)
 
 
@@ -124,14 +124,14 @@ def quat_apply_inverse(quat: Tensor, vector: Tensor) -> Tensor:
 def quat_from_euler_xyz(roll: Tensor, pitch: Tensor, yaw: Tensor) -> Tensor:
     """Roll, then pitch, then yaw, each about a fixed axis, in radians."""
     half = torch.stack([roll, pitch, yaw], dim=-1) * 0.5
-    tables = _tables(half.device, half.dtype)
+    tables = tables_on(half.device, half.dtype)
     angles = half @ tables.euler_to_angles
     return angles.cos() @ tables.cosines_to_quat + angles.sin() @ tables.sines_to_quat
 
 
 def yaw_from_quat(quat: Tensor) -> Tensor:
     """The angle about z from the world's x axis to the frame's, in radians."""
-    tables = _tables(quat.device, quat.dtype)
+    tables = tables_on(quat.device, quat.dtype)
     x, y = (_pairs(quat, quat, tables) @ tables.pairs_to_heading).unbind(-1)
     return torch.atan2(y, x)
 
@@ -159,7 +159,7 @@ def quat_error_magnitude(a: Tensor, b: Tensor) -> Tensor:
     """The angle between two orientations, from 0 to pi."""
     # From the chord, since the arc cosine of the dot product loses small angles.
     apart, opposed = a - b, a + b
-    total = _tables(apart.device, apart.dtype).total
+    total = tables_on(apart.device, apart.dtype).total
     chord = torch.minimum((apart * apart) @ total, (opposed * opposed) @ total).sqrt()
     return 4 * torch.asin((chord.squeeze(-1) * 0.5).clamp(max=1))
 

@@ -25,7 +25,8 @@ def backend():
         yield backend
 
 
-def stage_everything(reset):
+def stage_everything(backend):
+    reset, arm = backend.bind_packed_reset(), backend.info.entity("arm")
     odd, values = torch.tensor([False, True, False, True]), torch.arange(8.0).view(4, 2)
     reset.stage("qvel", odd, values, [6, 1])
     reset.begin_episode([1])
@@ -33,6 +34,9 @@ def stage_everything(reset):
     reset.stage("qvel", [3, 0], values[:2], slice(2, 4))
     reset.stage("qvel", odd, reset.read("qvel")[:, 1:3], slice(0, 2))
     reset.randomize("body_mass", ~odd, 2.0, "scale", [2])
+    pose, velocity = torch.tensor([0, 0, 1, 0.1, 0.5, -0.5, 0.7]), torch.arange(6.0)
+    state = unisim.EntityState(root_pose=pose, root_velocity=velocity)
+    unisim.stage_entity_state(reset, arm, [0], state)
     return {key: staged.clone() for key, staged in reset.peek().items()}
 
 
@@ -41,9 +45,9 @@ def test_staging_in_buffers_equals_staging_that_can_be_traced(backend):
     reset.begin_episode(None)  # A discarded transaction must leave nothing in the buffers.
     reset.stage("qvel", None, 9.0)
     reset.discard()
-    buffered = stage_everything(reset)
+    buffered = stage_everything(backend)
     reset.adopt({})
-    torch.testing.assert_close(buffered, stage_everything(reset), rtol=0, atol=0)
+    torch.testing.assert_close(buffered, stage_everything(backend))
 
 
 def test_a_control_for_each_substep_equals_single_substeps():

@@ -258,7 +258,9 @@ class SimBackend(EngineHooks[Array]):
                 )
         held = self.get_view("ctrl")
         ctrl = ctrl.detach() if ctrl.requires_grad else ctrl
-        controls = self._accept_controls(ctrl.to(held), held)
+        if ctrl.dtype != held.dtype or ctrl.device != held.device:
+            ctrl = ctrl.to(held)
+        controls = self._accept_controls(ctrl, held)
         self.has_stepped = True
         self._take_step(controls, substeps)
         self._finish_publication()
@@ -430,7 +432,7 @@ class SimBackend(EngineHooks[Array]):
         self._commit_writes(writes, fresh)
         for field, write in writes.items():
             if field not in self._bound.native:
-                self._bound.views[field].copy_(write.values)
+                write.publish(self._bound.views[field])
         self._finish_publication()
 
     def _finish_publication(self) -> None:

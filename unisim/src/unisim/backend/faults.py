@@ -33,8 +33,9 @@ def faults_on_host(backend: SimBackend[Any], writes: Mapping[str, Write]) -> dic
     faults: dict[str, bool] = {}
     with np.errstate(all="ignore"):
         for field, write in writes.items():
-            rows = write.rows.numpy().nonzero()[0]
-            values = write.values.numpy()[rows]
+            mask, staged = write.arrays()
+            rows = mask.nonzero()[0]
+            values = staged[rows]
             default = backend.get_default(field).numpy()[rows] if field in _NON_NEGATIVE else None
             if values.size:
                 faults.update(_faults(backend.info, field, values, default))

@@ -38,6 +38,7 @@ class HostLink:
         shared: bool,
         host_block: Callable[[int], Tensor] | None = None,
     ) -> None:
+        self.shared = shared
         pinned = device.type == "cuda"
         host = Arena(block_size, host_block or (lambda n: torch.empty(n, pin_memory=pinned)))
         apart = Arena(block_size, lambda n: torch.empty(n, device=device))
@@ -86,6 +87,7 @@ class HostBridge(SimBackend[np.ndarray]):
         self._mirrors: dict[Any, np.ndarray] = {}
         self._none_fresh = np.zeros(scene.num_envs, bool)
         super().__init__(scene, profile, device, num_threads)
+        self._diverged_array = self.diverged.numpy() if self._link.shared else None
 
     def _make_link(self, block_size: int, device: torch.device) -> HostLink:
         return HostLink(block_size, device, shared=device.type == "cpu")
@@ -113,7 +115,10 @@ class HostBridge(SimBackend[np.ndarray]):
             controls = controls.copy()
             controls[unsound] = 0
             ctrl = torch.from_numpy(controls)
-        held.copy_(ctrl if ctrl.ndim == 2 else ctrl[:, -1])
+        if self._link.shared:
+            held.numpy()[...] = controls if controls.ndim == 2 else controls[:, -1]
+        else:
+            held.copy_(ctrl if ctrl.ndim == 2 else ctrl[:, -1])
         return controls
 
     def _record(self, substep: int) -> None:
@@ -139,10 +144,10 @@ class HostBridge(SimBackend[np.ndarray]):
         self._link.to_device()
 
     def _finish_publication(self) -> None:
-        if self.device.type != "cpu":
+        if self._diverged_array is None:
             super()._finish_publication()
             return
-        np.not_equal(self._mirrors["diverged"], 0, out=self.diverged.numpy())
+        np.not_equal(self._mirrors["diverged"], 0, out=self._diverged_array)
         self._bound.derive()
 
     def _collect_step(self) -> np.ndarray | None:
@@ -168,6 +173,9 @@ class HostBridge(SimBackend[np.ndarray]):
         self, writes: dict[str, Write], fresh: Tensor | None
     ) -> tuple[dict[str, tuple[np.ndarray, np.ndarray]], np.ndarray | None]:
         """The mask and the values of each field, and the mask of the fresh rows."""
+        if self._link.shared:
+            staged = {field: write.arrays() for field, write in writes.items()}
+            return staged, None if fresh is None else fresh.numpy()
         outgoing = [tensor for write in writes.values() for tensor in (write.rows, write.values)]
         arrays = self._link.to_host(outgoing if fresh is None else [*outgoing, fresh])
         staged = {field: (arrays[2 * i], arrays[2 * i + 1]) for i, field in enumerate(writes)}

@@ -18,6 +18,7 @@ from unisim.math import constant
 
 if TYPE_CHECKING:
     from unisim.backend.base import SimBackend
+    from unisim.scene.info import EntityInfo
 
 Columns: TypeAlias = Sequence[int] | slice | None
 """Distinct indices along a field's second dimension, or `None` for all."""
@@ -58,8 +59,7 @@ class PackedReset:
 
     def read(self, field: str) -> Tensor:
         """`field` as it would be after a commit. Do not edit or keep the result."""
-        write = self._staging.writes.get(field)
-        return self._backend.get_view(field) if write is None else write.values
+        return self._staging.read(field)
 
     def begin_episode(self, rows: Rows) -> None:
         """Stages the default state and inputs, and has the engine forget the rows' past.
@@ -101,6 +101,16 @@ class PackedReset:
         if operation != "abs":
             full = default * full if operation == "scale" else default + full
         self._stage(field, mask, full, index)
+
+    def stage_root_velocity(self, entity: EntityInfo, rows: Rows, velocity: Tensor) -> None:
+        """Stages a floating root's velocity in the world frame, converted with the staged pose."""
+        try:
+            mask, ids = resolve_rows(rows, self._backend.num_envs, self._backend.device)
+            full = self._widen("qvel", velocity, ids, self._target("qvel", entity.root_qvel)[1])
+        except InvalidRequestError:
+            self.discard()
+            raise
+        self._staging.write_root_velocity(entity, mask, full)
 
     def restore(self, field: str, values: Tensor) -> None:
         """Stages a whole field as it was once committed, unless it is so already."""
@@ -213,7 +223,10 @@ class PackedReset:
     @staticmethod
     def _widen(field: str, values: Tensor | float, ids: Tensor | None, like: Tensor) -> Tensor:
         """`values` with a row for every row of the backend."""
-        values = values.to(like) if isinstance(values, Tensor) else constant(values, like.device)
+        if not isinstance(values, Tensor):
+            values = constant(values, like.device)
+        elif values.dtype != like.dtype or values.device != like.device:
+            values = values.to(like)
         shape = like.shape if ids is None else (len(ids), *like.shape[1:])
         if values.requires_grad:
             values = values.detach()

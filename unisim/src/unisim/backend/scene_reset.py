@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from unisim.backend.reset import PackedReset
-from unisim.backend.rows import Rows, resolve_rows
+from unisim.backend.rows import Rows
 from unisim.errors import InvalidRequestError
-from unisim.math import quat_apply_inverse
 from unisim.scene.info import EntityInfo
 
 
@@ -49,12 +48,7 @@ def stage_entity_state(
         elif state.root_pose is not None:
             reset.stage("qpos", rows, state.root_pose, entity.root_qpos)
         if state.root_velocity is not None:
-            # Staged whole first, which checks its rows and shape, then with the spin converted.
-            reset.stage("qvel", rows, state.root_velocity, entity.root_qvel)
-            quat = reset.read("qpos")[:, entity.root_qpos][:, 3:]
-            spin = slice(entity.root_qvel.start + 3, entity.root_qvel.stop)
-            mask, _ = resolve_rows(rows, len(quat), quat.device)
-            reset.stage("qvel", mask, quat_apply_inverse(quat, reset.read("qvel")[:, spin]), spin)
+            reset.stage_root_velocity(entity, rows, state.root_velocity)
         if state.joint_pos is not None:
             reset.stage("qpos", rows, state.joint_pos, entity.joint_qpos)
         if state.joint_vel is not None:

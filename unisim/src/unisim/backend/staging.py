@@ -11,9 +11,11 @@ import torch
 from torch import Tensor
 
 from unisim.backend.rows import row_mask
+from unisim.math import quat_apply_inverse, tables_on
 
 if TYPE_CHECKING:
     from unisim.backend.base import SimBackend
+    from unisim.scene.info import EntityInfo
 
 
 @dataclass
@@ -24,6 +26,14 @@ class Write:
     """The mask of the rows that were written."""
     values: Tensor
     """The whole field: what is staged, over what was committed."""
+
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        """`rows` and `values`, which must be on the CPU, as arrays in the same memory."""
+        return self.rows.numpy(), self.values.numpy()
+
+    def publish(self, view: Tensor) -> None:
+        """Copies the values into the field's view."""
+        view.copy_(self.values)
 
 
 class Staging:
@@ -37,6 +47,10 @@ class Staging:
 
     def clear(self) -> None:
         self.writes, self.fresh = {}, None
+
+    def read(self, field: str) -> Tensor:
+        write = self.writes.get(field)
+        return self._backend.get_view(field) if write is None else write.values
 
     def begin_episode(self, mask: Tensor, fields: Iterable[str]) -> None:
         """Marks the rows as fresh, and stages their defaults of `fields`."""
@@ -56,6 +70,12 @@ class Staging:
         if isinstance(index, Tensor):
             write.values.index_copy_(1, index, target)
 
+    def write_root_velocity(self, entity: EntityInfo, mask: Tensor, velocity: Tensor) -> None:
+        """Stages a velocity in the world frame, with its angular part in the staged root's."""
+        last = entity.root_qpos.stop
+        angular = quat_apply_inverse(self.read("qpos")[:, last - 4 : last], velocity[:, 3:])
+        self.write("qvel", mask, torch.cat([velocity[:, :3], angular], dim=1), entity.root_qvel)
+
 
 class HostStaging(Staging):
     """For tensors on the CPU: buffers that are allocated once, in which only chosen rows move."""
@@ -66,6 +86,8 @@ class HostStaging(Staging):
         self._fresh_rows = np.zeros(backend.num_envs, bool)
         with torch.inference_mode(False):
             self._fresh_mask = torch.from_numpy(self._fresh_rows)
+        pairs_to_matrix = tables_on(backend.device, torch.float32).pairs_to_matrix
+        self._rotation = pairs_to_matrix.numpy().reshape(4, 4, 3, 3)
 
     def begin_episode(self, mask: Tensor, fields: Iterable[str]) -> None:
         rows = mask.numpy().nonzero()[0]
@@ -75,12 +97,12 @@ class HostStaging(Staging):
         self._fresh_rows[rows] = True
         for field in fields:
             buffer = self._open(field, rows)
-            buffer.values[rows] = buffer.default[rows]
+            buffer.staged[rows] = buffer.default[rows]
 
     def write(self, field: str, mask: Tensor, values: Tensor, index: Tensor | slice | None) -> None:
         rows = mask.numpy().nonzero()[0]
         new = values.numpy()[rows]
-        staged = self._open(field, rows).values
+        staged = self._open(field, rows).staged
         if index is None:
             staged[rows] = new
         elif isinstance(index, slice):
@@ -88,25 +110,41 @@ class HostStaging(Staging):
         else:
             staged[rows[:, None], index.numpy()] = new
 
+    def write_root_velocity(self, entity: EntityInfo, mask: Tensor, velocity: Tensor) -> None:
+        rows, qpos, last = mask.numpy().nonzero()[0], self._buffer("qpos"), entity.root_qpos.stop
+        quat = (qpos.staged if "qpos" in self.writes else qpos.committed)[rows, last - 4 : last]
+        new = velocity.numpy()[rows]
+        new[:, 3:] = np.einsum("ni,nj,ijrc,nr->nc", quat, quat, self._rotation, new[:, 3:])
+        self._open("qvel", rows).staged[rows, entity.root_qvel] = new
+
+    def _buffer(self, field: str) -> _Buffer:
+        if field not in self._buffers:
+            with torch.inference_mode(False):
+                self._buffers[field] = _Buffer(self._backend, field)
+        return self._buffers[field]
+
     def _open(self, field: str, rows: np.ndarray) -> _Buffer:
         """The buffer of `field`, as a part of this transaction, with `rows` marked as written."""
-        buffer = self._buffers.get(field)
-        if buffer is None:
-            with torch.inference_mode(False):
-                buffer = self._buffers[field] = _Buffer(self._backend, field)
+        buffer = self._buffer(field)
         if field not in self.writes:
-            self.writes[field] = buffer.write
-            buffer.rows.fill(False)
-            buffer.values[...] = buffer.committed
-        buffer.rows[rows] = True
+            self.writes[field] = buffer
+            buffer.written.fill(False)
+            buffer.staged[...] = buffer.committed
+        buffer.written[rows] = True
         return buffer
 
 
-class _Buffer:
-    """One field's `Write`, and the same memory as arrays."""
+class _Buffer(Write):
+    """A `Write` that is used again, and has its arrays at hand."""
 
     def __init__(self, backend: SimBackend[Any], field: str) -> None:
         self.committed = backend.get_view(field).numpy()
         self.default = backend.get_default(field).numpy()
-        self.rows, self.values = np.zeros(backend.num_envs, bool), self.committed.copy()
-        self.write = Write(torch.from_numpy(self.rows), torch.from_numpy(self.values))
+        self.written, self.staged = np.zeros(backend.num_envs, bool), self.committed.copy()
+        super().__init__(torch.from_numpy(self.written), torch.from_numpy(self.staged))
+
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.written, self.staged
+
+    def publish(self, view: Tensor) -> None:
+        self.committed[...] = self.staged

@@ -43,11 +43,15 @@ _DIVERGENCES = [
 _NONE, _POS, _VEL, _ACC = (
     getattr(_Stage, f"mjSTAGE_{name}").value for name in ("NONE", "POS", "VEL", "ACC")
 )
-# No pose, velocity or sensor of one depends on these. Limits stay, since some sensors read them.
-_NEEDLESS_FOR_POSES = sum(
-    getattr(mujoco.mjtDisableBit, f"mjDSBL_{name}").value
-    for name in ("CONTACT", "EQUALITY", "FRICTIONLOSS")
-)
+
+
+def _disabling(*parts: str) -> int:
+    return sum(getattr(mujoco.mjtDisableBit, f"mjDSBL_{part}").value for part in parts)
+
+
+_NEEDLESS_FOR_SENSORS = _disabling("CONTACT", "EQUALITY", "FRICTIONLOSS", "ISLAND")
+"""No sensor of a position or a velocity depends on these."""
+_NEEDLESS_FOR_POSES = _NEEDLESS_FOR_SENSORS | _disabling("CONSTRAINT", "ACTUATION", "SENSOR")
 
 _SCENE = SceneCapabilities(
     fields=frozenset((*FORCE_FIELDS, "site_pos")),
@@ -92,8 +96,9 @@ class MujocoBackend(HostBridge):
         self._batch = mjbatch.Batch(model, self.num_envs, self.num_threads)
         self._array = functools.cache(self._batch.bind)
         self._flags = self._batch.expand("opt.disableflags")
+        self._usual_flags = model.opt.disableflags
         self._errors = np.zeros(self.num_envs, bool)
-        self._stage = _NONE
+        self._stage, self._needless = _NONE, _NEEDLESS_FOR_POSES
         self._sources: dict[str, np.ndarray] = {}
         """The live array behind each bound field that needs no arithmetic."""
         self._forces: dict[str, np.ndarray] = {}
@@ -132,6 +137,8 @@ class MujocoBackend(HostBridge):
             array = self._forces.setdefault(name, array.copy())
         elif field not in ("qpos", "qvel"):
             self._stage = max(self._stage, stage)
+            if name == "sensordata":
+                self._needless = _NEEDLESS_FOR_SENSORS
         if field == "body_lin_vel":
             self._read_linear_velocities(slice(0))  # Binds the other arrays behind it.
         else:
@@ -189,12 +196,11 @@ class MujocoBackend(HostBridge):
     def _update_poses(self, ids: np.ndarray | None) -> None:
         if self._stage == _NONE:
             return
-        usual = self.scene.model.opt.disableflags
-        self._flags.fill(usual | _NEEDLESS_FOR_POSES)
+        self._flags.fill(self._usual_flags | self._needless)
         try:
             self._batch.forward(ids, self._stage)
         finally:
-            self._flags.fill(usual)
+            self._flags.fill(self._usual_flags)
 
     def _failed(self) -> np.ndarray | None:
         # MuJoCo resets a diverged row by itself, so only its warnings tell.
