@@ -152,7 +152,6 @@ def test_bf16_learns_as_well_as_fp32():
         return float(torch.cat([reward for _, _, reward, *_ in steps]).mean())
 
     exact, rounded = final_reward("fp32"), final_reward("bf16")
-    print(exact, rounded)
     assert exact > -0.4 and rounded == pytest.approx(exact, abs=0.05)  # They start at -1.5.
 
 
