@@ -1,6 +1,7 @@
 import copy
 import json
 import os
+import shutil
 import sys
 import threading
 
@@ -31,7 +32,7 @@ def update_alike(*learners):
 def assert_same_state(one, other):
     one, other = one.save(), other.save()
     adam, other_adam = (state.pop("optimizer_state_dict") for state in (one, other))
-    assert [g["lr"] for g in adam["param_groups"]] == [g["lr"] for g in other_adam["param_groups"]]
+    assert adam["param_groups"] == other_adam["param_groups"]
     torch.testing.assert_close(one, other, rtol=1e-5, atol=2e-5)
     torch.testing.assert_close(adam["state"], other_adam["state"], rtol=1e-3, atol=2e-5)
 
@@ -85,6 +86,15 @@ def test_each_learner_goes_on_from_the_checkpoint_of_the_other(kinds):
     rollouts.replay(learners["general"], rollouts.collect(learners["cpu"]))
     update_alike(writer, reader)
     assert_same_state(writer, reader)
+
+
+def test_an_optimizer_state_of_other_shapes_is_refused():
+    learner = rollouts.learner("cpu", 4)
+    state = learner.save()
+    moments = state["optimizer_state_dict"]["state"][1]
+    moments["exp_avg_sq"] = moments["exp_avg_sq"].T
+    with pytest.raises(ValueError, match="other shapes"):
+        learner.load(state, None, strict=True)
 
 
 @pytest.mark.parametrize("kind", ["general", "cpu"])
@@ -245,3 +255,13 @@ def test_a_run_keeps_its_matrix_path_on_another_cpu_until_told(tmp_path, monkeyp
     assert stored()["matrix_path"] == "bf16" and "no bf16" in capsys.readouterr().err
     ul.resume(tmp_path, ["training.max_iterations=3", "algo.matrix_path=auto"])
     assert stored()["matrix_path"] == "fp32"
+
+
+def test_a_run_from_before_matrix_paths_goes_on_in_fp32(cartpole_run, tmp_path, monkeypatch):
+    path = shutil.copytree(cartpole_run, tmp_path / "run") / "run_config.json"
+    record = json.loads(path.read_text())
+    del record["config"]["algo"]["matrix_path"]
+    path.write_text(json.dumps(record))
+    monkeypatch.setattr(matrix_paths, "_cpu_features", lambda: {"avx512_bf16"})
+    ul.resume(path.parent, ["training.max_iterations=4"])
+    assert json.loads(path.read_text())["config"]["algo"]["matrix_path"] == "fp32"

@@ -39,7 +39,7 @@ def test_only_a_pure_time_out_bootstraps_and_from_the_final_state(finite_horizon
         torch.nn.init.ones_(layer.weight)  # V(s) = s
     env.episode_length_buf = torch.tensor([4, 2, 4, 2])  # Times out, fails, both, neither.
     trainer.iterate()
-    bootstrapped = 1 if finite_horizon else 1 + learner.gamma * 5
+    bootstrapped = 1 if finite_horizon else 1 + trainer.cfg.algo.gamma * 5
     assert learner.storage.rewards[0, :, 0].tolist() == pytest.approx([bootstrapped, 1, 1, 1])
     assert learner.storage.dones[0, :, 0].tolist() == [1, 1, 1, 0]
 

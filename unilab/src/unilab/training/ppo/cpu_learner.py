@@ -11,9 +11,9 @@ from rsl_rl.models import MLPModel
 from torch import Tensor
 
 from unilab.envs import TorchEnvState
-from unilab.training.ppo.adam import AdamState, FlatAdam
+from unilab.training.ppo.adam import AdamState, FlatAdam, load_adams, save_adams
 from unilab.training.ppo.backprop import Mlp, PolicyLoss, PolicySamples, ValueLoss, ValueSamples
-from unilab.training.ppo.learner import Observations, PpoLearner
+from unilab.training.ppo.core import Observations, PpoCore
 from unilab.training.ppo.matrix_paths import MATRIX_PATHS, resolve_matrix_path
 from unilab.training.ppo.threads import (
     Backlog,
@@ -28,8 +28,8 @@ Batch = Sequence[Sequence[Tensor]]
 """Its parts, each of which is work for one thread."""
 
 
-class CpuPpoLearner(PpoLearner):
-    """It keeps the general learner's networks, storage and optimizer, and so its checkpoints.
+class CpuPpoLearner(PpoCore):
+    """It uses neither autograd nor `torch.optim`, which would import Torch's compiler.
 
     A rollout needs only the actor, so the critic learns from one rollout during the next, on the
     cores that the environment's Python leaves idle. `critic` is up to date after `compute_returns`
@@ -50,8 +50,7 @@ class CpuPpoLearner(PpoLearner):
         networks = self.actor, self.critic
         actor, critic = (Mlp(network, cfg.activation, self._path) for network in networks)
         self._actor_adam, self._critic_adam = (
-            FlatAdam(network, self.optimizer, cfg.max_grad_norm, self._ties.get(network))
-            for network in networks
+            FlatAdam(network, cfg.max_grad_norm, self._ties.get(network)) for network in networks
         )
         example = torch.tensor([0, 0])
         weights, part = self._actor_adam.weights(), self._policy_samples(2, example)
@@ -99,20 +98,20 @@ class CpuPpoLearner(PpoLearner):
         end_values = values_of(self.critic.get_latent(joined))
         last_values, final_values = end_values.tensor_split([storage.num_envs])
         if self._cut_off:
-            storage.rewards.view(-1, 1)[torch.cat(self._cut_off)] += self.gamma * final_values
+            storage.rewards.view(-1, 1)[torch.cat(self._cut_off)] += self._cfg.gamma * final_values
 
-        discounts = self.gamma * (1.0 - storage.dones)
+        discounts = self._cfg.gamma * (1.0 - storage.dones)
         next_values = torch.cat([storage.values[1:], last_values.unsqueeze(0)])
         advantages = storage.rewards + discounts * next_values - storage.values
         for step in reversed(range(len(advantages) - 1)):
-            advantages[step].addcmul_(discounts[step], advantages[step + 1], value=self.lam)
+            advantages[step].addcmul_(discounts[step], advantages[step + 1], value=self._cfg.lam)
         storage.returns = advantages + storage.values
         self._normalize_advantages()
 
     def update(self) -> tuple[Figures, Figures]:
         """The value loss that it returns is the one before the update."""
         storage = self.storage
-        order, count = torch.randperm(storage.values.numel()), self.num_mini_batches
+        order, count = torch.randperm(storage.values.numel()), self._cfg.num_mini_batches
         batches = order.tensor_split([i * len(order) // count for i in range(1, count)])
         for_actor = self._gather(self._policy_samples, batches)
         for_critic = self._gather(self._value_samples, batches)
@@ -134,13 +133,22 @@ class CpuPpoLearner(PpoLearner):
         }
         return {"value": value_loss, **losses}, figures
 
-    def save(self) -> Any:
+    def save(self) -> dict[str, Any]:
         self._finish_critic_update()
-        return super().save()
+        rates = self.learning_rate, self.critic_learning_rate
+        return {
+            "actor_state_dict": self.actor.state_dict(),
+            "critic_state_dict": self.critic.state_dict(),
+            "optimizer_state_dict": save_adams((self._actor_adam, self._critic_adam), rates),
+        }
 
-    def load(self, *args: Any, **kwargs: Any) -> Any:
+    def load(self, state: dict[str, Any], load_cfg: None, strict: bool) -> None:
+        """With the arguments of rsl-rl's learners. It loads everything."""
         self._finish_critic_update()
-        return super().load(*args, **kwargs)
+        self.actor.load_state_dict(state["actor_state_dict"], strict=strict)
+        self.critic.load_state_dict(state["critic_state_dict"], strict=strict)
+        adams = self._actor_adam, self._critic_adam
+        self.learning_rate, _ = load_adams(adams, state["optimizer_state_dict"])
 
     def close(self) -> None:
         if self._critic_update:
@@ -211,9 +219,8 @@ class CpuPpoLearner(PpoLearner):
             found = self._total(self._policy_gradient, state.weights, batch, self._threads)
             surrogate, entropy, kl = found[-3:].tolist()
             self._adapt_rate(kl if step else 0)  # Before any step, it is only rounding error.
-            actor_rate, critic_rate = (group["lr"] for group in self.optimizer.param_groups)
-            state = self._actor_adam.step(state, found[:-3], torch.tensor(actor_rate))
-            critic_rates.append(critic_rate)
+            state = self._actor_adam.step(state, found[:-3], torch.tensor(self.learning_rate))
+            critic_rates.append(self.critic_learning_rate)
             losses["surrogate"] += surrogate / len(batches)
             losses["entropy"] -= entropy / len(batches)
         self._actor_adam.write(state)

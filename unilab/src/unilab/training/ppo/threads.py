@@ -38,10 +38,10 @@ def without_gil(function: Callable[..., Result], *example: Any) -> Callable[...,
     with warnings.catch_warnings():
         # What Torch offers in its place needs a compiler, or returns to Python for each operation.
         warnings.filterwarnings("ignore", "`torch.jit.", DeprecationWarning)
-        recorded = torch.jit.trace(function, example, check_trace=False)  # type: ignore[no-untyped-call]
+        recorded = torch.jit.trace(function, example, check_trace=False)
 
     def replay(*args: Any) -> Any:
-        with torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
+        with torch.jit.optimized_execution(False):
             return recorded(*args)
 
     return replay
