@@ -1,8 +1,17 @@
+import contextlib
+
 import mujoco
 import numpy as np
+import pytest
 import torch
 
 from unisim import math
+
+
+@pytest.fixture(autouse=True, params=[contextlib.nullcontext, math.as_formulas])
+def either_form(request):
+    with request.param():
+        yield
 
 
 def mujoco_of(function, width, *args):

@@ -1,14 +1,18 @@
 """Rotations on batches of `wxyz` quaternions. Leading dimensions broadcast.
 
 In a step, an operation costs more than its arithmetic. So formulas of thirty operations are
-written here as a few products with small constant matrices.
+written here as a few products with small constant matrices. A compiler prefers the formulas: see
+`as_formulas`.
 """
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import functools
 import itertools
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -33,6 +37,19 @@ __all__ = [
 ]
 
 
+_as_formulas = contextvars.ContextVar("as_formulas", default=False)
+
+
+@contextlib.contextmanager
+def as_formulas() -> Iterator[None]:
+    """For tracing. Within it, functions work on single components, which compile to less work."""
+    token = _as_formulas.set(True)
+    try:
+        yield
+    finally:
+        _as_formulas.reset(token)
+
+
 @functools.lru_cache(maxsize=4096)
 def constant(values: Any, device: torch.device, dtype: torch.dtype = torch.float32) -> Tensor:
     """A shared tensor of a number or nested tuples. Never edit it.
@@ -45,6 +62,9 @@ def constant(values: Any, device: torch.device, dtype: torch.dtype = torch.float
 
 def cross(a: Tensor, b: Tensor) -> Tensor:
     """Cross product over the last dimension."""
+    if _as_formulas.get():
+        (ax, ay, az), (bx, by, bz) = a.unbind(-1), b.unbind(-1)
+        return torch.stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], dim=-1)
     return torch.linalg.cross(*((a, b) if a.ndim == b.ndim else torch.broadcast_tensors(a, b)))
 
 
@@ -66,13 +86,18 @@ class Tables:
 
         self.first = table(torch.eye(4).repeat_interleave(4, dim=1))
         self.second = table(torch.eye(4).repeat(1, 4))
-        self.pairs_to_product = table(product.view(16, 4))
-        self.pairs_to_matrix = table(rotation.reshape(16, 9))
-        self.pairs_to_heading = table(rotation[..., :2, 0].reshape(16, 2))
+        weights = {
+            "product": product.view(16, 4),
+            "matrix": rotation.reshape(16, 9),
+            "heading": rotation[..., :2, 0].reshape(16, 2),
+        }
+        self.weights = {result: table(matrix) for result, matrix in weights.items()}
+        """From the 16 pairs to the components of each kind of result."""
+        self.columns = {result: matrix.T.tolist() for result, matrix in weights.items()}
         self.euler_to_angles = table([[1.0] * 4, *zip(*signs, strict=True)])
         self.cosines_to_quat = table([(1, p * y, -y, p) for p, y in signs]) / 4
         self.sines_to_quat = table([(-p * y, 1, p, y) for p, y in signs]) / 4
-        self.total = table(torch.ones(4, 1))
+        self.ones = table(torch.ones(4))
 
 
 @functools.cache
@@ -81,21 +106,34 @@ def tables_on(device: torch.device, dtype: torch.dtype) -> Tables:
         return Tables(device, dtype)
 
 
-def _pairs(a: Tensor, b: Tensor, tables: Tables) -> Tensor:
-    """The 16 products of two quaternions' components."""
-    return (a @ tables.first) * (b @ tables.second)
+def _sum_pairs(a: Tensor, b: Tensor, result: str) -> Tensor:
+    """Weighted sums of the 16 products of two quaternions' components."""
+    tables = tables_on(a.device, a.dtype)
+    if not _as_formulas.get():
+        return ((a @ tables.first) * (b @ tables.second)) @ tables.weights[result]
+    pairs = list(itertools.product(a.unbind(-1), b.unbind(-1)))
+    components = []
+    for column in tables.columns[result]:
+        terms = [weight * x * y for weight, (x, y) in zip(column, pairs, strict=True) if weight]
+        components.append(functools.reduce(torch.add, terms))
+    return torch.stack(components, dim=-1)
+
+
+def _squared_length(quat: Tensor) -> Tensor:
+    squares = quat * quat
+    if _as_formulas.get():
+        return functools.reduce(torch.add, squares.unbind(-1))
+    return squares @ tables_on(quat.device, quat.dtype).ones
 
 
 def quat_mul(a: Tensor, b: Tensor) -> Tensor:
     """The rotation `b` followed by `a`."""
-    tables = tables_on(a.device, a.dtype)
-    return _pairs(a, b, tables) @ tables.pairs_to_product
+    return _sum_pairs(a, b, "product")
 
 
 def matrix_from_quat(quat: Tensor) -> Tensor:
     """Rotation matrices `(..., 3, 3)` of unit quaternions."""
-    tables = tables_on(quat.device, quat.dtype)
-    return (_pairs(quat, quat, tables) @ tables.pairs_to_matrix).view(*quat.shape[:-1], 3, 3)
+    return _sum_pairs(quat, quat, "matrix").view(*quat.shape[:-1], 3, 3)
 
 
 def quat_conjugate(quat: Tensor) -> Tensor:
@@ -131,8 +169,7 @@ def quat_from_euler_xyz(roll: Tensor, pitch: Tensor, yaw: Tensor) -> Tensor:
 
 def yaw_from_quat(quat: Tensor) -> Tensor:
     """The angle about z from the world's x axis to the frame's, in radians."""
-    tables = tables_on(quat.device, quat.dtype)
-    x, y = (_pairs(quat, quat, tables) @ tables.pairs_to_heading).unbind(-1)
+    x, y = _sum_pairs(quat, quat, "heading").unbind(-1)
     return torch.atan2(y, x)
 
 
@@ -158,10 +195,8 @@ def axis_angle_from_quat(quat: Tensor) -> Tensor:
 def quat_error_magnitude(a: Tensor, b: Tensor) -> Tensor:
     """The angle between two orientations, from 0 to pi."""
     # From the chord, since the arc cosine of the dot product loses small angles.
-    apart, opposed = a - b, a + b
-    total = tables_on(apart.device, apart.dtype).total
-    chord = torch.minimum((apart * apart) @ total, (opposed * opposed) @ total).sqrt()
-    return 4 * torch.asin((chord.squeeze(-1) * 0.5).clamp(max=1))
+    chord = torch.minimum(_squared_length(a - b), _squared_length(a + b)).sqrt()
+    return 4 * torch.asin((chord * 0.5).clamp(max=1))
 
 
 def quat_slerp(a: Tensor, b: Tensor, share: Tensor) -> Tensor:

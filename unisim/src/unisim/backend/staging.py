@@ -86,7 +86,7 @@ class HostStaging(Staging):
         self._fresh_rows = np.zeros(backend.num_envs, bool)
         with torch.inference_mode(False):
             self._fresh_mask = torch.from_numpy(self._fresh_rows)
-        pairs_to_matrix = tables_on(backend.device, torch.float32).pairs_to_matrix
+        pairs_to_matrix = tables_on(backend.device, torch.float32).weights["matrix"]
         self._rotation = pairs_to_matrix.numpy().reshape(4, 4, 3, 3)
 
     def begin_episode(self, mask: Tensor, fields: Iterable[str]) -> None:
