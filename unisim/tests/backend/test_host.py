@@ -71,3 +71,12 @@ def test_a_view_that_outgrows_the_buffer_moves_no_other():
     assert (
         long.untyped_storage().data_ptr() != qpos.untyped_storage().data_ptr() and long[:, -1].any()
     )
+
+
+def test_body_velocities_are_right_in_a_batch_that_is_read_in_parts():
+    with unisim.create_backend("mujoco", SCENE, 2500) as backend:
+        velocities = backend.get_view("body_lin_vel")
+        backend.materialize()
+        qvel = torch.randn(2500, 7, generator=torch.Generator().manual_seed(0))
+        backend.set_state_tensor(None, backend.get_default("qpos"), qvel)
+        torch.testing.assert_close(velocities[:, backend.info.entity("arm").bodies[0]], qvel[:, :3])

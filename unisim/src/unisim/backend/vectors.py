@@ -16,15 +16,13 @@ def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.asarray(a[..., ahead] * b[..., behind] - a[..., behind] * b[..., ahead])
 
 
-def point_velocities(twists: np.ndarray, arms: np.ndarray) -> np.ndarray:
-    """The velocity, in float32, at the end of each arm `(..., 3)` on a moving body.
+def point_velocities(twists: np.ndarray, arms: np.ndarray, out: np.ndarray) -> None:
+    """The velocity at the end of each arm `(count, 3)` on a moving body, in float32.
 
-    `twists` are `(..., 6)`: angular velocity, then the linear velocity where the arm starts.
+    `twists` are `(count, 6)`: angular velocity, then the linear velocity where the arm starts.
     """
     # Components go first, since NumPy is slow on a short last dimension.
-    wx, wy, wz, *linear = twists.reshape(-1, 6).T.astype(np.float32, order="C")
-    x, y, z = arms.reshape(-1, 3).T.astype(np.float32, order="C")
-    velocities = np.empty((len(x), 3), np.float32)
+    wx, wy, wz, *linear = twists.T.astype(np.float32, order="C")
+    x, y, z = arms.T.astype(np.float32, order="C")
     for axis, turn in enumerate((wy * z - wz * y, wz * x - wx * z, wx * y - wy * x)):
-        np.add(linear[axis], turn, out=velocities[:, axis])
-    return velocities.reshape(arms.shape)
+        np.add(linear[axis], turn, out=out[:, axis])

@@ -53,6 +53,10 @@ _NEEDLESS_FOR_SENSORS = _disabling("CONTACT", "EQUALITY", "FRICTIONLOSS", "ISLAN
 """No sensor of a position or a velocity depends on these."""
 _NEEDLESS_FOR_POSES = _NEEDLESS_FOR_SENSORS | _disabling("CONSTRAINT", "ACTUATION", "SENSOR")
 
+_BEHIND_LINEAR_VELOCITY = ("cvel", "xpos", "subtree_com")
+_BODIES_AT_ONCE = 4096
+"""So that intermediate results stay in the cache."""
+
 _SCENE = SceneCapabilities(
     fields=frozenset((*FORCE_FIELDS, "site_pos")),
     sensor_kinds=frozenset(SENSOR_KINDS),
@@ -140,7 +144,8 @@ class MujocoBackend(HostBridge):
             if name == "sensordata":
                 self._needless = _NEEDLESS_FOR_SENSORS
         if field == "body_lin_vel":
-            self._read_linear_velocities(slice(0))  # Binds the other arrays behind it.
+            for behind in _BEHIND_LINEAR_VELOCITY:
+                self._array(behind)
         else:
             self._sources[field] = array[..., columns]
 
@@ -229,9 +234,15 @@ class MujocoBackend(HostBridge):
 
     def _read_linear_velocities(self, rows: Any) -> np.ndarray:
         # MuJoCo refers each body's velocity to the centre of mass of its whole tree.
-        centres = self._array("subtree_com")[rows].take(self.scene.model.body_rootid, axis=1)
-        arms = np.subtract(self._array("xpos")[rows], centres, out=centres)
-        return point_velocities(self._array("cvel")[rows], arms)
+        twists, origins, centres = (self._array(name)[rows] for name in _BEHIND_LINEAR_VELOCITY)
+        roots, velocities = self.scene.model.body_rootid, np.empty(origins.shape, np.float32)
+        step = max(1, _BODIES_AT_ONCE // len(roots))
+        for start in range(0, len(origins), step):
+            part = slice(start, start + step)
+            arms = origins[part] - centres[part].take(roots, axis=1)
+            out = velocities[part].reshape(-1, 3)
+            point_velocities(twists[part].reshape(-1, 6), arms.reshape(-1, 3), out)
+        return velocities
 
     def _write(self, field: str, rows: Any, values: np.ndarray) -> None:
         batch = self._batch
