@@ -28,7 +28,7 @@ def build(robot: str, rows: int, settings: dict[str, Any]) -> Subject:
 
     env = trainer([8]).collector.env
     backend = env.sim.backend
-    backend._batch = Stopwatch(backend._batch, "step", "forward", "reset")
+    backend._batch = Stopwatch(backend._batch, "step", "rollout", "forward", "reset", "set_const")
 
     def step(action: Any) -> None:
         with torch_threads(1):  # As the trainer does.

@@ -36,7 +36,8 @@ env:
 
 overlays:
   algo=ppo:
-    training: {max_iterations: 150}
+    algo: {settle_iteration: 150}
+    training: {max_iterations: 170}
   terrain=rough:
     env:
       scene:
@@ -59,4 +60,5 @@ overlays:
       terminations:
         collapsed: {params: {minimum_height: 0.12}}
   algo=ppo,terrain=rough:
+    algo: {settle_iteration: 950}
     training: {max_iterations: 1000}

@@ -2,6 +2,8 @@
 # and the waist and shoulders that cancel their swing.
 defaults: [_joystick.yaml, ../../robots/g1/g1.yaml]
 env:
+  expected_warnings:
+    falls_at_rest: The ankle servos are too soft to hold G1 upright, so the policy must balance it.
   scene:
     entities:
       robot:
@@ -21,6 +23,7 @@ env:
               armature: 0.0102
               delay_max_lag: 2
               delay_hold_prob: 1
+              delay_shared: true
             - <<: *servo
               target_names_expr: [.*_hip_roll_joint, .*_knee_joint]
               stiffness: 150

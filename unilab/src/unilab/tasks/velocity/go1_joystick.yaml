@@ -19,6 +19,7 @@ env:
               armature: 0.004
               delay_max_lag: 2
               delay_hold_prob: 1
+              delay_shared: true
             - <<: *servo
               target_names_expr: [.*_calf_joint]
               effort_limit: 35.55

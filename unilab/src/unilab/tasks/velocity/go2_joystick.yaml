@@ -19,6 +19,7 @@ env:
               armature: 0.0045
               delay_max_lag: 2
               delay_hold_prob: 1
+              delay_shared: true
             - <<: *servo
               target_names_expr: [.*_calf_joint]
               stiffness: 40
