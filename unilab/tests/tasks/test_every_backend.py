@@ -7,11 +7,13 @@ import unilab as ul
 pytestmark = pytest.mark.parametrize("backend", aw.BACKENDS)
 
 
-@pytest.mark.parametrize("task", ul.list_tasks())
-def test_a_task_resets_and_steps_as_it_does_on_mujoco(task, backend):
-    cfg = ul.load_task(task, ["env.scene.num_envs=6", "training.device=cpu", "seed=3"])
+# The joystick tasks share their rough ground, so one of them stands for all.
+@pytest.mark.parametrize("choice", [*ul.list_tasks(), "go2_joystick terrain=rough"])
+def test_a_task_resets_and_steps_as_it_does_on_mujoco(choice, backend):
+    task, *settings = choice.split()
+    cfg = ul.load_task(task, [*settings, "env.scene.num_envs=6", "training.device=cpu", "seed=3"])
     # Feet start up to 2 cm in the ground, and SuperDex pushes them out far sooner than MuJoCo.
-    if backend == "superdex" and task.startswith("go1_"):
+    if backend == "superdex" and task.startswith(("go1_", "go2_")):
         cfg.scene.entities["robot"].init_state.pos = (0, 0, 0.31)
     factory = ul.EnvFactory(cfg)
     with factory("mujoco", "cpu") as reference, factory(backend, "cpu") as env:
