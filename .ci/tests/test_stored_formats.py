@@ -77,7 +77,7 @@ def test_all_that_an_environment_stored_is_loaded(run):
         return tensor.ndim > 1 and all(map(is_loaded, tensor))  # It is now stored by term.
 
     # Version 1 also stored these, which follow from the rest.
-    derived = ("_joints", "_controls", "_scene_index", "_per_turn", "action")
+    derived = ("_joints", "_controls", "_scene_index", "action")
     derived += ("prev_action", "prev_prev_action")
     lost = [
         path

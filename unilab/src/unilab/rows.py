@@ -12,6 +12,7 @@ from torch import Tensor
 from unisim.math import constant
 
 F = TypeVar("F", bound=Callable[..., Any])
+EVERY = slice(None)
 
 
 def accepts_mask(func: F) -> F:
@@ -42,46 +43,43 @@ def call_on_rows(func: Callable[[Tensor], Any], mask: Tensor) -> Any:
     return None if env_ids is None else func(env_ids)
 
 
-def index_of(ids: Sequence[int] | Tensor | slice | None, device: torch.device) -> Tensor | slice:
-    """Element ids in the form that indexes fastest."""
+def index_of(
+    ids: Sequence[int] | Tensor | slice | None, device: torch.device, count: int | None = None
+) -> Tensor | slice:
+    """Element ids in the form that indexes fastest. All of `count` elements give `EVERY`."""
     if ids is None:
-        return slice(None)
-    if isinstance(ids, slice | Tensor):
+        return EVERY
+    if isinstance(ids, (slice, Tensor)):
         return ids
-    return _index(tuple(ids), device)
+    return _index(tuple(ids), device, count)
 
 
 @functools.lru_cache(maxsize=1024)
-def _index(ids: tuple[int, ...], device: torch.device) -> Tensor | slice:
+def _index(ids: tuple[int, ...], device: torch.device, count: int | None) -> Tensor | slice:
     if ids and ids == tuple(range(ids[0], ids[-1] + 1)):
-        return slice(ids[0], ids[-1] + 1)
+        return EVERY if len(ids) == count else slice(ids[0], ids[-1] + 1)
     return constant(ids, device, torch.long)
 
 
 def select(values: Tensor, ids: Sequence[int] | Tensor | slice | None) -> Tensor:
     """`values[:, ids]`, with no operation for all of them. It may share memory with `values`."""
+    if ids is None or (type(ids) is slice and ids == EVERY):
+        return values
     index = index_of(ids, values.device)
-    if not isinstance(index, slice):
-        return values.index_select(1, index)
-    return values if covers(index, values) else values[:, index]
+    return values[:, index] if isinstance(index, slice) else values.index_select(1, index)
 
 
 def assign(buffer: Tensor, index: Tensor | slice, values: Tensor) -> None:
     """`buffer[:, index] = values`."""
-    if covers(index, buffer):
+    if index is EVERY:
         buffer.copy_(values)
     else:
         buffer[:, index] = values
 
 
-def covers(index: Tensor | slice, values: Tensor) -> bool:
-    """Whether `index` is a slice of all the columns of `values`."""
-    return isinstance(index, slice) and index.indices(values.shape[1]) == (0, values.shape[1], 1)
-
-
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     """The mean over the masked rows, which lie along the last dimension. NaN if there are none."""
-    return torch.where(mask, values, constant(0.0, values.device)).sum(-1) / mask.sum()
+    return torch.where(mask, values, constant(0.0, values.device)).sum(-1).div(mask.sum())
 
 
 def peak_of(values: Any) -> Tensor:

@@ -55,6 +55,21 @@ def test_noise_comes_before_clip_and_clip_before_scale():
     assert aw.rollout(aw.start(cfg), 3)[:, 0, 0].tolist() == [60, 70, 70]
 
 
+def test_a_change_to_a_live_config_takes_effect_in_the_next_step():
+    cfg = watching(noise=ul.UniformNoiseCfg(n_min=5, n_max=5))
+    env = aw.start(cfg)
+    term, seen = env.observation_manager.get_term_cfg("actor", "age"), []
+    for owner, key, value in (
+        (term, "scale", 10),
+        (env.cfg.observations["actor"], "enable_corruption", True),
+        (term.noise, "operation", "scale"),
+        (term, "clip", (0, 2)),
+    ):
+        setattr(owner, key, value)
+        seen.append(aw.rollout(env, 1)[0, 0, 0].item())
+    assert seen == [10, 70, 150, 20]
+
+
 def test_a_bias_holds_for_an_episode():
     noise = ul.NoiseModelWithAdditiveBiasCfg(
         noise_cfg=ul.ConstantNoiseCfg(operation="abs"), bias_noise_cfg=ul.GaussianNoiseCfg()

@@ -34,25 +34,27 @@ def walking():
     rest = foot_places(env)
     env.reset()
     aw.rollout(env, 7)
-    env.episode_length_buf += torch.arange(8) * 3
+    env.episode_length_buf += torch.arange(8) * 9
     return env, rest
 
 
-def test_the_rewards_of_the_gait_clock_meet_their_formulas(walking):
+@pytest.mark.parametrize("period", [0.37, math.pi / 8], ids=["looked up", "never repeats"])
+def test_the_rewards_of_the_gait_clock_meet_their_formulas(walking, period):
     env, rest = walking
     command = env.command_manager.get_command("twist")
     moving = command.any(1, keepdim=True)
     assert moving.any() and not moving.all()
-    phase = (env.episode_length_buf[:, None] * env.step_dt / 0.37 + torch.tensor([0.1, 0.6])) % 1
+    phase = (env.episode_length_buf[:, None] * env.step_dt / period + torch.tensor([0.1, 0.6])) % 1
     height = 0.02 + 0.08 * moving * torch.sin(math.tau * phase).clamp(min=0)
     gait = (env.scene["robot"].data.site_pos_w[:, [1, 0], 2] - height).square().sum(1)
     across = torch.stack([-rest[..., 1], rest[..., 0]], dim=-1)
     velocity = command[:, None, :2] + command[:, None, 2:] * across
-    lead = (0.25 - (phase - 0.5).abs()) * 0.37
+    lead = (0.25 - (phase - 0.5).abs()) * period
     stride = (foot_places(env) - rest - velocity * lead[..., None]).square().sum((1, 2))
     for name, squares in (("gait", gait), ("stride", stride)):
         cfg = env.reward_manager.get_term_cfg(name)
-        torch.testing.assert_close(cfg.func(env, **cfg.params), torch.exp(-squares / 0.3**2))
+        value = cfg.func(env, **cfg.params | {"period": period})
+        torch.testing.assert_close(value, torch.exp(-squares / 0.3**2))
 
 
 def test_the_rewards_of_velocity_meet_their_formulas(walking):

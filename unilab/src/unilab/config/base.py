@@ -31,6 +31,16 @@ def unknown_key(key: object, where: str, known: Iterable[str]) -> ConfigError:
     return ConfigError(f"Unknown key '{where}'. {suggest(key, known)}")
 
 
+class _Edits:
+    """Counts changes to the fields of all configs, so that what follows from them can be kept."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+
+edits = _Edits()
+
+
 class Cfg:
     """A dataclass on which a misspelt key raises, instead of being set and never read."""
 
@@ -46,7 +56,9 @@ class Cfg:
         fields = getattr(cls, "__dataclass_fields__", {})
         if key not in fields and not key.startswith("_") and not hasattr(cls, key):
             raise unknown_key(key, f"{cls.__name__}.{key}", fields)
-        super().__setattr__(key, value)
+        if vars(self).get(key, self) is not value:
+            super().__setattr__(key, value)
+            edits.count += 1
 
     def validate(self) -> None:
         """Raises `ConfigError` if fields that are each valid do not fit together."""

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from unilab import managers as m
+from unilab.config.base import edits
 from unilab.config.state import capture, load_state, restore, save_state
 from unilab.envs.cfg import ManagerBasedRlEnvCfg
 from unilab.envs.divergence import DivergenceMonitor
@@ -89,6 +90,8 @@ class ManagerBasedRlEnv(TorchEnv):
         self.extras: dict[str, Any] = {"log": {}}
         self._awaiting_reset = torch.ones_like(self.reset_buf)
         self._may_await_reset = True
+        # The mask of the last reset. In a tuple, so that no kernel takes it for a place of state.
+        self._resetting = (self._awaiting_reset,)
 
         self._managers: list[ManagerBase[Any]] = []
         add = self._add_manager
@@ -143,13 +146,22 @@ class ManagerBasedRlEnv(TorchEnv):
 
     def mask(self, env_ids: Rows) -> Tensor:
         """Rows in any form, as a bool mask."""
+        if env_ids is self._resetting[0]:
+            return self._resetting[0]
         return resolve_rows(env_ids, self.num_envs, self.device)[0]
 
-    # Tensors made in a caller's inference mode could not be edited by a later call outside it.
-    @torch.inference_mode(False)
-    @torch.no_grad()
     def step(self, action: Tensor) -> TorchEnvState:
         """Advances every row by one control step, and resets those that end."""
+        # Tensors made in a caller's inference mode could not be edited by a later call outside it.
+        if torch.is_inference_mode_enabled():
+            with torch.inference_mode(False), torch.no_grad():
+                return self._step(action)
+        if torch.is_grad_enabled():
+            with torch.set_grad_enabled(False):
+                return self._step(action)
+        return self._step(action)
+
+    def _step(self, action: Tensor) -> TorchEnvState:
         self._begin_step(action)
         self._simulate()
         self._episode_length.add_(constant(1, self.device, torch.long))
@@ -221,6 +233,7 @@ class ManagerBasedRlEnv(TorchEnv):
 
     def load_config_state(self, state: Mapping[str, Any]) -> None:
         restore(self.cfg, dict(state), self.device)
+        edits.count += 1
 
     def state_dict(self) -> dict[str, Any]:
         """All that the future depends on, but for Torch's global generator."""
@@ -307,6 +320,7 @@ class ManagerBasedRlEnv(TorchEnv):
         return {}
 
     def _reset_rows(self, mask: Tensor, fused: bool = False) -> None:
+        self._resetting = (mask,)
         self.curriculum_manager.compute(mask)
         self.sim.transaction.begin_episode(mask)
         log = self.fusion.run("reset", self._restart, mask) if fused else self._restart(mask)

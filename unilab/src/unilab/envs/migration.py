@@ -43,7 +43,7 @@ _FIRST_ATTRIBUTES = {
     "Terrain": {"origins": "terrain_origins", "levels": "terrain_levels", "types": "terrain_types"},
     "apply_body_impulse": {"time_left": "time_left", "pushing": "pushing"},
     "posture": {"std": "std"},
-    "feet_follow_stride": {"rest_positions": "_rest"},
+    "feet_follow_stride": {"rest_positions": "_rest", "per_turn": "_per_turn"},
 }
 """By built-in class: the attribute that held each piece of its state in format 1."""
 

@@ -74,7 +74,7 @@ class ManagerRng:
     def begin_reset(self, mask: Tensor, seed: int | None = None) -> None:
         """Precedes an explicit reset. With a seed, the samples start over."""
         if seed is not None:
-            self.seed, self._step = seed, 0
+            self.seed, self._step, self._blocks = seed, 0, {}
             self._resets.zero_()
         self._resets += mask
         self._moment, self._calls = "reset", {}
@@ -141,17 +141,20 @@ class ManagerRng:
         if self._record is not None:
             self._record.append((scope, distribution, width, *parameters))
         call = self._calls[scope] = self._calls.get(scope, 0) + 1
-        in_step = self._step and not self._reset_counts
-        if not in_step or call > _MOST_BLOCKED_CALLS or width * self._num_envs > _LARGEST_BLOCKED:
+        if self._reset_counts or not self._step:
             return self._sample_once(distribution, parameters, call)
-
-        number, place = divmod(self._step, _BLOCK_STEPS)
-        key = (self.seed, self.rank, number, self._moment, scope, call)
-        block = self._blocks.setdefault((key, distribution, parameters), {})
-        if place not in block:
+        request, place = (
+            (self._moment, scope, call, distribution, parameters),
+            self._step % _BLOCK_STEPS,
+        )
+        block = self._blocks.get(request)
+        if block is None or place not in block:
+            if call > _MOST_BLOCKED_CALLS or width * self._num_envs > _LARGEST_BLOCKED:
+                return self._sample_once(distribution, parameters, call)
+            key = (self.seed, self.rank, self._step // _BLOCK_STEPS, self._moment, scope, call)
             self._generator.manual_seed(derive_seed(*key))
             values = distribution(self._generator, _BLOCK_STEPS * self._num_envs, *parameters)
-            block.update(enumerate(values.unflatten(0, (_BLOCK_STEPS, -1)).unbind()))
+            block = self._blocks[request] = dict(enumerate(values.chunk(_BLOCK_STEPS)))
         return block.pop(place)  # The caller may edit it, so it is never handed out twice.
 
     def state_dict(self) -> dict[str, Any]:

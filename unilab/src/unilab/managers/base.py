@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
 
 import torch
 from torch import Tensor
@@ -92,7 +93,7 @@ class ManagerBase(Generic[C]):
         log = self._end_episode(mask)
         for name, term in self._objects.items():
             if hasattr(term, "reset") and (rows := rows_for(term.reset, mask)) is not None:
-                self._env.rng.scope = f"{self._label(name)} reset"
+                self._env.rng.scope = f"{self._labels[name]} reset"
                 term.reset(env_ids=rows)
         return log
 
@@ -135,26 +136,49 @@ class ManagerBase(Generic[C]):
         except UnisimError as error:
             raise blame(error, label) from None
 
-    def _stack(self, names: Sequence[str], dtype: torch.dtype = torch.float32) -> Tensor:
+    def _call_each(self, names: Iterable[str]) -> list[Any]:
+        """What `_call` gives for each of the terms, which take no other argument."""
+        env, values = self._env, []
+        rng, labels, cfgs = env.rng, self._labels, cast(dict[str, Any], self._cfgs)
+        try:
+            for name in names:
+                rng.scope, cfg = labels[name], cfgs[name]
+                values.append(cfg.func(env, **cfg.params))
+        except UnisimError as error:
+            raise blame(error, labels[name]) from None
+        return values
+
+    def _stack(self, names: Collection[str], dtype: torch.dtype = torch.float32) -> Tensor:
         """Calls terms that give one value for each row. The result is `(terms, num_envs)`."""
-        values, shape = [], (self.num_envs,)
-        for name in names:
-            value = self._call(name, self._cfgs[name])
-            values.append(value)
-            if not isinstance(value, Tensor) or value.shape != shape:
+        if not names:
+            return torch.zeros(0, self.num_envs, dtype=dtype, device=self.device)
+        values = self._call_each(names)
+        try:
+            stacked = torch.stack(values)
+        except (TypeError, RuntimeError):
+            self._check_shapes(names, values)
+            raise
+        if stacked.shape != (len(values), self.num_envs):
+            self._check_shapes(names, values)
+        return stacked if stacked.dtype == dtype else stacked.to(dtype)
+
+    def _check_shapes(self, names: Iterable[str], values: Sequence[Any]) -> None:
+        for name, value in zip(names, values, strict=True):
+            if not isinstance(value, Tensor) or value.shape != (self.num_envs,):
                 got = tuple(value.shape) if isinstance(value, Tensor) else type(value).__name__
                 raise ConfigError(
                     f"{self._label(name)} must return a tensor of shape ({self.num_envs},), one"
                     f" value for each row, but gave {got}."
                 )
-        if not values:
-            return torch.zeros(0, self.num_envs, dtype=dtype, device=self.device)
-        stacked = torch.stack(values)
-        return stacked if stacked.dtype == dtype else stacked.to(dtype)
 
     def _by_term(self, values: Tensor) -> dict[str, Tensor]:
         """Views of `values`, whose first dimension runs over the terms."""
         return dict(zip(self._cfgs, values, strict=True))
 
     def _log(self, prefix: str, values: Tensor) -> Log:
-        return {f"{prefix}/{n}": v for n, v in zip(self._cfgs, values.unbind(), strict=True)}
+        return dict(zip(log_keys(prefix, *self._cfgs), values.unbind(), strict=True))
+
+
+@functools.cache
+def log_keys(prefix: str, *names: str) -> list[str]:
+    return [f"{prefix}/{name}" for name in names]

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from unilab.config import Cfg, Range
-from unilab.managers.base import Log, ManagerBase, ManagerTermBase
+from unilab.managers.base import Log, ManagerBase, ManagerTermBase, log_keys
 from unilab.rows import accepts_mask, call_on_rows, masked_mean
 from unisim import Rows
 from unisim.math import constant
@@ -106,7 +106,8 @@ class CommandManager(ManagerBase[CommandTermCfg]):
     _columns = ("resampling_time_range",)
 
     def get_term(self, name: str) -> Any:
-        self.get_term_cfg(name)
+        if name not in self._objects:
+            self.get_term_cfg(name)  # Raises, with the names that there are.
         return self._objects[name]
 
     def get_command(self, name: str) -> Any:
@@ -114,23 +115,24 @@ class CommandManager(ManagerBase[CommandTermCfg]):
 
     def compute(self, dt: float | Tensor) -> None:
         for name, term in self._objects.items():
-            self._env.rng.scope = self._label(name)
+            self._env.rng.scope = self._labels[name]
             term.compute(dt)
 
     def refresh(self, mask: Tensor) -> None:
         """Fills in what derives from the commands of rows just reset. No other row's time moves."""
         for name, term in self._objects.items():
-            self._env.rng.scope = self._label(name)
+            self._env.rng.scope = self._labels[name]
             call_on_rows(term._update_command, mask)
 
     def reset(self, env_ids: Rows = None) -> Log:
         log: Log = {}
         for name, term in self._objects.items():
-            self._env.rng.scope = f"{self._label(name)} reset"
+            self._env.rng.scope = f"{self._labels[name]} reset"
             means = call_on_rows(term.reset, self._env.mask(env_ids))
-            log.update({f"Metrics/{name}/{key}": value for key, value in (means or {}).items()})
+            if means:
+                log.update(zip(log_keys(f"Metrics/{name}", *means), means.values(), strict=True))
         return log
 
     def _build(self, name: str, cfg: CommandTermCfg) -> None:
-        self._env.rng.scope = self._label(name)
+        self._env.rng.scope = self._labels[name]
         self._objects[name] = cfg.build(self._env)

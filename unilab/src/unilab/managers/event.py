@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from unilab.config import Range, Steps
+from unilab.config.base import edits
 from unilab.errors import ConfigError
 from unilab.managers.base import Log, ManagerBase, ManagerTermBaseCfg
 from unilab.rows import rows_for
@@ -68,6 +69,8 @@ class EventManager(ManagerBase[EventTermCfg]):
     def __init__(self, cfg: Mapping[str, EventTermCfg | None], env: ManagerBasedRlEnv) -> None:
         self._timers: dict[str, Tensor] = {}
         self._last_run: dict[str, Tensor] = {}
+        self._by_mode: dict[str, list[tuple[str, EventTermCfg]]] = {}
+        self._edits = -1
         super().__init__(cfg, env)
 
     def apply(self, mode: EventMode, env_ids: Rows = None) -> None:
@@ -75,9 +78,11 @@ class EventManager(ManagerBase[EventTermCfg]):
         if mode == "reset" and (fused := self._env.fusion.handwritten.get("reset")):
             fused(self._env, self._env.mask(env_ids))
             return
-        for name, cfg in self._cfgs.items():
-            if cfg.mode != mode:
-                continue
+        if self._edits != edits.count:
+            self._edits, self._by_mode = edits.count, {}
+            for name, cfg in self._cfgs.items():
+                self._by_mode.setdefault(cfg.mode, []).append((name, cfg))
+        for name, cfg in self._by_mode.get(mode, ()):
             if mode == "reset":
                 self._run_reset(name, cfg, self._env.mask(env_ids))
             elif mode == "interval":
@@ -96,7 +101,7 @@ class EventManager(ManagerBase[EventTermCfg]):
 
     def _draw_interval(self, name: str, cfg: EventTermCfg, why: str) -> Tensor:
         assert cfg.interval_range_s is not None
-        self._env.rng.scope = f"{self._label(name)} timer {why}"
+        self._env.rng.scope = f"{self._labels[name]} timer {why}"
         draw = self._env.rng.uniform(*cfg.interval_range_s)
         # A global timer is on the host, where reading it costs nothing.
         return draw[:1].cpu() if cfg.is_global_time else draw

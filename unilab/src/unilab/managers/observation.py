@@ -151,7 +151,7 @@ class ObservationManager(ManagerBase[ObservationTermCfg]):
         if fused := self._env.fusion.handwritten.get(f"observations/{group}"):
             values = list(fused(self._env))
         else:
-            values = [self._call(key, self._cfgs[key]) for key in self._members[group].values()]
+            values = self._call_each(self._members[group].values())
         flat = self._group_pipelines[group](values, advance)
         return {"flat": flat, "peak": peak_of(flat)}
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import torch
 from torch import Tensor
 
+from unilab.config.base import edits
 from unilab.errors import ConfigError
 from unilab.managers.noise import NoiseModelWithAdditiveBiasCfg, UniformNoiseCfg
 from unilab.managers.observation_cfg import ObservationGroupCfg, ObservationTermCfg
@@ -101,10 +102,12 @@ class GroupPipeline:
         self._history = torch.zeros(env.num_envs, sum(self.widths), device=env.device)
         self._shifted, self._repeated = self._history_columns()
         self._settings: list[Any] = []
+        self._edits = -1
 
     def __call__(self, values: Sequence[Tensor], advance: Advance) -> Tensor:
         """A new `(num_envs, columns)` output, with the terms' `values` as the newest frame."""
-        self._follow_configs()
+        if self._edits != edits.count:
+            self._follow_configs()
         parts = list(values)
         for i, term in self._noisy_apart:
             parts[i] = term.corrupt(parts[i], self._rng)
@@ -130,7 +133,7 @@ class GroupPipeline:
 
     def _follow_configs(self) -> None:
         """Lays out noise, clip and scale by column, again whenever a config has been changed."""
-        noisy = self._cfg.enable_corruption
+        noisy, self._edits = self._cfg.enable_corruption, edits.count
         settings = [
             (_noise_of(term.cfg) if noisy else None, term.cfg.clip, term.cfg.scale)
             for term in self.terms.values()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
@@ -11,6 +10,7 @@ import torch
 from torch import Tensor
 
 from unilab.config import Finite
+from unilab.config.base import edits
 from unilab.managers.base import Log, ManagerBase, ManagerTermBaseCfg
 from unilab.rows import index_of, masked_mean, peak_of
 from unisim.math import constant
@@ -35,26 +35,28 @@ class RewardManager(ManagerBase[RewardTermCfg]):
         self._sums = torch.zeros(len(self._cfgs), self.num_envs, device=self.device)
         self.step_rewards = torch.zeros_like(self._sums)
         """`(terms, num_envs)`: each term's weighted share of the last reward."""
+        self._weighed_for = (0.0, -1)
 
     def compute(self, dt: float) -> Tensor:
         """The reward of each row. A row that has diverged, here or earlier, gets zero."""
         scale = dt if self._env.cfg.scale_rewards_by_dt else 1.0
-        weights = tuple([(cfg.weight * scale,) for cfg in self._cfgs.values()])
-        live = tuple([name for name, cfg in self._cfgs.items() if cfg.weight != 0])
-        column = constant(weights, self.device) if weights else self._sums
-        found = self._env.fusion.run(
-            "rewards", functools.partial(self._weigh, live), column, variant=live
-        )
+        if self._weighed_for != (scale, edits.count):
+            self._weighed_for = (scale, edits.count)
+            weights = tuple((cfg.weight * scale,) for cfg in self._cfgs.values())
+            self._weights = constant(weights, self.device) if weights else self._sums
+            self._live = tuple(name for name, cfg in self._cfgs.items() if cfg.weight != 0)
+        found = self._env.fusion.run("rewards", self._weigh, self._weights, variant=self._live)
         self.step_rewards, reward, peak = found.values()
         divergence = self._env.divergence
         if self._cfgs and not divergence.is_sound(peak):
             divergence.screen(self.step_rewards.T, tuple(self._labels.values()))
         if divergence.suspected:
             reward = self.step_rewards.masked_fill_(divergence.pending, 0).sum(0)
-        self._sums += self.step_rewards
+        self._sums.add_(self.step_rewards)
         return reward
 
-    def _weigh(self, live: tuple[str, ...], weights: Tensor) -> dict[str, Tensor]:
+    def _weigh(self, weights: Tensor) -> dict[str, Tensor]:
+        live = self._live
         if fused := self._env.fusion.handwritten.get("rewards"):
             by_name = dict(zip(self._cfgs, fused(self._env), strict=True))
             values = torch.stack([by_name[name] for name in live]) if live else self._sums[:0]

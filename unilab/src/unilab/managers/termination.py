@@ -57,21 +57,19 @@ class TerminationManager(ManagerBase[TerminationTermCfg]):
         return dones
 
     def _evaluate(self) -> dict[str, Tensor]:
-        fired = self._stack(self.active_terms, torch.bool)
-        each = fired.unbind()
-        time_outs, terminated = self._any_of(each, True), self._any_of(each, False)
-        dones = time_outs | terminated
+        fired = self._stack(self._cfgs, torch.bool)
+        late: list[Tensor] = []
+        failed: list[Tensor] = []
+        for cfg, rows in zip(self._cfgs.values(), fired.unbind(), strict=True):
+            (late if cfg.time_out else failed).append(rows)
+        time_outs, terminated = self._any_of(late), self._any_of(failed)
+        dones = torch.bitwise_or(time_outs, terminated)
         return {"fired": fired, "time_outs": time_outs, "terminated": terminated, "dones": dones}
 
-    def _any_of(self, fired: Sequence[Tensor], time_out: bool) -> Tensor:
-        chosen = [
-            rows
-            for cfg, rows in zip(self._cfgs.values(), fired, strict=True)
-            if cfg.time_out == time_out
-        ]
-        if not chosen:
-            return torch.zeros_like(self.terminated)
-        return functools.reduce(torch.bitwise_or, chosen) if len(chosen) > 1 else chosen[0].clone()
+    def _any_of(self, masks: Sequence[Tensor]) -> Tensor:
+        if len(masks) > 1:
+            return functools.reduce(torch.bitwise_or, masks)
+        return masks[0].clone() if masks else torch.zeros_like(self.terminated)
 
     def fail(self, mask: Tensor) -> None:
         """Ends rows as failures, whatever the terms said."""

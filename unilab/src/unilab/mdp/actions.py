@@ -95,7 +95,7 @@ class JointAction(ActionTerm):
                     f"It sets {cfg.control} targets, but the actuator of '{name}' follows"
                     f" {drivers[joint].control} targets. Change the action or the actuator."
                 )
-        self._joints = index_of(self.target_ids, self.device)
+        self._joints = index_of(self.target_ids, self.device, entity.num_joints)
         self.scale = self._per_joint(cfg.scale, 1.0)
         self.offset = self._per_joint(cfg.offset, 0.0).repeat(self.num_envs, 1)
         if getattr(cfg, "use_default_offset", False):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Literal
 
 import torch
@@ -17,6 +18,8 @@ from unisim.math import constant, quat_from_euler_xyz
 ROBOT = SceneEntityCfg("robot")
 """The default `asset_cfg`: all of the entity named `robot`."""
 
+Weights = tuple[float, ...] | None
+"""One for each column. `None` gives all a weight of one."""
 XY, Z = (1, 1, 0), (0, 0, 1)
 """Weights that choose components of a vector."""
 
@@ -46,22 +49,28 @@ def _poses(generator: torch.Generator, count: int, bounds: Bounds) -> Tensor:
     return torch.cat([axes[:, :3], quat_from_euler_xyz(*axes[:, 3:].unbind(1))], dim=1)
 
 
-def weighted_sum(values: Tensor, weights: float | tuple[float, ...] = 1.0) -> Tensor:
-    """The sum over the columns of `(num_envs, columns)`, with a weight for all or for each."""
-    if not isinstance(weights, tuple):
-        weights = (weights,) * values.shape[1]
-    return torch.mv(values, constant(weights, values.device, values.dtype))
+def weighted_sum(values: Tensor, weights: Weights = None, factor: float = 1.0) -> Tensor:
+    """`factor` times the sum over the columns of `(num_envs, columns)`, each with its weight."""
+    return torch.mv(
+        values, _weights(weights or values.shape[1], factor, values.device, values.dtype)
+    )
 
 
-def sum_of_squares(values: Tensor, weights: float | tuple[float, ...] = 1.0) -> Tensor:
-    return weighted_sum(values * values, weights)
+def sum_of_squares(values: Tensor, weights: Weights = None, factor: float = 1.0) -> Tensor:
+    return weighted_sum(torch.mul(values, values), weights, factor)
 
 
-def gaussian(error: Tensor, std: float, columns: tuple[int, ...] | None = None) -> Tensor:
-    """`exp(-|error|^2 / std^2)` of `(num_envs, width)`. `columns` has a 1 for each that counts."""
-    weight = -1 / std**2
-    weights = weight if columns is None else tuple([weight * counts for counts in columns])
-    return sum_of_squares(error, weights).exp_()
+def gaussian(error: Tensor, std: float, weights: Weights = None) -> Tensor:
+    """`exp(-|error|^2 / std^2)` of `(num_envs, width)`."""
+    return sum_of_squares(error, weights, -1 / std**2).exp_()
+
+
+@functools.lru_cache(maxsize=1024)
+def _weights(
+    weights: tuple[float, ...] | int, factor: float, device: torch.device, dtype: torch.dtype
+) -> Tensor:
+    each = (1,) * weights if isinstance(weights, int) else weights
+    return constant(tuple(weight * factor for weight in each), device, dtype)
 
 
 def twist_of(env: ManagerBasedRlEnv, name: str, needed: int = 3) -> Tensor:

@@ -12,17 +12,27 @@ from unilab.config import NonNegative, Positive
 from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
 from unilab.managers import RewardTermCfg
+from unilab.mdp.clock import read_clock
 from unilab.mdp.common import command_of, gaussian, twist_of, weighted_sum
 from unilab.rows import select
 from unilab.scene import SceneEntityCfg
 from unisim.math import constant
 
 
-def _phases(env: ManagerBasedRlEnv, period: float, offsets: tuple[float, ...]) -> Tensor:
-    """`(num_envs, offsets)`, from 0 to 1. A foot swings in the first half."""
-    steps, device = env.episode_length_buf.float().unsqueeze(1), env.device
-    cycles = steps.mul_(constant(env.step_dt / period, device))
-    return (cycles + constant(offsets, device)).frac_()
+def _phases(cycles: Tensor, offsets: tuple[float, ...]) -> Tensor:
+    """`(count, feet)`, from 0 to 1. A foot swings in the first half."""
+    return (cycles + constant(offsets, cycles.device)).frac()
+
+
+def _swing(cycles: Tensor, offsets: tuple[float, ...], height: float) -> Tensor:
+    """The height of each foot over its rest."""
+    return torch.sin(_phases(cycles, offsets) * math.tau).clamp(min=0) * height
+
+
+def _lag(cycles: Tensor, offsets: tuple[float, ...], period: float) -> Tensor:
+    """The seconds by which each foot trails its default place, once for x and once for y."""
+    lag = ((_phases(cycles, offsets) - 0.5).abs() - 0.25) * period
+    return torch.stack([lag, lag], dim=2).flatten(1)
 
 
 def _check_offsets(offsets: tuple[float, ...], feet: int) -> None:
@@ -59,10 +69,9 @@ def feet_follow_gait(
     else:
         height = env.scene[height_sensor_name].data.heights
     _check_offsets(offsets, height.shape[1])
-    angle = _phases(env, period, tuple(offsets)).mul_(constant(math.tau, env.device))
+    swing = read_clock(env, period, _swing, tuple(offsets), swing_height)
     moving = weighted_sum(command_of(env, command_name).abs()).sign_().unsqueeze(1)
-    rest = constant(rest_height, env.device)
-    target = torch.addcmul(rest, angle.sin_().relu_(), moving, value=swing_height)
+    target = torch.addcmul(constant(rest_height, env.device), swing, moving)
     return gaussian(height - target, std)
 
 
@@ -72,10 +81,12 @@ class feet_follow_stride:
     The parameters are those of `feet_follow_gait`.
     """
 
-    _stored_state: ClassVar = {"rest_positions": "_rest_by_foot"}
+    _stored_state: ClassVar = {"rest_positions": "_rest_by_foot", "per_turn": "_per_turn_by_foot"}
 
     def __init__(self, cfg: RewardTermCfg, env: ManagerBasedRlEnv) -> None:
         self._rest = self._places(env, cfg.params["feet"])
+        x, y = self._rest_by_foot.unbind(-1)
+        self._per_turn = torch.stack([-y, x], dim=-1).flatten(1)
 
     def __call__(
         self,
@@ -86,20 +97,16 @@ class feet_follow_stride:
         offsets: tuple[float, ...],
         std: Positive,
     ) -> Tensor:
-        feet_count, device = self._rest.shape[1] // 2, env.device
-        _check_offsets(offsets, feet_count)
-        command = twist_of(env, command_name).float()
-        # Turning moves a foot at right angles to its place: by -y along x, and by x along y.
-        across = select(self._rest, [column ^ 1 for column in range(2 * feet_count)])
-        turning = torch.mm(
-            command, constant(((0, 0) * feet_count,) * 2 + ((-1, 1) * feet_count,), device)
-        )
-        velocity = torch.addcmul(select(command, (0, 1) * feet_count), turning, across)
+        count, command = self._rest.shape[1] // 2, twist_of(env, command_name)
+        _check_offsets(offsets, count)
+        linear, turning = select(command, (0, 1) * count), select(command, (2, 2) * count)
+        velocity = torch.addcmul(linear, turning, self._per_turn)
+        lag = read_clock(env, period, _lag, tuple(offsets), period)
+        return gaussian(torch.addcmul(self._places(env, feet) - self._rest, velocity, lag), std)
 
-        phases = _phases(env, period, tuple([offset for offset in offsets for _ in "xy"]))
-        behind = phases.sub_(constant(0.5, device)).abs_().sub_(constant(0.25, device))
-        sweep = self._places(env, feet).sub_(self._rest)
-        return gaussian(torch.addcmul(sweep, velocity, behind, value=period), std)
+    @property
+    def _per_turn_by_foot(self) -> Tensor:
+        return self._per_turn.unflatten(1, (-1, 2))
 
     @property
     def _rest_by_foot(self) -> Tensor:

@@ -8,7 +8,6 @@ from unilab.config import Positive
 from unilab.envs import ManagerBasedRlEnv
 from unilab.mdp.common import ROBOT, XY, Z, sum_of_squares, twist_of, weighted_sum
 from unilab.scene import SceneEntityCfg
-from unisim.math import constant
 
 
 def follow_linear_velocity(
@@ -19,8 +18,8 @@ def follow_linear_velocity(
     Unlike a Gaussian, it has a slope both near the command and far from it.
     """
     velocity = env.scene.entity(asset_cfg.name).data.shared.root_lin_vel_b
-    error = sum_of_squares(velocity - twist_of(env, command_name, 2), XY).sqrt_()
-    return error.div_(constant(-scale, env.device)).exp_()
+    squares = sum_of_squares(velocity - twist_of(env, command_name, 2), XY, scale**-2)
+    return squares.sqrt_().neg_().exp_()
 
 
 def follow_yaw_rate(
@@ -28,5 +27,4 @@ def follow_yaw_rate(
 ) -> Tensor:
     """`exp(-error / scale)` of the turning rate, in rad/s."""
     rate = env.scene.entity(asset_cfg.name).data.shared.root_ang_vel_b
-    error = weighted_sum(rate - twist_of(env, command_name), Z).abs_()
-    return error.div_(constant(-scale, env.device)).exp_()
+    return weighted_sum(rate - twist_of(env, command_name), Z, 1 / scale).abs_().neg_().exp_()

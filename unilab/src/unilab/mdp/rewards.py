@@ -73,7 +73,7 @@ class posture:
     ) -> Tensor:
         data = env.scene.entity(asset_cfg.name).data
         error = select(data.shared.joint_pos - data.default_joint_pos, asset_cfg.joint_ids)
-        return sum_of_squares(error / self.std, -1 / error.shape[1]).exp_()
+        return sum_of_squares(error / self.std, factor=-1 / error.shape[1]).exp_()
 
 
 def electrical_power_cost(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:

@@ -70,7 +70,8 @@ class _PassThrough:
         }
         columns = sorted(sources)
         joints, scales = zip(*(sources[column] for column in columns), strict=True)
-        self._joints, self._columns = index_of(joints, device), index_of(columns, device)
+        self._joints = index_of(joints, device, entity.num_joints)
+        self._columns = index_of(columns, device, entity.num_actuators)
         self._gear = constant(scales, device, torch.float32) if set(scales) != {1} else None
 
     def write(self, ctrl: Tensor) -> None:

@@ -200,8 +200,9 @@ class Entity:
             return
         mask = resolve_rows(env_ids, self.num_envs, self.device)[0]
         column = mask.unsqueeze(1)
-        for control in ("position", "velocity", "effort"):
-            self.data.target(control).masked_fill_(column, 0)
+        data = self.data
+        for target in (data.joint_pos_target, data.joint_vel_target, data.joint_effort_target):
+            target.masked_fill_(column, 0)
         torch.where(column, self._default_ctrl, self._ctrl, out=self._ctrl)
         for line in self.drive.lines:
             line.reset(mask)

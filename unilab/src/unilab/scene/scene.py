@@ -68,9 +68,11 @@ class EntityScene:
         return found
 
     def entity(self, name: str) -> Entity:
-        if name not in self.entities:
-            raise ConfigError(f"The scene has no entity '{name}'. {suggest(name, self.entities)}")
-        return self.entities[name]
+        try:
+            return self.entities[name]
+        except KeyError:
+            hint = suggest(name, self.entities)
+            raise ConfigError(f"The scene has no entity '{name}'. {hint}") from None
 
     def bind_sensor_data(self, names: Sequence[str]) -> SensorView:
         """Checks the names of engine sensors once, and gives a stable view of them side by side."""

@@ -5,42 +5,36 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable
-from typing import cast
 
 import torch
 from torch import Tensor
 
 from unilab.scene.simulation import Simulation
 from unisim import EntityInfo
-from unisim.math import constant, matrix_from_quat
-
-_Read = Callable[["SharedState"], Tensor]
+from unisim.math import matrix_from_quat
 
 
-def _view(read: _Read) -> Tensor:
-    """A property that slices a field. The backend's views never move, so it is sliced once."""
+class _derived:
+    """Computed at the first read, and then a plain attribute until the state changes."""
 
-    def get(state: SharedState) -> Tensor:
+    def __init__(self, compute: Callable[[SharedState], Tensor]) -> None:
+        self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
+
+    def __get__(self, state: SharedState, owner: type) -> Tensor:
+        value = state.__dict__[self._name] = self._compute(state)
+        return value
+
+
+class _view(_derived):
+    """A slice of a field. The backend's views never move, so each is sliced only once."""
+
+    def __get__(self, state: SharedState, owner: type) -> Tensor:
         if state._transaction.pending:
-            return read(state)
-        if read not in state._views:
-            state._views[read] = read(state)
-        return state._views[read]
-
-    return cast(Tensor, property(get, doc=read.__doc__))
-
-
-def _derived(compute: _Read) -> Tensor:
-    """A property that is computed once for each change of the state."""
-
-    def get(state: SharedState) -> Tensor:
-        if state._version != state._transaction.version:
-            state._values, state._version = {}, state._transaction.version
-        if compute not in state._values:
-            state._values[compute] = compute(state)
-        return state._values[compute]
-
-    return cast(Tensor, property(get, doc=compute.__doc__))
+            return self._compute(state)
+        if self._name not in state._views:
+            state._views[self._name] = self._compute(state)
+        view = state.__dict__[self._name] = state._views[self._name]
+        return view
 
 
 class SharedState:
@@ -49,13 +43,14 @@ class SharedState:
     A small operation costs the same whatever it does, so each quantity takes as few as it can.
     """
 
+    # The instance's dict is the cache, so all that must outlive a change is in slots.
+    __slots__ = ("__dict__", "_backend", "_floats", "_info", "_tables", "_transaction", "_views")
+
     def __init__(self, sim: Simulation, info: EntityInfo) -> None:
         self._backend, self._transaction, self._info = sim.backend, sim.transaction, info
-        self._floats, self._device = info.mobility == "floating", sim.backend.device
-        self._views: dict[_Read, Tensor] = {}
-        self._values: dict[_Read, Tensor] = {}
-        self._version = -1
-        self._pair_sums, self._rotation_table, self._gravity_table = _tables(self._device)
+        self._floats, self._tables = info.mobility == "floating", _tables(sim.backend.device)
+        self._views: dict[str, Tensor] = {}
+        sim.transaction.caches.append(self.__dict__)
 
     @_view
     def joint_pos(self) -> Tensor:
@@ -95,7 +90,7 @@ class SharedState:
         """In the root's frame if it floats, and else in the world's."""
         return self._root("ang_vel", "qvel", 3, 6)
 
-    @property
+    @_derived
     def root_ang_vel_b(self) -> Tensor:
         return self._root_ang_vel if self._floats else self.to_base(self._root_ang_vel)
 
@@ -103,7 +98,7 @@ class SharedState:
     def root_ang_vel_w(self) -> Tensor:
         if not self._floats:
             return self._root_ang_vel
-        return self._turn(self._root_ang_vel, _COLUMN_OF_ENTRY, _SUM_EACH_ROW)
+        return self._turn(self._root_ang_vel, self._tables.to_columns, self._tables.sum_each_row)
 
     @_derived
     def root_lin_vel_b(self) -> Tensor:
@@ -112,24 +107,23 @@ class SharedState:
     @_derived
     def root_rotation(self) -> Tensor:
         """`(num_envs, 9)`: the matrix that takes the root's frame to the world's, by rows."""
-        return torch.mm(self._quat_squares, self._rotation_table)
+        return torch.mm(self._quat_squares, self._tables.rotation)
 
     @_derived
     def projected_gravity_b(self) -> Tensor:
-        return torch.mm(self._quat_squares, self._gravity_table)
+        return torch.mm(self._quat_squares, self._tables.gravity)
 
     def to_base(self, vector: Tensor) -> Tensor:
         """A new tensor of a world-frame `(num_envs, 3)` vector, in the root's frame."""
-        return self._turn(vector, _ROW_OF_ENTRY, _SUM_EACH_COLUMN)
+        return self._turn(vector, self._tables.to_rows, self._tables.sum_each_column)
 
     @_derived
     def _quat_squares(self) -> Tensor:
-        sums = torch.mm(self.root_quat_w, self._pair_sums)
+        sums = torch.mm(self.root_quat_w, self._tables.pair_sums)
         return sums.mul_(sums)
 
-    def _turn(self, vector: Tensor, spread: _Table, add_up: _Table) -> Tensor:
-        products = torch.mm(vector, constant(spread, self._device)).mul_(self.root_rotation)
-        return torch.mm(products, constant(add_up, self._device))
+    def _turn(self, vector: Tensor, spread: Tensor, add_up: Tensor) -> Tensor:
+        return torch.mm(torch.mm(vector, spread).mul_(self.root_rotation), add_up)
 
     def _root(self, part: str, field: str, start: int, stop: int) -> Tensor:
         """A view of a floating root's coordinates, or else of the root body's `part`."""
@@ -140,24 +134,27 @@ class SharedState:
         return self._transaction.read(field)[:, first + start : first + stop]
 
 
-# Tables that pair a vector's components with the 9 entries of a matrix, and add up the products.
-_Table = tuple[tuple[bool, ...], ...]
-_ROW_OF_ENTRY = tuple(tuple(entry // 3 == i for entry in range(9)) for i in range(3))
-_COLUMN_OF_ENTRY = tuple(tuple(entry % 3 == i for entry in range(9)) for i in range(3))
-_SUM_EACH_ROW = tuple(zip(*_ROW_OF_ENTRY, strict=True))
-_SUM_EACH_COLUMN = tuple(zip(*_COLUMN_OF_ENTRY, strict=True))
+class _Tables:
+    """The constant matrices.
 
-
-@functools.cache
-def _tables(device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
-    """A rotation is quadratic in its quaternion, and so linear in ten squares.
-
-    Those are of the four components, and of the six sums of two. This gives the table that makes
-    the sums, and those that take their squares to the rotation and to gravity in the root's frame.
+    A rotation is quadratic in its quaternion, and so linear in ten squares: of the four components,
+    and of the six sums of two. `pair_sums` makes those ten numbers, and `rotation` and `gravity`
+    take their squares. The others spread a vector over the entries of a matrix, and add those up.
     """
-    axes = torch.eye(4, dtype=torch.float64)
-    sums = torch.stack([*axes, *(a + b for a, b in itertools.combinations(axes, 2))])
-    # Ten quaternions, for which the sums themselves serve, settle the ten coefficients.
-    rotation = torch.linalg.solve((sums @ sums.T).square(), matrix_from_quat(sums).flatten(1))
-    rotation = rotation.round().float().contiguous().to(device)
-    return sums.T.float().contiguous().to(device), rotation, -rotation[:, 6:]
+
+    def __init__(self, device: torch.device) -> None:
+        def table(values: Tensor) -> Tensor:
+            return values.to(device, torch.float32).contiguous()
+
+        axes = torch.eye(4, dtype=torch.float64)
+        sums = torch.stack([*axes, *(a + b for a, b in itertools.combinations(axes, 2))])
+        # Ten quaternions, for which the sums themselves serve, settle the ten coefficients.
+        rotation = torch.linalg.solve((sums @ sums.T).square(), matrix_from_quat(sums).flatten(1))
+        self.pair_sums, self.rotation = table(sums.T), table(rotation.round())
+        self.gravity = -self.rotation[:, 6:]
+        rows, columns = torch.eye(3).repeat_interleave(3, dim=1), torch.eye(3).repeat(1, 3)
+        self.to_rows, self.sum_each_row = table(rows), table(rows.T)
+        self.to_columns, self.sum_each_column = table(columns), table(columns.T)
+
+
+_tables = functools.cache(_Tables)

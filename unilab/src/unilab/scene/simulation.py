@@ -70,7 +70,7 @@ class Simulation:
 
     def materialize(self) -> None:
         self.backend.materialize()
-        self.transaction.version += 1
+        self.transaction.invalidate()
 
     def forward(self) -> None:
         """Commits what has been written, so that body and sensor values follow."""
@@ -79,7 +79,7 @@ class Simulation:
     def step(self, ctrl: Tensor, substeps: int) -> None:
         self.forward()
         self.backend.step(ctrl, substeps)
-        self.transaction.version += 1
+        self.transaction.invalidate()
 
     def state_dict(self) -> dict[str, Any]:
         self.forward()
@@ -87,4 +87,4 @@ class Simulation:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.backend.load_state_dict(state)
-        self.transaction.version += 1
+        self.transaction.invalidate()

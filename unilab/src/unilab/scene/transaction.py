@@ -22,8 +22,12 @@ class ResetStateTransaction:
         self._backend = backend
         self._composers: dict[torch.device, PackedReset] = {}
         self._composer = self.declare_packed_reset_device(backend.device)
-        self.version = 0
-        """Changes whenever `read` might, so that what is derived from it can be cached."""
+        self.caches: list[dict[str, Any]] = []
+        """Each is emptied whenever `read` might change, and so can hold what derives from it."""
+
+    def invalidate(self) -> None:
+        for cache in self.caches:
+            cache.clear()
 
     def declare_packed_reset_device(self, device: torch.device) -> PackedReset:
         """The backend's packed composer on `device`. There is no unpacked path.
@@ -50,7 +54,7 @@ class ResetStateTransaction:
 
     def begin_episode(self, rows: Rows) -> None:
         """Stages the default state, and clears warm start and wrenches."""
-        self.version += 1
+        self.invalidate()
         self._composer.begin_episode(rows)
 
     def write(
@@ -62,11 +66,11 @@ class ResetStateTransaction:
         operation: Literal["abs", "scale", "add"] = "abs",
     ) -> None:
         """Stages a write to a backend field. `scale` and `add` start from its default."""
-        self.version += 1
+        self.invalidate()
         self._composer.randomize(field, rows, values, operation, columns)
 
     def write_entity(self, entity: EntityInfo, rows: Rows, state: EntityState) -> None:
-        self.version += 1
+        self.invalidate()
         unisim.stage_entity_state(self._composer, entity, rows, state)
 
     def peek(self) -> dict[str, Tensor]:
@@ -75,11 +79,11 @@ class ResetStateTransaction:
 
     def adopt(self, staged: dict[str, Tensor]) -> None:
         """Replaces what is staged with tensors in the form that `peek` gives."""
-        self.version += 1
+        self.invalidate()
         self._composer.adopt(staged)
 
     def commit(self, wait: bool = True) -> None:
         """Validates and commits what is staged. Only the rows written are refreshed."""
         if self.pending:
-            self.version += 1
+            self.invalidate()
             self._composer.commit(wait)
