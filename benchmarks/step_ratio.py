@@ -17,6 +17,7 @@ import subprocess
 import sys
 
 from common import milliseconds, random_action, start, verdict
+from torch import Tensor
 
 import unisim
 
@@ -45,8 +46,14 @@ def measure(
         for _ in range(WARM_UP):
             env.step(random_action(env))
         # An ended row's controls are gone once its step returns, so they are caught on the way in.
+        # Of a delayed control, the twin holds the last substep's through the whole step.
         applied, step_backend = env.scene.ctrl.clone(), env.sim.backend.step
-        env.sim.backend.step = lambda ctrl, n: step_backend(applied.copy_(ctrl), n)
+
+        def step_and_catch(ctrl: Tensor, substeps: int) -> None:
+            applied.copy_(ctrl if ctrl.ndim == 2 else ctrl[:, -1])
+            step_backend(ctrl, substeps)
+
+        env.sim.backend.step = step_and_catch
 
         runs, resets = [], 0
         for _ in range(RUNS):

@@ -13,12 +13,8 @@ def engine_alone(backend: Any) -> Callable[[Tensor, int], None]:
     batch = backend._batch
 
     def advance(ctrl: Tensor, substeps: int) -> None:
-        controls = ctrl.cpu().numpy()
-        if controls.ndim == 3:
-            batch.rollout(substeps, controls, record=())
-        else:
-            batch.ctrl = controls
-            batch.step(nstep=substeps)
+        batch.ctrl = ctrl.cpu().numpy()
+        batch.step(nstep=substeps)
         backend._update_poses(None)
 
     return advance
