@@ -230,7 +230,7 @@ class MujocoBackend(HostBridge):
     def _read(self, field: str, rows: Any) -> np.ndarray:
         if field == "body_lin_vel":
             return self._read_linear_velocities(rows)
-        return self._sources[field][rows]  # type: ignore[no-any-return]
+        return self._sources[field][rows]
 
     def _read_linear_velocities(self, rows: Any) -> np.ndarray:
         # MuJoCo refers each body's velocity to the centre of mass of its whole tree.
