@@ -87,7 +87,9 @@ def test_all_that_an_environment_stored_is_loaded(run):
     assert lost == []
 
 
-@pytest.mark.parametrize("path", stored("*/next_step.json"), ids=lambda path: path.parent.name)
+@pytest.mark.parametrize(
+    "path", stored("*/next_step.json"), ids=lambda path: "/".join(path.parts[-3:-1])
+)
 def test_an_environment_takes_the_step_that_it_would_have_taken(path):
     """The rewards and the groups without noise do not depend on that step's random numbers."""
     expected = json.loads(path.read_text())

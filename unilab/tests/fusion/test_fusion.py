@@ -44,6 +44,19 @@ def test_fused_and_plain_agree_through_resets_and_curricula(name, mode):
     assert resets + assert_agree(plain, fused, late) > 50
 
 
+@pytest.mark.slow
+def test_compiled_observations_keep_history_as_plain_ones_do():
+    cfg = aw.plain_cfg(episode_length_s=0.1, final_observation_groups=("actor",))
+    cfg.terminations["time_out"] = ul.TerminationTermCfg(func=mdp.time_out, time_out=True)
+    actor = cfg.observations["actor"]
+    actor.enable_corruption = True
+    actor.terms["gyro"] = aw.obs(mdp.base_ang_vel, noise=ul.UniformNoiseCfg(), history_length=3)
+    actor.terms["action"] = aw.obs(mdp.last_action, delay_max_lag=2, history_length=2)
+    plain = aw.start(cfg)
+    cfg.fusion = ul.FusionCfg(mode="compiled", compiled=("observations",))
+    torch.testing.assert_close(aw.rollout(aw.start(cfg), 20), aw.rollout(plain, 20))
+
+
 def other_reset(env, env_ids, pose_range):
     mdp.reset_root_state_uniform(env, env_ids, pose_range)
 
