@@ -20,7 +20,7 @@ ATTRIBUTES = "attributes"
 """The key of what a user's class keeps beside the state of its built-in bases."""
 
 _SKIP = object()
-_PLAIN = type(None) | bool | int | float | str
+_PLAIN = (type(None), bool, int, float, str)
 
 
 class FreeForm(str):
@@ -158,7 +158,7 @@ def _stored_names(target: Any) -> dict[str, str]:
 def _save(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _save(item) for key, item in value.items()}
-    return capture(value) if isinstance(value, Tensor | _PLAIN) else save_object(value)
+    return capture(value) if isinstance(value, (Tensor, *_PLAIN)) else save_object(value)
 
 
 def _load(live: Any, saved: Any, device: torch.device) -> Any:
@@ -166,7 +166,7 @@ def _load(live: Any, saved: Any, device: torch.device) -> Any:
         require_keys(saved, live)
         for key in live:
             live[key] = load_entry(key, live[key], saved[key], device)
-    elif isinstance(live, Tensor | _PLAIN):
+    elif isinstance(live, (Tensor, *_PLAIN)):
         if _describe(saved) != _describe(live):
             raise StateError(f"is {_describe(saved)}, but must be {_describe(live)}")
         return restore(live, saved, device)

@@ -179,7 +179,8 @@ def _objects(old: State, live: State) -> dict[str, Any]:
 def _object(old: Any, live: Any) -> Any:
     if hasattr(live, "load_state_dict"):
         return old
-    rest, state = dict(old), {}
+    rest = dict(old)
+    state: dict[str, Any] = {}
     for base in type(live).__mro__:
         if base.__module__.startswith("unilab."):
             names = _FIRST_ATTRIBUTES.get(base.__name__, {})

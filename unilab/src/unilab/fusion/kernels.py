@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from unilab.errors import ConfigError
+from unisim.math import as_formulas
 
 TURN_OFF = "turn fusion off with env.fusion.mode=plain"
 
@@ -39,7 +40,8 @@ def trace(work: Callable[..., list[Tensor]], args: Sequence[Tensor]) -> tuple[An
     """Runs `work`. Returns its graph, and the other tensors that it used, which follow `args`."""
     from torch.fx.experimental.proxy_tensor import make_fx
 
-    module = make_fx(work, decomposition_table=_INLINED)(*args)
+    with as_formulas():
+        module = make_fx(work, decomposition_table=_INLINED)(*args)
     graph, used = module.graph, dict[str, Any]()
     start = next(node for node in graph.nodes if node.op != "placeholder")
     for node in graph.find_nodes(op="get_attr"):
