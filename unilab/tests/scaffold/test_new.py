@@ -213,7 +213,10 @@ def test_the_task_is_the_shipped_recipe_at_the_robots_own_scale(generate, terrai
     periods = [run.env.rewards["gait"].params["period"] for run in (own, go1)]
     assert periods[0] == pytest.approx(periods[1] * (0.8 / 0.426) ** 0.5, abs=0.02)
     servos = [run.env.scene.entities["robot"].articulation.actuators[0] for run in (own, go1)]
-    assert servos[0].delay_max_lag == servos[1].delay_max_lag > 0
+    # It is heavy, so its physics steps are half as long. Its delay and control rate are the same.
+    assert own.env.sim.timestep == go1.env.sim.timestep / 2
+    assert own.env.decimation == 2 * go1.env.decimation
+    assert servos[0].delay_max_lag == 2 * servos[1].delay_max_lag > 0
     assert own.algo.symmetry
 
     with make(task, f"terrain={terrain}") as env:
@@ -237,7 +240,7 @@ def test_symmetry_is_off_for_a_lopsided_robot_and_the_command_says_so(
 
 def test_the_whole_body_collides_but_for_parts_that_overlap_when_it_stands(generate, capsys):
     # The trunk overlaps each thigh, which is not its child, and the model has the feet sink.
-    thighs = mjcf(foot=FOOT.replace("<geom", '<geom solimp="0.01 1 0.04"')).replace(
+    thighs = mjcf(foot=FOOT.replace("<geom", '<geom solimp="0.01 1 0.04" solref="0.004"')).replace(
         '_hip" axis="0 1 0"/>', '_hip" axis="0 1 0"/><geom size="0.03"/>'
     )
     task = generate(thighs.replace('<geom type="box"', '<geom name="shell" type="box"'))
@@ -250,6 +253,7 @@ def test_the_whole_body_collides_but_for_parts_that_overlap_when_it_stands(gener
         assert model.geom_contype[1:].all() and model.geom_conaffinity[1:].all()
         assert (model.nexclude, scene.default_data(model).ncon) == (4, 0)
         assert (model.geom_solimp == model.geom_solimp[0]).all()
+        assert (model.geom_solref[:, 0] == 0.004).sum() == 4
 
 
 @pytest.mark.parametrize(

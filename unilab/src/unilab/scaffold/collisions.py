@@ -33,12 +33,12 @@ def collide_whole_body(spec: mujoco.MjSpec, pose: Mapping[str, float], gap: floa
     would push each other apart for ever.
     """
     geoms, usual = [geom for geom in spec.geoms if _WORD in geom.name], mujoco.MjSpec().default.geom
-    if any([*geom.solref, *geom.solimp] != [*usual.solref, *usual.solimp] for geom in geoms):
+    if any((geom.solimp != usual.solimp).any() for geom in geoms):
         # A soft foot sinks into the floor until the shin touches it.
-        yield "Contacts have MuJoCo's default softness in the copy, not the model's own."
+        yield "Contacts have MuJoCo's default solimp in the copy, not the model's own."
     for geom in geoms:
         geom.contype = geom.conaffinity = 1
-        geom.solref, geom.solimp = usual.solref, usual.solimp
+        geom.solimp = usual.solimp
 
     widened = spec.copy()
     for geom in widened.geoms:

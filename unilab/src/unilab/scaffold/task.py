@@ -18,8 +18,6 @@ from unilab.scaffold.reference import (
 )
 
 _GAIT = "env.rewards.gait.params"
-_MORE_ITERATIONS = 2
-"""The Go1's task is tuned to be as short as it can be, and this one is not tuned at all."""
 
 
 def scaled_task(recipe: Recipe) -> dict[str, Any]:
@@ -49,11 +47,16 @@ def _scaling_rules(recipe: Recipe) -> dict[str, Callable[[float], float]]:
     def times(factor: float) -> Callable[[float], float]:
         return lambda value: short(value * factor)
 
+    def longer(iterations: float) -> float:
+        return 10 * round(iterations * min(max(1, size) ** 2, 2.5) / 10)
+
     size, slower = recipe.size, math.sqrt(recipe.size)
     # A large robot is asked for a Go1's speeds, and a small one for the same Froude number.
     pace, step = times(1 if size > 0.8 else slower), times(min(size, slower))
     taller = recipe.stance.height / reference_value(f"{ROBOT}.init_state.pos")[2]
     return {
+        "env.sim.timestep": lambda timestep: timestep / _refinement(recipe),
+        "env.decimation": lambda steps: steps * _refinement(recipe),
         "env.viewer.distance": times(size),
         "env.commands.twist.ranges.lin_vel_x": pace,
         "env.commands.twist.ranges.lin_vel_y": pace,
@@ -66,9 +69,18 @@ def _scaling_rules(recipe: Recipe) -> dict[str, Callable[[float], float]]:
         "env.rewards.stride.params.std": step,
         "env.terminations.collapsed.params.minimum_height": times(taller),
         "algo.gamma": lambda gamma: short(gamma ** (1 / slower)),
-        "algo.settle_iteration": lambda count: count * _MORE_ITERATIONS,
-        "training.max_iterations": lambda count: count * _MORE_ITERATIONS,
+        "algo.settle_iteration": longer,
+        "training.max_iterations": longer,
     }
+
+
+def _refinement(recipe: Recipe) -> int:
+    """Physics steps for each of the Go1's.
+
+    A contact can be only as stiff as the time step allows. At the Go1's, the feet of a heavy robot
+    sink until its shins drag, and it learns to walk too fast for a firm floor.
+    """
+    return 2 if recipe.weight > 1.8 else 1
 
 
 def _each(rule: Callable[[float], float], value: Any) -> Any:
@@ -84,6 +96,8 @@ def _fit_robot(task: dict[str, Any], recipe: Recipe) -> None:
     """Puts this robot's names, pose and servos in place of the Go1's."""
     stance, legs, robot = recipe.stance, recipe.legs, lookup(task, ROBOT)
     delay = {k: v for k, v in robot["articulation"]["actuators"][0].items() if "delay" in k}
+    for key in delay.keys() & {"delay_min_lag", "delay_max_lag", "delay_update_period"}:
+        delay[key] *= _refinement(recipe)
     body, feet = robot["collisions"]
     body["geom_names_expr"] = [".*collision.*"]
     feet["geom_names_expr"] = patterns(geom for leg in legs for geom in leg.geoms)
