@@ -1,6 +1,6 @@
 VENV ?= .venv
 EXTRAS ?=
-TASK ?= go1_walk_flat
+TASK ?= go2_joystick
 BACKEND ?= mujoco
 ARGS ?=
 ENGINES := genesis newton mjwarp superdex drake motrix
@@ -15,7 +15,7 @@ bin = $$(test -d $(VENV)/workers/$(1)/lib -a -n "$(call extra,$(1))" && echo $(V
 WORKER = --backend mujoco --python $(call bin,superdex)/python
 export VENV
 
-.PHONY: help setup train quick lint test engines test-engines test-versions conformance matrix bench bench-tasks bench-peers walks gpu-check reference wheels lock
+.PHONY: help setup train quick lint test engines test-engines test-versions conformance matrix bench bench-tasks bench-peers bench-policies walks gpu-check reference wheels lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -28,7 +28,7 @@ $(VENV)/.extra-%: $(VENV)/.base
 
 setup: $(VENV)/.base $(EXTRAS:%=$(VENV)/.extra-%) ## Install into .venv; EXTRAS="motrix drake" adds engines
 
-train: setup ## Train TASK (Go1 by default); ARGS adds overrides
+train: setup ## Train TASK (Go2 by default); ARGS adds overrides
 	$(BIN)/unilab train task=$(TASK) $(ARGS)
 
 quick: setup ## The shorter tests, for daily work; ARGS=FOLDER narrows them
@@ -84,6 +84,9 @@ bench-peers: setup ## Install two other frameworks, and measure walking beside t
 
 gpu-check: results-cuda ## Run conformance and the step ratio of every engine on CUDA
 	$(BIN)/python benchmarks/step_ratio.py --device cuda
+
+bench-policies: setup ## Time each joystick task on three seeds, and check that it is fit for a robot
+	$(BIN)/python benchmarks/time_to_policy.py $(ARGS)
 
 walks: setup ## Train Go1 on three seeds, and check each export in plain MuJoCo
 	@folder=$$(mktemp -d) && for seed in 1 2 3; do \

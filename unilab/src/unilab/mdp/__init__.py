@@ -26,7 +26,7 @@ from unilab.mdp.events import (
     reset_scene_to_default,
 )
 from unilab.mdp.fused import fused_tracking_rewards, fused_walking_reset
-from unilab.mdp.gait import feet_follow_gait, feet_follow_stride
+from unilab.mdp.gait import feet_follow_capture_point, feet_follow_gait, feet_follow_stride
 from unilab.mdp.joystick import follow_linear_velocity, follow_yaw_rate
 from unilab.mdp.manipulation import (
     all_in_contact,
@@ -137,6 +137,7 @@ __all__ = [
     "electrical_power_cost",
     "feet_air_time",
     "feet_clearance",
+    "feet_follow_capture_point",
     "feet_follow_gait",
     "feet_follow_stride",
     "feet_slip",

@@ -35,6 +35,12 @@ def _lag(cycles: Tensor, offsets: tuple[float, ...], period: float) -> Tensor:
     return torch.stack([lag, lag], dim=2).flatten(1)
 
 
+def _swing_progress(cycles: Tensor, offsets: tuple[float, ...]) -> Tensor:
+    """From 0 at lift-off to 1 at touchdown, and 0 for a foot that is down."""
+    progress = 2 * _phases(cycles, offsets)
+    return progress * (progress < 1)
+
+
 def _check_offsets(offsets: tuple[float, ...], feet: int) -> None:
     if len(offsets) != feet:
         raise ConfigError(f"It has {len(offsets)} offsets for {feet} feet.")
@@ -119,3 +125,45 @@ class feet_follow_stride:
         arms = select(shared.site_pos_w, feet.site_ids) - shared.root_pos_w.unsqueeze(1)
         axes = select(shared.root_rotation, (0, 1, 3, 4, 6, 7)).view(-1, 3, 2)
         return torch.bmm(arms, axes).flatten(1)
+
+
+class feet_follow_capture_point(feet_follow_stride):
+    """One when a swinging foot heads for the place that keeps a biped balanced at its command.
+
+    That place is the capture point of a linear inverted pendulum as tall as the root's default
+    height, less the offset that carries the pendulum on to the next step. Under a command of zero
+    it teaches a recovery step. The parameters are those of `feet_follow_gait`.
+    """
+
+    def __init__(self, cfg: RewardTermCfg, env: ManagerBasedRlEnv) -> None:
+        super().__init__(cfg, env)
+        robot = env.scene.entity(cfg.params["feet"].name)
+        height, gravity = float(robot.data.default_root_state[0, 2]), -env.cfg.sim.gravity[2]
+        if min(height, gravity) <= 0:
+            raise ConfigError("It needs gravity to point down, and a root that starts above z = 0.")
+        self._time_constant = math.sqrt(height / gravity)
+
+    def __call__(
+        self,
+        env: ManagerBasedRlEnv,
+        feet: SceneEntityCfg,
+        command_name: str,
+        period: Positive,
+        offsets: tuple[float, ...],
+        std: Positive,
+    ) -> Tensor:
+        rest, command = self._rest_by_foot, twist_of(env, command_name).unsqueeze(1)
+        _check_offsets(offsets, rest.shape[1])
+        velocity = env.scene.entity(feet.name).data.shared.root_lin_vel_b.unsqueeze(1)
+        step_time = period / 2
+        growth = math.exp(step_time / self._time_constant)
+        target = (
+            rest + (velocity * self._time_constant - command * step_time / (growth - 1))[..., :2]
+        )
+        # In a steady walk, the sideways sway already gives this share of the stance's width.
+        sway = (growth - 1) / (growth + 1)
+        target[..., 1] -= sway * rest[..., 1] * command.abs().sum(2).sign()
+
+        error = self._places(env, feet).view_as(target) - target
+        progress = read_clock(env, period, _swing_progress, tuple(offsets))
+        return gaussian((error * progress.unsqueeze(2)).flatten(1), std)

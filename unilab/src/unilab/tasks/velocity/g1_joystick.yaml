@@ -55,6 +55,16 @@ env:
               effort_limit: 5
               armature: 0.0043
 
+  # With so many joints, one frame of each is learnt from sooner than three. The clock runs at rest
+  # too, since it tells a robot that is shoved which foot to step with.
+  observations:
+    actor:
+      terms:
+        joint_pos: {history_length: 0}
+        joint_vel: {history_length: 0}
+        last_action: {history_length: 0}
+        clock: {params: {command_name: null, still_below: null}}
+
   actions:
     joint_pos:
       actuator_names: [.*_hip_.*, .*_knee_joint, .*_ankle_.*, waist_yaw_joint, .*_shoulder_pitch_joint]
@@ -88,7 +98,16 @@ env:
         swing_height: 0.08
         rest_height: 0
         std: 0.05
-    stride: {weight: 2, params: {std: 0.2}}
+    stride: {weight: 2, params: {std: 0.15}}
+    balance:
+      func: feet_follow_capture_point
+      weight: 3
+      params:
+        feet: ${env.rewards.gait.params.feet}
+        command_name: twist
+        period: ${env.rewards.gait.params.period}
+        offsets: ${env.rewards.gait.params.offsets}
+        std: 0.12
     tilt: {weight: -8}
     wobble: {weight: -0.05}
     splay:
@@ -103,7 +122,7 @@ env:
 
 overlays:
   algo=ppo:
-    algo: {gamma: 0.97, lam: 0.85, init_std: 0.6, desired_kl: 0.08}
+    algo: {gamma: 0.96, lam: 0.8, init_std: 0.5, entropy_coef: 0.001}
     training: {max_iterations: 500}
   terrain=rough:
     env:

@@ -1,0 +1,126 @@
+"""The joystick tasks make policies that need nothing but a robot's own sensors."""
+
+import math
+import sys
+from pathlib import Path
+
+import mujoco
+import numpy as np
+import pytest
+import torch
+
+import unilab as ul
+from unilab import mdp
+
+TASKS = ["go2_joystick", "go1_joystick", "g1_joystick"]
+SENSED = {
+    mdp.base_ang_vel,
+    mdp.projected_gravity,
+    mdp.joint_pos_rel,
+    mdp.joint_vel_rel,
+    mdp.last_action,
+    mdp.generated_commands,
+    mdp.gait_phase,
+}
+SMALL = ["training.device=cpu", "env.scene.num_envs=4"]
+
+
+@pytest.mark.parametrize("terrain", ["flat", "rough"])
+@pytest.mark.parametrize("task", TASKS)
+def test_the_actor_is_blind_and_only_a_rough_critic_sees_the_ground(task, terrain):
+    run = ul.load_run(task, [*SMALL, f"terrain={terrain}"])
+    actor, critic = (run.env.observations[group].terms.values() for group in ("actor", "critic"))
+    assert run.algo.actor_groups == ("actor",) and run.algo.symmetry
+    assert {term.func for term in actor} == SENSED
+    is_rough = terrain == "rough"
+    assert (mdp.height_scan in {term.func for term in critic}) == is_rough
+    assert (run.env.scene.terrain.terrain_generator is not None) == is_rough
+
+
+@pytest.mark.parametrize(
+    ("task", "override", "message"),
+    [
+        ("go2_joystick", "terrain=ruogh", "no terrain 'ruogh'.*Did you mean 'rough'"),
+        ("go1_walk_rough", "terrain=flat", "would change nothing"),
+        ("go2_joystick", "terrain.friction=1", "env.scene.terrain.friction"),
+    ],
+)
+def test_a_terrain_that_would_do_nothing_is_refused(task, override, message):
+    with pytest.raises(ul.ConfigError, match=message):
+        ul.load_run(task, [override])
+
+
+def test_the_tracking_rewards_fall_exponentially_with_the_error():
+    with ul.make_manager_based_rl_env(ul.load_task("go2_joystick", SMALL)) as env:
+        env.reset()
+        robot = env.scene["robot"]
+        robot.write_root_link_velocity_b_to_sim(torch.tensor([[1, 0.5, 7, 7, 7, -0.2]] * 4))
+        env.command_manager.get_command("twist")[:] = torch.tensor([0.7, 0.1, 0.4])
+        linear = mdp.follow_linear_velocity(env, scale=0.25, command_name="twist")
+        turning = mdp.follow_yaw_rate(env, scale=0.2, command_name="twist")
+    assert linear.tolist() == pytest.approx([math.exp(-2)] * 4, rel=1e-4)
+    assert turning.tolist() == pytest.approx([math.exp(-3)] * 4, rel=1e-4)
+
+
+def test_a_shoved_biped_is_paid_for_a_swinging_foot_on_its_capture_point():
+    cfg = ul.load_task("g1_joystick", [*SMALL, "~env.events.reset_joints"])
+    with ul.make_manager_based_rl_env(cfg) as env:
+        env.reset()
+        term, robot = env.reward_manager.get_term_cfg("balance"), env.scene["robot"]
+        env.command_manager.get_command("twist").zero_()
+        speeds = torch.tensor([0, 0.4, 0.4, 0.4])
+        robot.write_root_link_velocity_b_to_sim(torch.outer(speeds, torch.eye(6)[0]))
+        env.sim.forward()
+        steps = round(term.params["period"] / env.step_dt)
+        env.episode_length_buf = torch.tensor([steps // 4, 0, steps // 4, 3 * steps // 4])
+        reward = term.func(env, **term.params)
+    # The feet have not moved, and half-way through a swing half of the miss counts.
+    miss = 0.4 * math.sqrt(cfg.scene.entities["robot"].init_state.pos[2] / 9.81)
+    late = math.exp(-((miss / 2 / term.params["std"]) ** 2))
+    assert reward.tolist() == pytest.approx([1, 1, late, late], abs=1e-3)
+
+
+@pytest.fixture
+def benchmarks(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[3] / "benchmarks")
+    yield
+    for name in ("exported_policy", "fit_for_robot"):
+        sys.modules.pop(name, None)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("task", "feet"), [("go2_joystick", 4), ("g1_joystick", 2)])
+def test_a_plain_loop_on_an_export_acts_as_the_environment(task, feet, tmp_path, benchmarks):
+    import fit_for_robot
+    from exported_policy import Policy, Robot
+
+    settings = [*SMALL, "training.max_iterations=2", f"training.run_dir={tmp_path / 'run'}"]
+    ul.train(ul.load_run(task, settings))
+    run = ul.TrainedRun(tmp_path / "run")
+    policy = Policy(ul.export(run, tmp_path / "out"))
+    robot = Robot(mujoco.MjModel.from_xml_path(str(tmp_path / "out/model.xml")), policy)
+
+    cfg = run.cfg.env
+    cfg.events = {name: e for name, e in cfg.events.items() if e.func is mdp.hold_default_pose}
+    cfg.observations["actor"].enable_corruption = False
+    cfg.commands["twist"].rel_standing_envs = 0
+    for actuator in cfg.scene.entities["robot"].articulation.actuators:
+        actuator.delay_max_lag = 0
+    with run.make_env(1) as env:
+        obs, _ = env.reset()
+        command = env.command_manager.get_command("twist")[0].numpy()
+        for _ in range(15):
+            obs = env.step(run(obs)).obs
+            robot.data.ctrl[robot.ctrl] = policy(robot.sense(), command)
+            mujoco.mj_step(robot.model, robot.data, cfg.decimation)
+            mujoco.mj_kinematics(robot.model, robot.data)
+            np.testing.assert_allclose(env.scene.ctrl[0], robot.data.ctrl, atol=1e-3)
+        assert env.action_manager.action.abs().max() > 0.02
+
+    # The measure of fitness finds the feet, and does not pass a policy that has learnt nothing.
+    nominal = Robot(fit_for_robot.whole_body_model(tmp_path / "out"), policy)
+    assert len(fit_for_robot.find_feet(nominal, fit_for_robot.floor_of(nominal.model))) == feet
+    rng, demands = np.random.default_rng(0), fit_for_robot.QUADRUPED
+    commands = np.array([[0, 0, 0], [0.8, 0, 0]])
+    episodes = [fit_for_robot.run_episode(nominal, policy, c, demands, rng) for c in commands]
+    assert not fit_for_robot.judge(episodes, policy.step_dt)
