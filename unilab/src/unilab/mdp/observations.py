@@ -10,6 +10,7 @@ from torch import Tensor
 from unilab.config import NonNegative, Positive
 from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
+from unilab.mdp.clock import read_clock
 from unilab.mdp.common import ROBOT, command_of
 from unilab.rows import select
 from unilab.scene import SceneEntityCfg
@@ -40,14 +41,14 @@ def joint_pos_rel(
 ) -> Tensor:
     """Joint positions less their defaults. With `biased`, as the encoders read them."""
     data = env.scene.entity(asset_cfg.name).data
-    position = data.joint_pos_biased if biased else data.joint_pos
+    position = data.joint_pos_biased if biased else data.shared.joint_pos
     return select(position - data.default_joint_pos, asset_cfg.joint_ids)
 
 
 def joint_vel_rel(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
     """Joint velocities less their defaults."""
     data = env.scene.entity(asset_cfg.name).data
-    return select(data.joint_vel - data.default_joint_vel, asset_cfg.joint_ids)
+    return select(data.shared.joint_vel - data.default_joint_vel, asset_cfg.joint_ids)
 
 
 def last_action(env: ManagerBasedRlEnv, action_name: str | None = None) -> Tensor:
@@ -61,6 +62,11 @@ def generated_commands(env: ManagerBasedRlEnv, command_name: str) -> Tensor:
     return command_of(env, command_name)
 
 
+def _sine_and_cosine(cycles: Tensor) -> Tensor:
+    angle = cycles * math.tau
+    return torch.cat([angle.sin(), angle.cos()], dim=1)
+
+
 def gait_phase(
     env: ManagerBasedRlEnv,
     period: Positive,
@@ -71,8 +77,7 @@ def gait_phase(
 
     Both are zero while the Euclidean norm of the command `command_name` is under `still_below`.
     """
-    angle = env.episode_length_buf * (math.tau * env.step_dt / period)
-    clock = torch.stack([angle.sin(), angle.cos()], dim=1)
+    clock = read_clock(env, period, _sine_and_cosine)
     if command_name is None and still_below is None:
         return clock
     if command_name is None:
