@@ -35,8 +35,8 @@ quick: setup ## The shorter tests, for daily work; ARGS=FOLDER narrows them
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow and not engine" $(ARGS)
 
 lint: setup ## Check format, style, types and imports
-	$(BIN)/ruff format --check . .ci
-	$(BIN)/ruff check . .ci
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
@@ -58,7 +58,7 @@ test-versions: engines ## Install the wheels at their lowest and newest versions
 
 test-engine-worker: engines
 	$(BIN)/unisim-conformance $(WORKER) --quick --expect contracts/results/mujoco-worker-cpu.json
-	$(BIN)/pytest -m "engine(name='superdex')" unisim/tests/backend/worker .ci/tests/test_env_factory.py
+	$(BIN)/pytest -m "engine(name='superdex')" unisim/tests/backend/families/worker unilab/tests/architecture/test_env_factory.py
 
 conformance: $(VENV)/.base $(addprefix $(VENV)/.extra-,$(call extra,$(BACKEND))) ## Check BACKEND against the contract; ARGS=--quick is shorter
 	$(call bin,$(BACKEND))/unisim-conformance --backend $(BACKEND) --device $(DEVICE) $(ARGS)
@@ -95,7 +95,7 @@ walks: setup ## Train Go1 on three seeds, and check each export in plain MuJoCo
 		$(BIN)/python benchmarks/walks_exported.py $$folder/export$$seed || exit 1; done
 
 reference: setup ## Renew the manual's pages on config keys, terms and commands
-	$(BIN)/python .ci/reference.py
+	$(BIN)/python docs/tools/reference.py
 
 wheels: setup ## Build the three wheels into dist/
 	$(BIN)/uv build --wheel --all-packages --python $(BIN)/python

@@ -13,8 +13,8 @@ import sys
 from common import milliseconds, random_action, start, verdict
 
 import unilab
-from unilab.training.placement import resolve_placement
-from unilab.training.ppo import PpoTrainer
+from unilab.distributed.placement import resolve_placement
+from unilab.training.algorithms.ppo import PpoTrainer
 
 ROWS = (1024, 4096, 16384)
 LINEAR, MEMORY_MB, RESET_SHARE = 1.25, 1500, 0.1

@@ -14,8 +14,8 @@ import time
 from common import verdict
 
 import unilab
-from unilab.training.placement import resolve_placement
-from unilab.training.ppo import PpoTrainer
+from unilab.distributed.placement import resolve_placement
+from unilab.training.algorithms.ppo import PpoTrainer
 
 KEPT_SHARE, START_SECONDS = 0.4, 10
 

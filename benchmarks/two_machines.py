@@ -24,7 +24,7 @@ from common import verdict
 
 import unilab
 from unilab.cli import main as unilab_command
-from unilab.training.checkpoint import load_checkpoint, save_checkpoint
+from unilab.runs.checkpoint import load_checkpoint, save_checkpoint
 from unilab.training.trainer import Trainer
 
 TOP_SCORE = 9.5

@@ -8,8 +8,8 @@ from typing import Any
 from measure import BATCHES, EPOCHS, STEPS_PER_ENV, Stopwatch, Subject
 
 import unilab
-from unilab.training.placement import resolve_placement
-from unilab.training.ppo import PpoTrainer
+from unilab.distributed.placement import resolve_placement
+from unilab.training.algorithms.ppo import PpoTrainer
 from unilab.training.trainer import torch_threads
 
 

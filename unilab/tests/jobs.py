@@ -20,10 +20,10 @@ import torch.distributed as dist
 
 import unilab as ul
 from unilab.cli import main
+from unilab.distributed.job import joined
+from unilab.distributed.placement import place_rank
+from unilab.runs.checkpoint import load_checkpoint, save_checkpoint
 from unilab.training.algorithms import trainer_class
-from unilab.training.checkpoint import load_checkpoint, save_checkpoint
-from unilab.training.job import joined
-from unilab.training.placement import place_rank
 
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
 BRIEF = ul.PpoCfg(num_steps_per_env=12, num_learning_epochs=1)

@@ -5,11 +5,11 @@ from unittest import mock
 import torch
 
 import unilab as ul
+from unilab.distributed.ranks import Ranks
 from unilab.envs import TorchEnvState
-from unilab.training.collector import EnvFacts
-from unilab.training.ppo.cpu_learner import CpuPpoLearner
-from unilab.training.ppo.learner import PpoLearner
-from unilab.training.ranks import Ranks
+from unilab.training.algorithms.ppo.cpu_learner import CpuPpoLearner
+from unilab.training.algorithms.ppo.learner import PpoLearner
+from unilab.training.collection.collector import EnvFacts
 from unilab.training.symmetry import SignedPermutation
 
 FACTS = EnvFacts({"shared": 4, "actor": 6}, {"critic": 2, "shared": 4}, 3, 1, "cpu", 1, "")

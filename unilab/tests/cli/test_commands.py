@@ -13,7 +13,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from unilab.cli import main
-from unilab.training.run_folder import RunFolder
+from unilab.runs.run_folder import RunFolder
 
 LATEST = "checkpoints/iteration_000004.safetensors"
 

@@ -10,8 +10,8 @@ import awkward as aw
 import pytest
 import torch
 
-from unilab.training.checkpoint import load_checkpoint
-from unilab.training.run_folder import RunFolder
+from unilab.runs.checkpoint import load_checkpoint
+from unilab.runs.run_folder import RunFolder
 
 pytestmark = pytest.mark.slow
 

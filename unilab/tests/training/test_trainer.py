@@ -6,9 +6,9 @@ import torch
 
 import unilab as ul
 from unilab import mdp
-from unilab.training.checkpoint import load_checkpoint
-from unilab.training.placement import resolve_placement
-from unilab.training.ppo import PpoTrainer
+from unilab.distributed.placement import resolve_placement
+from unilab.runs.checkpoint import load_checkpoint
+from unilab.training.algorithms.ppo import PpoTrainer
 
 
 def run_cfg(env, **training):

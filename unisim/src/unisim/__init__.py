@@ -15,9 +15,8 @@ from unisim.backend.capabilities import (
     TensorLifecycleCapabilities,
     When,
 )
-from unisim.backend.derived import FRAME_FIELDS
-from unisim.backend.device import DeviceBackend
-from unisim.backend.factory import available_cores, create_backend, resolve_device
+from unisim.backend.families.device import DeviceBackend
+from unisim.backend.families.host import HostBridge
 from unisim.backend.fields import (
     FORCE_FIELDS,
     INPUT_FIELDS,
@@ -25,11 +24,12 @@ from unisim.backend.fields import (
     REQUIRED_FIELDS,
     SENSOR_PREFIX,
 )
-from unisim.backend.host import HostBridge
 from unisim.backend.profiles import TensorPlatformProfile, get_profile, list_backends
-from unisim.backend.reset import Columns, PackedReset
-from unisim.backend.rows import Rows, resolve_rows, row_mask
-from unisim.backend.scene_reset import EntityState, SceneResetRequest, stage_entity_state
+from unisim.backend.registry import available_cores, create_backend, resolve_device
+from unisim.backend.runtime.derived import FRAME_FIELDS
+from unisim.backend.runtime.reset import Columns, PackedReset
+from unisim.backend.runtime.rows import Rows, resolve_rows, row_mask
+from unisim.backend.runtime.scene_reset import EntityState, SceneResetRequest, stage_entity_state
 from unisim.backend.views import HeightScan, HeightScanner, SensorView
 from unisim.errors import (
     CapacityError,

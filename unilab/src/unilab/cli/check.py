@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from unilab.cli.common import print_table
 
 if TYPE_CHECKING:
-    from unilab.training.check import Findings
-    from unilab.training.check.watch import Watch
+    from unilab.evaluation.check import Findings
+    from unilab.evaluation.check.watch import Watch
 
 _NUM_ENVS = 32
 
@@ -21,9 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from unilab.evaluation.check import check
+    from unilab.runs.compose import load_task
     from unilab.scene.cfg import resize
-    from unilab.training.check import check
-    from unilab.training.compose import load_task
 
     task = args.task.removeprefix("task=")
     cfg = load_task(task, args.overrides)

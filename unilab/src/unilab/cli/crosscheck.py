@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from unilab.training.crosscheck import crosscheck, wording
+    from unilab.evaluation.crosscheck import crosscheck, wording
 
     trained = open_run(args)
     report = crosscheck(

@@ -75,7 +75,7 @@ def _backends() -> Iterator[Finding]:
 
 def _training() -> Finding:
     from unilab.envs import make_manager_based_rl_env
-    from unilab.training.compose import load_task
+    from unilab.runs.compose import load_task
 
     try:
         cfg = load_task("cartpole", ["env.scene.num_envs=2", "training.device=cpu"])

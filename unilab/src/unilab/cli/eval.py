@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from unilab.training.evaluate import evaluate
+    from unilab.evaluation.evaluate import evaluate
 
     result = evaluate(open_run(args), args.episodes, args.seed)
     if args.json:

@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from unilab.training.export import export
+    from unilab.deploy.export import export
 
     print(f"Wrote policy.onnx, manifest.json and model.xml to {export(open_run(args), args.out)}")
     return 0

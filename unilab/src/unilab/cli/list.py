@@ -10,11 +10,11 @@ import torch
 
 import unisim
 from unilab.cli.common import print_table
+from unilab.distributed.placement import resolve_placement
 from unilab.envs import list_tasks
-from unilab.training.cfg import RunCfg
-from unilab.training.compose import load_run
-from unilab.training.placement import resolve_placement
-from unilab.training.task_files import read_layers
+from unilab.runs.cfg import RunCfg
+from unilab.runs.compose import load_run
+from unilab.runs.task_files import read_layers
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

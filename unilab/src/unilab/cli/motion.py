@@ -30,8 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from unilab.motion import Skeleton, convert_csv, save_motion
+    from unilab.runs.compose import load_run
     from unilab.scene.authoring import declare_scene
-    from unilab.training.compose import load_run
 
     if Path(args.out).suffix != ".npz":
         raise ConfigError(f"A clip's name must end in .npz, and '{args.out}' does not.")
@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     if trained is None:
         clip = convert_csv(args.csv, skeleton, args.fps, args.out_fps, args.quat_order)
     else:
-        from unilab.training.recording import record_motion
+        from unilab.evaluation.recording import record_motion
 
         clip = record_motion(trained, args.seconds, args.seed)
     save_motion(args.out, clip, skeleton)

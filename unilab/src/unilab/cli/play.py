@@ -21,11 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     trained = open_run(args)
     if args.video is not None:
-        from unilab.training.video import record_video
+        from unilab.viewer.video import record_video
 
         print(f"Wrote {record_video(trained, args.video, args.seconds or 10.0, args.seed)}")
     else:
-        from unilab.training.viewer import serve
+        from unilab.viewer.browser import serve
 
         serve(trained, args.port, args.seconds or math.inf, args.seed)
     return 0

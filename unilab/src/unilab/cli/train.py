@@ -21,8 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from unilab.training.compose import load_run
-    from unilab.training.job import joined
+    from unilab.distributed.job import joined
+    from unilab.runs.compose import load_run
 
     with joined() as ranks:
         cfg = load_run(None, args.overrides) if args.resume is None else None

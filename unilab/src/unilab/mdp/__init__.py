@@ -26,16 +26,35 @@ from unilab.mdp.events import (
     reset_scene_to_default,
 )
 from unilab.mdp.fused import fused_tracking_rewards, fused_walking_reset
-from unilab.mdp.gait import feet_follow_capture_point, feet_follow_gait, feet_follow_stride
-from unilab.mdp.joystick import follow_linear_velocity, follow_yaw_rate
-from unilab.mdp.manipulation import (
+from unilab.mdp.locomotion.gait import (
+    feet_follow_capture_point,
+    feet_follow_gait,
+    feet_follow_stride,
+)
+from unilab.mdp.locomotion.joystick import follow_linear_velocity, follow_yaw_rate
+from unilab.mdp.locomotion.terrain import (
+    out_of_terrain_bounds,
+    randomize_terrain,
+    terrain_edge_reached,
+    terrain_height_below_minimum,
+    terrain_levels_vel,
+)
+from unilab.mdp.locomotion.velocity import (
+    UniformVelocityCommand,
+    UniformVelocityCommandCfg,
+    VelocityRanges,
+    VelocityStage,
+    commands_vel,
+    track_linear_velocity,
+    track_yaw_rate,
+)
+from unilab.mdp.manipulation.terms import (
     all_in_contact,
     object_from_site,
     object_lifted,
     object_pose,
     site_near_object,
 )
-from unilab.mdp.motion_command import MotionCommand, MotionCommandCfg, MotionOffsetActionCfg
 from unilab.mdp.observations import (
     base_ang_vel,
     base_lin_vel,
@@ -73,14 +92,8 @@ from unilab.mdp.terminations import (
     root_height_below_minimum,
     time_out,
 )
-from unilab.mdp.terrain import (
-    out_of_terrain_bounds,
-    randomize_terrain,
-    terrain_edge_reached,
-    terrain_height_below_minimum,
-    terrain_levels_vel,
-)
-from unilab.mdp.tracking import (
+from unilab.mdp.tracking.command import MotionCommand, MotionCommandCfg, MotionOffsetActionCfg
+from unilab.mdp.tracking.terms import (
     bad_anchor_ori,
     bad_anchor_pos_z_only,
     bad_motion_body_pos_z_only,
@@ -95,15 +108,6 @@ from unilab.mdp.tracking import (
     motion_relative_body_position_error_exp,
     robot_body_ori_b,
     robot_body_pos_b,
-)
-from unilab.mdp.velocity import (
-    UniformVelocityCommand,
-    UniformVelocityCommandCfg,
-    VelocityRanges,
-    VelocityStage,
-    commands_vel,
-    track_linear_velocity,
-    track_yaw_rate,
 )
 
 __all__ = [

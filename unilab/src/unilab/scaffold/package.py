@@ -18,12 +18,12 @@ from unilab.envs import make_manager_based_rl_env
 from unilab.envs.registry import ENTRY_POINT_GROUP, list_tasks
 from unilab.errors import ConfigError
 from unilab.files import replacing
+from unilab.runs.compose import load_task
 from unilab.scaffold.model import write_model
 from unilab.scaffold.recipe import Recipe, short
 from unilab.scaffold.reference import RECIPE_FILE, ROBOT, assign
 from unilab.scaffold.task import scaled_task
 from unilab.scaffold.yaml_text import yaml_text
-from unilab.training.compose import load_task
 from unilab.training.symmetry import AsymmetryError, find_mirrors
 
 _MODEL_FILE = f"{ROBOT}.model_file"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import unilab
-from unilab.training.task_files import Layer, read_layers
+from unilab.runs.task_files import Layer, read_layers
 
 RECIPE_FILE = Path(unilab.__file__).parent / "tasks/velocity/_joystick.yaml"
 ROBOT = "env.scene.entities.robot"

@@ -1,1 +1,1 @@
-"""Runs: their configuration, placement, folder, learner, evaluation and export."""
+"""The training loop, with its algorithms and the collection of samples."""

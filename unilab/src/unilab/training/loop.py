@@ -12,10 +12,10 @@ from pathlib import Path
 import torch
 
 from unilab.errors import RunError
-from unilab.training.checkpoint import save_checkpoint
-from unilab.training.collector import DivergedError
+from unilab.runs.checkpoint import save_checkpoint
+from unilab.runs.run_folder import RunFolder
+from unilab.training.collection.collector import DivergedError
 from unilab.training.reporting import Reporter
-from unilab.training.run_folder import RunFolder
 from unilab.training.trainer import Trainer
 
 

@@ -11,18 +11,23 @@ from pathlib import Path
 from typing import Any
 
 from unilab.config import structure, unstructure
+from unilab.distributed.job import joined
+from unilab.distributed.placement import (
+    Placement,
+    learner_threads,
+    place_rank,
+    resolve_learner_device,
+)
+from unilab.distributed.ranks import Ranks
 from unilab.errors import ConfigError, RunError
+from unilab.runs.cfg import PpoCfg, RunCfg
+from unilab.runs.checkpoint import load_checkpoint
+from unilab.runs.compose import override_run
+from unilab.runs.run_folder import RunFolder, describe_run
 from unilab.training.algorithms import trainer_class
-from unilab.training.cfg import PpoCfg, RunCfg
-from unilab.training.checkpoint import load_checkpoint
-from unilab.training.collector import digest
-from unilab.training.compose import override_run
-from unilab.training.job import joined
+from unilab.training.algorithms.ppo.matrix_paths import is_emulated, resolve_matrix_path
+from unilab.training.collection.collector import digest
 from unilab.training.loop import TrainResult, run_loop
-from unilab.training.placement import Placement, learner_threads, place_rank, resolve_learner_device
-from unilab.training.ppo.matrix_paths import is_emulated, resolve_matrix_path
-from unilab.training.ranks import Ranks
-from unilab.training.run_folder import RunFolder, describe_run
 from unilab.training.trainer import Trainer, states_by_rank
 
 _CHANGEABLE = ("max_iterations", "save_interval", "max_diverged_fraction")

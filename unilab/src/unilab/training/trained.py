@@ -12,12 +12,12 @@ import unisim
 from unilab.config import structure
 from unilab.envs import ManagerBasedRlEnv, ManagerBasedRlEnvCfg, make_manager_based_rl_env
 from unilab.errors import ConfigError, RunError
+from unilab.runs.checkpoint import load_checkpoint
+from unilab.runs.compose import override_run
+from unilab.runs.run_folder import RunFolder
 from unilab.scene.cfg import resize
 from unilab.training.algorithms import trainer_class
-from unilab.training.checkpoint import load_checkpoint
-from unilab.training.collector import group_widths
-from unilab.training.compose import override_run
-from unilab.training.run_folder import RunFolder
+from unilab.training.collection.collector import group_widths
 
 
 class TrainedRun:

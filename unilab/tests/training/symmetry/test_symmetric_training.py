@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import unilab as ul
-from unilab.training.checkpoint import load_checkpoint
+from unilab.runs.checkpoint import load_checkpoint
 from unisim.math import quat_from_euler_xyz
 
 BRIEF = ["env.scene.num_envs=16", "algo.num_steps_per_env=8", "training.device=cpu"]

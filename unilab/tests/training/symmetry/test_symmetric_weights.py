@@ -5,8 +5,8 @@ import torch
 from torch.nn.utils import parameters_to_vector
 
 from unilab.errors import ConfigError
-from unilab.training.cfg import PpoCfg
-from unilab.training.ppo import PpoTrainer
+from unilab.runs.cfg import PpoCfg
+from unilab.training.algorithms.ppo import PpoTrainer
 from unilab.training.symmetry import SignedPermutation, SymmetricWeights
 
 INPUTS = SignedPermutation(torch.tensor([0, 1, 4, 5, 2, 3]), torch.tensor([1.0, -1, 1, -1, 1, -1]))

@@ -17,15 +17,15 @@ from unisim.backend.capabilities import (
     TensorLifecycleCapabilities,
     When,
 )
-from unisim.backend.defaults import Defaults
-from unisim.backend.derived import body_state_recipe
 from unisim.backend.fields import INPUT_FIELDS, MODEL_FIELDS, RANDOMIZED_FIELDS, SENSOR_PREFIX
 from unisim.backend.hooks import Array, EngineHooks
-from unisim.backend.publication import Publication, find_recipe, reads_forces
-from unisim.backend.reset import PackedReset
-from unisim.backend.rows import Rows, resolve_rows
-from unisim.backend.scene_reset import EntityState, SceneResetRequest, stage_entity_state
-from unisim.backend.staging import Write
+from unisim.backend.runtime.defaults import Defaults
+from unisim.backend.runtime.derived import body_state_recipe
+from unisim.backend.runtime.publication import Publication, find_recipe, reads_forces
+from unisim.backend.runtime.reset import PackedReset
+from unisim.backend.runtime.rows import Rows, resolve_rows
+from unisim.backend.runtime.scene_reset import EntityState, SceneResetRequest, stage_entity_state
+from unisim.backend.runtime.staging import Write
 from unisim.backend.views import HeightScanner, SensorView
 from unisim.errors import InvalidRequestError, UnsupportedError, suggest
 from unisim.scene.declarations import ObjectRef

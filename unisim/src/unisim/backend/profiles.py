@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from unisim.backend.capabilities import DataPlane
-from unisim.backend.worker.interpreters import survey
+from unisim.backend.runtime.interpreters import survey
 from unisim.errors import InvalidRequestError, UnavailableError, suggest
 
 ENTRY_POINT_GROUP = "unisim.backends"

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from unilab.envs import ManagerBasedRlEnv, ManagerBasedRlEnvCfg, make_manager_based_rl_env
 from unilab.managers import TerminationTermCfg
-from unilab.mdp.velocity import UniformVelocityCommand
+from unilab.mdp.locomotion.velocity import UniformVelocityCommand
 from unilab.scene import Entity
 from unilab.scene.cfg import resize
 from unilab.scene.terrain import TerrainCfg

@@ -17,11 +17,14 @@ from unisim.backend.capabilities import (
     TensorLifecycleCapabilities,
     randomizes_all,
 )
-from unisim.backend.contacts import ContactList
 from unisim.backend.drake.contacts import gather
 from unisim.backend.drake.engine import Engine
 from unisim.backend.drake.state import quat_from_matrix
-from unisim.backend.features import (
+from unisim.backend.families.host import HostBridge
+from unisim.backend.fields import FORCE_FIELDS, INPUT_FIELDS, MODEL_FIELDS, SENSOR_PREFIX
+from unisim.backend.runtime.staging import Write
+from unisim.backend.toolkit.contacts import ContactList
+from unisim.backend.toolkit.features import (
     Use,
     free_joint_fields,
     nonlinear_couplings,
@@ -30,10 +33,7 @@ from unisim.backend.features import (
     shared_force_ranges,
     twisting_friction,
 )
-from unisim.backend.fields import FORCE_FIELDS, INPUT_FIELDS, MODEL_FIELDS, SENSOR_PREFIX
-from unisim.backend.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors
-from unisim.backend.host import HostBridge
-from unisim.backend.staging import Write
+from unisim.backend.toolkit.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors
 from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from unisim.backend.contacts import ContactList
 from unisim.backend.drake.simulation import Simulation
-from unisim.backend.force_sensors import host_contacts
+from unisim.backend.toolkit.contacts import ContactList
+from unisim.backend.toolkit.force_sensors import host_contacts
 
 _NOTHING = (0.0, 0.0, 0.0)
 

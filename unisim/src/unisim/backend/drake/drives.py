@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from unisim.backend.drake.plant import scalar_joints
-from unisim.backend.servos import Servos
+from unisim.backend.toolkit.servos import Servos
 
 if TYPE_CHECKING:
     from unisim.scene.compose import ComposedScene

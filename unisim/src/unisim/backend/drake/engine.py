@@ -12,9 +12,9 @@ from unisim.backend.drake.geometry import Geometry
 from unisim.backend.drake.plant import Plant
 from unisim.backend.drake.simulation import Simulation
 from unisim.backend.drake.state import Layout, quat_from_matrix
-from unisim.backend.reset import STATE_LIMIT
-from unisim.backend.row_pool import RowPool
-from unisim.backend.servos import ACTUATOR_FIELDS
+from unisim.backend.runtime.reset import STATE_LIMIT
+from unisim.backend.toolkit.servos import ACTUATOR_FIELDS
+from unisim.backend.toolkit.thread_pool import RowPool
 
 if TYPE_CHECKING:
     from unisim.scene.compose import ComposedScene

@@ -13,7 +13,7 @@ from pydrake.math import RigidTransform
 from pydrake.multibody.plant import CoulombFriction
 
 from unisim.backend.drake.terrain import HeightField
-from unisim.backend.pairs import touching
+from unisim.backend.toolkit.pairs import touching
 
 _Type = mujoco.mjtGeom
 

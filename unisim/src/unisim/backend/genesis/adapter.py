@@ -16,14 +16,14 @@ from unisim.backend.capabilities import (
     TensorLifecycleCapabilities,
     randomizes_all,
 )
-from unisim.backend.contacts import ContactList
-from unisim.backend.device import DeviceBackend
-from unisim.backend.features import Use, refuse_features
+from unisim.backend.families.device import DeviceBackend
 from unisim.backend.fields import FORCE_FIELDS, MODEL_FIELDS
-from unisim.backend.force_sensors import FORCE_SENSOR_KINDS, ForceSensors
 from unisim.backend.genesis import runtime
-from unisim.backend.reset import STATE_LIMIT
-from unisim.backend.rows import row_mask
+from unisim.backend.runtime.reset import STATE_LIMIT
+from unisim.backend.runtime.rows import row_mask
+from unisim.backend.toolkit.contacts import ContactList
+from unisim.backend.toolkit.features import Use, refuse_features
+from unisim.backend.toolkit.force_sensors import FORCE_SENSOR_KINDS, ForceSensors
 from unisim.errors import CapacityError
 from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
 

@@ -15,11 +15,11 @@ from genesis.engine.solvers.rigid.abd.forward_kinematics import (
 from genesis.utils.array_class import ErrorCode
 from torch import Tensor
 
-from unisim.backend.contacts import ContactList
 from unisim.backend.genesis import kernels
 from unisim.backend.genesis.build import build_scene, softness, view
 from unisim.backend.genesis.geometry import Geometry
-from unisim.backend.rows import row_mask
+from unisim.backend.runtime.rows import row_mask
+from unisim.backend.toolkit.contacts import ContactList
 from unisim.math import cross
 from unisim.scene.compose import ComposedScene
 

@@ -10,7 +10,7 @@ import trimesh
 from genesis.engine.entities.rigid_entity import description
 from genesis.utils import mjcf
 
-from unisim.backend.pairs import may_touch
+from unisim.backend.toolkit.pairs import may_touch
 from unisim.scene.compose import ComposedScene
 from unisim.scene.terrain import height_at
 

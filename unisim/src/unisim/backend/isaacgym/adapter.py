@@ -5,11 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from unisim.backend.families.physx.adapter import PhysxBackend
+from unisim.backend.families.physx.collisions import filter_bits, pairs_to_filter
+from unisim.backend.families.physx.layout import ground_mesh
 from unisim.backend.isaacgym.urdf import write_urdf
-from unisim.backend.pairs import touching
-from unisim.backend.physx.adapter import PhysxBackend
-from unisim.backend.physx.collisions import filter_bits, pairs_to_filter
-from unisim.backend.physx.layout import ground_mesh
+from unisim.backend.toolkit.pairs import touching
 
 _FILTER_BITS = 31
 

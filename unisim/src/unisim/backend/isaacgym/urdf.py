@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 import numpy as np
 
-from unisim.backend.physx.layout import Link, Shape, Tree, rotation
+from unisim.backend.families.physx.layout import Link, Shape, Tree, rotation
 
 _NO_LIMIT = {"effort": "1e9", "velocity": "1000"}
 

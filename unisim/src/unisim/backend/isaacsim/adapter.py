@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from unisim.backend.families.physx.adapter import PhysxBackend
 from unisim.backend.isaacsim.usd import stage_text
-from unisim.backend.physx.adapter import PhysxBackend
 
 
 class IsaacSimBackend(PhysxBackend):

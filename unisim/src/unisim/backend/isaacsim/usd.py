@@ -8,10 +8,10 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from unisim.backend.pairs import touching
-from unisim.backend.physx.collisions import pairs_to_filter
-from unisim.backend.physx.layout import Link, Mesh, Shape, Tree, ground_mesh, rotation
-from unisim.backend.physx.parameters import Parameters
+from unisim.backend.families.physx.collisions import pairs_to_filter
+from unisim.backend.families.physx.layout import Link, Mesh, Shape, Tree, ground_mesh, rotation
+from unisim.backend.families.physx.parameters import Parameters
+from unisim.backend.toolkit.pairs import touching
 from unisim.scene.compose import ComposedScene
 
 _HEADER = '#usda 1.0\n(\n metersPerUnit = 1\n kilogramsPerUnit = 1\n upAxis = "Z"\n)\n'

@@ -10,6 +10,7 @@ import warp as wp
 from torch import Tensor
 
 from unisim.backend.capabilities import SceneCapabilities
+from unisim.backend.families.warp.base import WarpBackend
 from unisim.backend.fields import (
     FORCE_FIELDS,
     INPUT_FIELDS,
@@ -18,7 +19,6 @@ from unisim.backend.fields import (
     read_mujoco_data,
 )
 from unisim.backend.mjwarp.model import put_scene
-from unisim.backend.warp.base import WarpBackend
 from unisim.math import cross
 from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
 from unisim.scene.sensors import SENSOR_KINDS

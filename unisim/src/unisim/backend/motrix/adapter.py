@@ -17,9 +17,13 @@ from unisim.backend.capabilities import (
     TensorLifecycleCapabilities,
     randomizes_all,
 )
-from unisim.backend.contacts import ContactList
-from unisim.backend.derived_sensors import ACCELERATION_KINDS, ACTUATION_KINDS
-from unisim.backend.features import (
+from unisim.backend.families.host import HostBridge
+from unisim.backend.fields import FORCE_FIELDS, SENSOR_PREFIX
+from unisim.backend.motrix.contacts import SensedPairs
+from unisim.backend.runtime.derived_sensors import ACCELERATION_KINDS, ACTUATION_KINDS
+from unisim.backend.runtime.staging import Write
+from unisim.backend.toolkit.contacts import ContactList
+from unisim.backend.toolkit.features import (
     Use,
     free_joint_fields,
     refuse_features,
@@ -27,12 +31,8 @@ from unisim.backend.features import (
     shared_force_ranges,
     twisting_friction,
 )
-from unisim.backend.fields import FORCE_FIELDS, SENSOR_PREFIX
-from unisim.backend.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors, LastSubstep
-from unisim.backend.host import HostBridge
-from unisim.backend.motrix.contacts import SensedPairs
-from unisim.backend.servos import ACTUATOR_FIELDS, Servos
-from unisim.backend.staging import Write
+from unisim.backend.toolkit.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors, LastSubstep
+from unisim.backend.toolkit.servos import ACTUATOR_FIELDS, Servos
 from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import mujoco
 import numpy as np
 
-from unisim.backend.contacts import ContactList, members
-from unisim.backend.force_sensors import host_contacts
+from unisim.backend.toolkit.contacts import ContactList, members
+from unisim.backend.toolkit.force_sensors import host_contacts
 from unisim.errors import CapacityError
 
 if TYPE_CHECKING:

@@ -20,14 +20,14 @@ from unisim.backend.capabilities import (
     TensorLifecycleCapabilities,
     randomizes_all,
 )
+from unisim.backend.families.host import HostBridge
 from unisim.backend.fields import (
     FORCE_FIELDS,
     INPUT_FIELDS,
     MUJOCO_ARRAYS,
     SENSOR_PREFIX,
 )
-from unisim.backend.host import HostBridge
-from unisim.backend.vectors import point_velocities
+from unisim.backend.toolkit.vectors import point_velocities
 from unisim.errors import CapacityError
 from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
 from unisim.scene.sensors import SENSOR_KINDS

@@ -10,8 +10,8 @@ from typing import Any
 import newton
 import numpy as np
 
+from unisim.backend.families.warp.capacity import Capacity
 from unisim.backend.newton.mjcf import label, write_mjcf
-from unisim.backend.warp.capacity import Capacity
 from unisim.errors import UnsupportedError
 from unisim.scene.compose import ComposedScene
 

@@ -17,7 +17,10 @@ from unisim.backend.capabilities import (
     TensorLifecycleCapabilities,
     randomizes_all,
 )
-from unisim.backend.features import (
+from unisim.backend.families.host import HostBridge
+from unisim.backend.fields import FORCE_FIELDS
+from unisim.backend.superdex.contacts import merge_contacts
+from unisim.backend.toolkit.features import (
     Use,
     free_joint_fields,
     nonlinear_couplings,
@@ -25,17 +28,14 @@ from unisim.backend.features import (
     refuse_on_free_joints,
     twisting_friction,
 )
-from unisim.backend.fields import FORCE_FIELDS
-from unisim.backend.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors
-from unisim.backend.host import HostBridge
-from unisim.backend.servos import ACTUATOR_FIELDS
-from unisim.backend.superdex.contacts import merge_contacts
+from unisim.backend.toolkit.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors
+from unisim.backend.toolkit.servos import ACTUATOR_FIELDS
 from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
 
 if TYPE_CHECKING:
-    from unisim.backend.contacts import ContactList
     from unisim.backend.profiles import TensorPlatformProfile
-    from unisim.backend.staging import Write
+    from unisim.backend.runtime.staging import Write
+    from unisim.backend.toolkit.contacts import ContactList
     from unisim.scene.compose import ComposedScene
 
 _SCENE = SceneCapabilities(

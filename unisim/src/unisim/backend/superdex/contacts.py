@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from unisim.backend.contacts import ContactList
-from unisim.backend.force_sensors import host_contacts
 from unisim.backend.superdex.motion import cross
+from unisim.backend.toolkit.contacts import ContactList
+from unisim.backend.toolkit.force_sensors import host_contacts
 
 
 def merge_contacts(rows: Sequence[Sequence[Sequence[float]]], num_geoms: int) -> ContactList:

@@ -10,15 +10,15 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from unisim.backend.fields import read_mujoco_model
-from unisim.backend.reset import STATE_LIMIT
-from unisim.backend.row_pool import RowPool
-from unisim.backend.servos import Servos
+from unisim.backend.runtime.reset import STATE_LIMIT
 from unisim.backend.superdex.build import BUILT_FIELDS
 from unisim.backend.superdex.layout import Layout, compose
 from unisim.backend.superdex.motion import Motion
 from unisim.backend.superdex.row import Row
 from unisim.backend.superdex.runtime import sdp
-from unisim.backend.vectors import rotate
+from unisim.backend.toolkit.servos import Servos
+from unisim.backend.toolkit.thread_pool import RowPool
+from unisim.backend.toolkit.vectors import rotate
 from unisim.errors import InvalidRequestError
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from unisim.backend.pairs import touching
 from unisim.backend.superdex.shapes import Shape, make_shape
+from unisim.backend.toolkit.pairs import touching
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Runs an engine in another interpreter, with its state in shared memory."""
+"""The first home of `WorkerBackend`, from which existing adapters import it."""

@@ -1,0 +1,1 @@
+"""Exports a policy for a robot."""

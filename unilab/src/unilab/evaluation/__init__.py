@@ -1,0 +1,1 @@
+"""Checks a task, scores a policy, and compares engines."""

@@ -1,0 +1,1 @@
+"""Terms for legged robots that follow a velocity."""

@@ -1,0 +1,174 @@
+"""Following a velocity: the command, its rewards and its curriculum."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from unilab.config import Cfg, Positive, Probability, Range
+from unilab.envs import ManagerBasedRlEnv
+from unilab.envs.rng import Bounds, uniform_within
+from unilab.errors import ConfigError
+from unilab.managers import CommandTerm, CommandTermCfg
+from unilab.mdp.common import ROBOT, XY, Z, gaussian, sum_of_squares, twist_of, weighted_sum
+from unilab.mdp.locomotion.odometer import Odometer
+from unilab.rows import accepts_mask
+from unilab.scene import SceneEntityCfg
+from unisim import Rows
+from unisim.math import constant, wrap_to_pi
+
+
+@dataclass(kw_only=True)
+class VelocityRanges(Cfg):
+    lin_vel_x: Range
+    lin_vel_y: Range
+    ang_vel_z: Range
+    heading: Range | None = None
+
+
+@dataclass(kw_only=True)
+class UniformVelocityCommandCfg(CommandTermCfg):
+    """Forward and leftward speed in m/s, and turning rate in rad/s, in the root's frame."""
+
+    Ranges = VelocityRanges
+
+    entity_name: str
+    ranges: VelocityRanges
+    rel_standing_envs: Probability = 0.0
+    """The share of commands that are zero."""
+    heading_command: bool = False
+    """Turn towards a drawn heading, in place of at a drawn rate."""
+    rel_heading_envs: Probability = 1.0
+    """With `heading_command`, the share of moving commands that follow a heading."""
+    heading_control_stiffness: Positive = 1.0
+    """Turning rate for each radian of heading error."""
+
+    def validate(self) -> None:
+        if self.heading_command and self.ranges.heading is None:
+            raise ConfigError("heading_command needs ranges.heading.")
+
+    def build(self, env: ManagerBasedRlEnv) -> UniformVelocityCommand:
+        return UniformVelocityCommand(self, env)
+
+
+class UniformVelocityCommand(CommandTerm):
+    """Its metrics are the episode's mean errors, in m/s and rad/s."""
+
+    cfg: UniformVelocityCommandCfg
+    _stored_state: ClassVar = {
+        "velocity": "vel_command_b",
+        "heading": "heading_target",
+        "follows_heading": "is_heading_env",
+        "steps": "_steps",
+        "odometer": "_odometer_state",
+    }
+
+    def __init__(self, cfg: UniformVelocityCommandCfg, env: ManagerBasedRlEnv) -> None:
+        super().__init__(cfg, env)
+        self._data = env.scene.entity(cfg.entity_name).data
+        self.vel_command_b = torch.zeros(self.num_envs, 3, device=self.device)
+        self.heading_target = torch.zeros(self.num_envs, device=self.device)
+        self.is_heading_env = torch.zeros(self.num_envs, dtype=torch.bool, device=self.device)
+        self.metrics["error_vel_xy"] = torch.zeros_like(self.heading_target)
+        self.metrics["error_vel_yaw"] = torch.zeros_like(self.heading_target)
+        self._steps = torch.zeros_like(self.heading_target)
+        terrain = env.scene.terrain
+        tiled = terrain is not None and terrain.terrain_origins is not None
+        self.odometer = Odometer(self._data, self.num_envs, self.device) if tiled else None
+
+    @property
+    def command(self) -> Tensor:
+        return self.vel_command_b
+
+    @property
+    def _odometer_state(self) -> Tensor | None:
+        return None if self.odometer is None else self.odometer.state
+
+    @accepts_mask
+    def reset(self, env_ids: Rows = None) -> dict[str, Tensor]:
+        self._steps.masked_fill_(self._env.mask(env_ids), 0)
+        if self.odometer is not None:
+            self.odometer.reset(self._env.mask(env_ids))
+        return super().reset(env_ids)
+
+    def compute(self, dt: float | Tensor, env_ids: None = None) -> None:
+        super().compute(dt, env_ids)
+        if self.odometer is not None:
+            self.odometer.update(self.vel_command_b, self._env.step_dt)
+
+    def _update_metrics(self) -> None:
+        command, root = self.vel_command_b, self._data.shared
+        linear = sum_of_squares(command - root.root_lin_vel_b, XY).sqrt_()
+        turning = weighted_sum(command - root.root_ang_vel_b, Z).abs_()
+        one = constant(1.0, self.device)
+        share = one / self._steps.add_(one)
+        self.metrics["error_vel_xy"].lerp_(linear, share)
+        self.metrics["error_vel_yaw"].lerp_(turning, share)
+
+    @accepts_mask
+    def _resample_command(self, env_ids: Tensor) -> None:
+        cfg, ranges, mask = self.cfg, self.cfg.ranges, self._env.mask(env_ids)
+        bounds = tuple(map(tuple, (ranges.lin_vel_x, ranges.lin_vel_y, ranges.ang_vel_z)))
+        command = self._env.rng.sample(_velocities, 4, bounds, cfg.rel_standing_envs)
+        torch.where(mask.unsqueeze(1), command, self.vel_command_b, out=self.vel_command_b)
+        if cfg.heading_command and ranges.heading is not None:
+            steers = command.any(1) & (self._env.rng.uniform(0, 1) < cfg.rel_heading_envs)
+            heading = self._env.rng.uniform(*ranges.heading)
+            torch.where(mask, steers, self.is_heading_env, out=self.is_heading_env)
+            torch.where(mask, heading, self.heading_target, out=self.heading_target)
+
+    @accepts_mask
+    def _update_command(self, env_ids: Tensor | None) -> None:
+        if self.cfg.heading_command:
+            error = wrap_to_pi(self.heading_target - self._data.heading_w)
+            rate = (self.cfg.heading_control_stiffness * error).clamp(*self.cfg.ranges.ang_vel_z)
+            turn = self.vel_command_b[:, 2]
+            torch.where(self.is_heading_env & self._env.mask(env_ids), rate, turn, out=turn)
+
+
+def _velocities(generator: torch.Generator, count: int, bounds: Bounds, standing: float) -> Tensor:
+    """Uniform within `bounds`, but zero with the probability `standing`."""
+    samples = uniform_within(generator, count, (*bounds, (0, 1)))
+    return samples[:, :3] * (samples[:, 3:] >= standing)
+
+
+def track_linear_velocity(
+    env: ManagerBasedRlEnv, std: Positive, command_name: str, asset_cfg: SceneEntityCfg = ROBOT
+) -> Tensor:
+    """One at the commanded ground velocity with no vertical speed, falling off as a Gaussian."""
+    velocity = env.scene.entity(asset_cfg.name).data.shared.root_lin_vel_b
+    return gaussian(velocity - twist_of(env, command_name, 2) * constant(XY, env.device), std)
+
+
+def track_yaw_rate(
+    env: ManagerBasedRlEnv, std: Positive, command_name: str, asset_cfg: SceneEntityCfg = ROBOT
+) -> Tensor:
+    """One at the commanded turning rate, and falling off as a Gaussian."""
+    rate = env.scene.entity(asset_cfg.name).data.shared.root_ang_vel_b
+    return gaussian(rate - twist_of(env, command_name), std, Z)
+
+
+@dataclass(kw_only=True)
+class VelocityStage(Cfg):
+    step: int
+    """The stage begins once this many control steps have passed."""
+    lin_vel_x: Range | None = None
+    lin_vel_y: Range | None = None
+    ang_vel_z: Range | None = None
+
+
+@accepts_mask
+def commands_vel(
+    env: ManagerBasedRlEnv, env_ids: Rows, command_name: str, velocity_stages: list[VelocityStage]
+) -> dict[str, float]:
+    """Gives a velocity command the ranges of each stage that has begun."""
+    ranges = vars(env.command_manager.get_term_cfg(command_name))["ranges"]
+    axes = ("lin_vel_x", "lin_vel_y", "ang_vel_z")
+    for stage in sorted(velocity_stages, key=lambda stage: stage.step):
+        for axis in axes:
+            if env.common_step_counter >= stage.step and getattr(stage, axis) is not None:
+                setattr(ranges, axis, getattr(stage, axis))
+    return {f"{axis}_max": getattr(ranges, axis)[1] for axis in axes}

@@ -1,0 +1,1 @@
+"""Terms for arms that reach and lift."""

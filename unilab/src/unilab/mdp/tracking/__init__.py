@@ -1,0 +1,1 @@
+"""Terms for following a motion clip."""

@@ -1,0 +1,150 @@
+"""Terms that compare a robot with a motion command. They have the names that mjlab gives them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from unilab.config import Positive
+from unilab.envs import ManagerBasedRlEnv
+from unilab.errors import ConfigError
+from unilab.mdp.tracking.command import motion_of
+from unilab.rows import select
+from unisim import suggest
+from unisim.math import (
+    matrix_from_quat,
+    quat_apply_inverse,
+    quat_conjugate,
+    quat_error_magnitude,
+    quat_mul,
+)
+
+BodyNames = tuple[str, ...] | None
+"""Some of the command's bodies. `None` takes all."""
+
+
+def _among(motion: Any, values: Tensor, body_names: BodyNames) -> Tensor:
+    tracked = motion.cfg.body_names
+    for name in body_names or ():
+        if name not in tracked:
+            raise ConfigError(f"The motion does not track '{name}'. {suggest(name, tracked)}")
+    return select(values, None if body_names is None else [tracked.index(n) for n in body_names])
+
+
+def _bell(motion: Any, squares: Tensor, std: float, body_names: BodyNames) -> Tensor:
+    return torch.exp(_among(motion, squares, body_names).mean(1) / -(std**2))
+
+
+def _in_anchor(motion: Any, pos: Tensor) -> Tensor:
+    origin, quat = motion.robot_anchor_pos_w.unsqueeze(1), motion.robot_anchor_quat_w.unsqueeze(1)
+    return quat_apply_inverse(quat, pos - origin).flatten(1)
+
+
+def _axes_in_anchor(motion: Any, quat: Tensor) -> Tensor:
+    turned = quat_mul(quat_conjugate(motion.robot_anchor_quat_w).unsqueeze(1), quat)
+    return matrix_from_quat(turned)[..., :2].flatten(1)
+
+
+# Observations, in the frame of the robot's anchor. An orientation is two columns of its matrix.
+
+
+def motion_anchor_pos_b(env: ManagerBasedRlEnv, command_name: str) -> Tensor:
+    motion = motion_of(env, command_name)
+    return _in_anchor(motion, motion.anchor_pos_w.unsqueeze(1))
+
+
+def motion_anchor_ori_b(env: ManagerBasedRlEnv, command_name: str) -> Tensor:
+    motion = motion_of(env, command_name)
+    return _axes_in_anchor(motion, motion.anchor_quat_w.unsqueeze(1))
+
+
+def robot_body_pos_b(env: ManagerBasedRlEnv, command_name: str) -> Tensor:
+    motion = motion_of(env, command_name)
+    return _in_anchor(motion, motion.robot_body_pos_w)
+
+
+def robot_body_ori_b(env: ManagerBasedRlEnv, command_name: str) -> Tensor:
+    motion = motion_of(env, command_name)
+    return _axes_in_anchor(motion, motion.robot_body_quat_w)
+
+
+# Rewards: one with no error, and falling off as a bell of width `std`.
+
+
+def motion_global_anchor_position_error_exp(
+    env: ManagerBasedRlEnv, command_name: str, std: Positive
+) -> Tensor:
+    motion = motion_of(env, command_name)
+    error = motion.anchor_pos_w - motion.robot_anchor_pos_w
+    return torch.exp(error.square().sum(1) / -(std**2))
+
+
+def motion_global_anchor_orientation_error_exp(
+    env: ManagerBasedRlEnv, command_name: str, std: Positive
+) -> Tensor:
+    motion = motion_of(env, command_name)
+    error = quat_error_magnitude(motion.anchor_quat_w, motion.robot_anchor_quat_w)
+    return torch.exp(error.square() / -(std**2))
+
+
+def motion_relative_body_position_error_exp(
+    env: ManagerBasedRlEnv, command_name: str, std: Positive, body_names: BodyNames = None
+) -> Tensor:
+    motion = motion_of(env, command_name)
+    error = motion.body_pos_relative_w - motion.robot_body_pos_w
+    return _bell(motion, error.square().sum(2), std, body_names)
+
+
+def motion_relative_body_orientation_error_exp(
+    env: ManagerBasedRlEnv, command_name: str, std: Positive, body_names: BodyNames = None
+) -> Tensor:
+    motion = motion_of(env, command_name)
+    error = quat_error_magnitude(motion.body_quat_relative_w, motion.robot_body_quat_w)
+    return _bell(motion, error.square(), std, body_names)
+
+
+def motion_global_body_linear_velocity_error_exp(
+    env: ManagerBasedRlEnv, command_name: str, std: Positive, body_names: BodyNames = None
+) -> Tensor:
+    motion = motion_of(env, command_name)
+    error = motion.body_lin_vel_w - motion.robot_body_lin_vel_w
+    return _bell(motion, error.square().sum(2), std, body_names)
+
+
+def motion_global_body_angular_velocity_error_exp(
+    env: ManagerBasedRlEnv, command_name: str, std: Positive, body_names: BodyNames = None
+) -> Tensor:
+    motion = motion_of(env, command_name)
+    error = motion.body_ang_vel_w - motion.robot_body_ang_vel_w
+    return _bell(motion, error.square().sum(2), std, body_names)
+
+
+# Terminations.
+
+
+def motion_ended(env: ManagerBasedRlEnv, command_name: str) -> Tensor:
+    """The row has reached the clip's last frame. Make it a time-out."""
+    motion = motion_of(env, command_name)
+    return motion.time_steps >= motion.num_frames - 1
+
+
+def bad_anchor_pos_z_only(env: ManagerBasedRlEnv, command_name: str, threshold: float) -> Tensor:
+    motion = motion_of(env, command_name)
+    return (motion.anchor_pos_w - motion.robot_anchor_pos_w)[:, 2].abs() > threshold
+
+
+def bad_anchor_ori(env: ManagerBasedRlEnv, command_name: str, threshold: float) -> Tensor:
+    """The cosines of the two anchors' tilts differ by more than `threshold`."""
+    motion = motion_of(env, command_name)
+    upright = matrix_from_quat(motion.anchor_quat_w) - matrix_from_quat(motion.robot_anchor_quat_w)
+    return upright[:, 2, 2].abs() > threshold
+
+
+def bad_motion_body_pos_z_only(
+    env: ManagerBasedRlEnv, command_name: str, threshold: float, body_names: BodyNames = None
+) -> Tensor:
+    motion = motion_of(env, command_name)
+    error = (motion.body_pos_w - motion.robot_body_pos_w)[..., 2].abs()
+    return (_among(motion, error, body_names) > threshold).any(1)

@@ -1,0 +1,1 @@
+"""Steps environments for a learner, in its process or in another."""

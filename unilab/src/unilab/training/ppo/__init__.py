@@ -1,5 +1,0 @@
-"""PPO: rsl-rl's learner for any device, and a faster one with the same results for a CPU."""
-
-from unilab.training.ppo.trainer import PpoTrainer
-
-__all__ = ["PpoTrainer"]

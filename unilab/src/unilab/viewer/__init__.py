@@ -1,0 +1,1 @@
+"""Shows a policy in a browser, or films it."""

@@ -1,0 +1,43 @@
+"""What is public stays so, and nothing becomes public by accident."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+sys.path.insert(0, str(Path(__file__).parents[3] / "docs" / "tools"))
+
+import reference
+import surface
+
+import unilab
+
+PINNED = set(Path(__file__).with_name("public-surface.txt").read_text().splitlines())
+
+
+def test_nothing_public_is_lost_or_changed():
+    lost = sorted(PINNED - set(surface.surface()))
+    assert not lost, "Users rely on these. Only a new optional argument may change a line."
+
+
+def test_nothing_is_public_by_accident():
+    new = sorted(set(surface.surface()) - PINNED)
+    assert not new, "Make these private, or add them to public-surface.txt for good."
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "line"),
+    [
+        (unilab.Entity, "write_ctrl_to_sim", "unilab.Entity.write_ctrl_to_sim("),
+        (unilab.mdp, "is_alive", "unilab.mdp.is_alive("),
+    ],
+)
+def test_a_planted_change_is_seen(owner, name, line, monkeypatch):
+    monkeypatch.setattr(owner, name, lambda self, renamed: None)
+    (lost,) = PINNED - set(surface.surface())
+    assert lost.startswith(line)
+
+
+def test_the_reference_pages_are_current():
+    stale = [path.name for path, text in reference.pages().items() if path.read_text() != text]
+    assert not stale, "Run `make reference`."

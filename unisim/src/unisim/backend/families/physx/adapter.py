@@ -1,0 +1,154 @@
+"""`PhysxBackend`: the parent's half of a backend on PhysX."""
+
+from __future__ import annotations
+
+import abc
+import dataclasses
+import re
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from unisim.backend.capabilities import (
+    DomainRandomizationCapabilities,
+    SceneCapabilities,
+    TensorLifecycleCapabilities,
+    randomizes_all,
+)
+from unisim.backend.families.physx.kinematics import Kinematics
+from unisim.backend.families.physx.limits import lacking_features
+from unisim.backend.families.physx.parameters import Parameters
+from unisim.backend.families.worker.bridge import WorkerBackend
+from unisim.backend.fields import FORCE_FIELDS
+from unisim.backend.runtime.reset import STATE_LIMIT
+from unisim.backend.runtime.staging import Write
+from unisim.backend.toolkit.features import refuse_features, refuse_on_free_joints
+from unisim.backend.toolkit.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors, LastSubstep
+from unisim.errors import CapacityError
+
+if TYPE_CHECKING:
+    from unisim.backend.profiles import TensorPlatformProfile
+    from unisim.scene.compose import ComposedScene
+
+_SCENE = SceneCapabilities(
+    fields=frozenset(FORCE_FIELDS),
+    sensor_kinds=FORCE_SENSOR_KINDS - {"contact"},
+    variants=True,
+    height_field=True,
+)
+_OVERFLOW = re.compile(rb"buffer overflow detected|simulation will miss interactions")
+_CONTACTS_PER_ROW, _LEAST_CONTACTS = 256, 2**20
+
+
+class PhysxBackend(WorkerBackend):
+    """A subclass writes the scene in its engine's format, and names the file of its `World`."""
+
+    _engine = f"{Path(__file__).with_name('engine.py')}:Engine"
+    _idle_seconds = 60.0
+    """It waits for a GPU, which costs no processor time."""
+    _world: Path
+
+    def __init__(
+        self,
+        scene: ComposedScene,
+        profile: TensorPlatformProfile,
+        device: torch.device,
+        num_threads: int,
+    ) -> None:
+        super().__init__(scene, profile, device, num_threads)
+        refuse_features(self, partial(lacking_features, scene))
+        self._parameters = Parameters(scene)
+        fields, servos = self._parameters.fields, self._parameters.servos
+        last = LastSubstep(self._around, fields["ctrl"], servos, self.info.timestep)
+        self._forces = last.forces
+        self._sensors = HostForceSensors(self, None, last.motion, last.forces)
+        self._kinematics: dict[str, Kinematics] = {}
+
+    @abc.abstractmethod
+    def _export(self, folder: Path, description: dict[str, Any]) -> dict[str, Any]:
+        """Writes the scene into `folder`, and returns what its `World` needs besides."""
+
+    def get_tensor_capabilities(self) -> TensorLifecycleCapabilities:
+        return dataclasses.replace(
+            super().get_tensor_capabilities(), packed_reset_mocap=True, forces_after_reset=False
+        )
+
+    def get_dr_capabilities(self) -> DomainRandomizationCapabilities:
+        return randomizes_all()
+
+    def get_scene_capabilities(self) -> SceneCapabilities:
+        return _SCENE
+
+    def _prepare(self, folder: Path) -> dict[str, Any]:
+        options = self.scene.spec.options
+        contacts = self.num_envs * (options.nconmax or _CONTACTS_PER_ROW)
+        description = self._parameters.describe() | {
+            "world": str(self._world),
+            "state_limit": STATE_LIMIT,
+            "device": str(self._engine_device()),
+            "iterations": min(options.iterations, 255),
+            "gravity": list(options.gravity),
+            "room": min(max(contacts / _LEAST_CONTACTS, 1), 32),
+        }
+        return description | self._export(folder, description)
+
+    def _enable(self, field: str) -> None:
+        super()._enable(field)
+        self._sensors.enable(field)
+
+    # Writing.
+
+    def _commit(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
+        refuse_on_free_joints(self, writes)
+        super()._commit(writes, fresh)
+
+    def _write(self, field: str, rows: Any, values: np.ndarray) -> None:
+        self._sensors.write(field, rows, values)
+        if field.startswith("mocap_"):
+            for state in ("now", "before", "after"):
+                self._bodies(state).update(field, values, rows)
+        for name, array in self._parameters.write(field, rows, values).items():
+            super()._write(name, rows, array)
+
+    # Reading.
+
+    def _sources(self, field: str) -> Mapping[str, tuple[int, ...]] | None:
+        nq, nv = self.info.nq, self.info.nv
+        if field in self._bound.forces:
+            return {"before": (nq + nv,), "after": (nq + nv,), "stepped": (1,)}
+        return None if field in ("qpos", "qvel") else {"qpos": (nq,), "qvel": (nv,)}
+
+    def _translate(self, field: str, arrays: Mapping[str, np.ndarray]) -> np.ndarray:
+        if field not in self._bound.forces:
+            return self._bodies("now", **arrays).read(field)
+        self._substep = {
+            when: dict(zip(("qpos", "qvel"), np.hsplit(arrays[when], [self.info.nq]), strict=True))
+            for when in ("before", "after")
+        }
+        values = self._sensors.read(field) if field in self._sensors else self._forces(field)
+        return np.where(arrays["stepped"], values, 0)
+
+    def _bodies(self, when: str, **state: np.ndarray) -> Kinematics:
+        if when not in self._kinematics:
+            self._kinematics[when] = Kinematics(self.scene, self.num_threads)
+        for name, values in state.items():
+            self._kinematics[when].update(name, values)
+        return self._kinematics[when]
+
+    def _around(self, field: str, when: str) -> np.ndarray:
+        state = self._substep[when]
+        return state[field] if field in state else self._bodies(when, **state).read(field).copy()
+
+    def _collect_step(self) -> np.ndarray | None:
+        failed = super()._collect_step()
+        if _OVERFLOW.search(self._worker.output):
+            raise CapacityError(
+                "PhysX ran out of room for contacts on the GPU, and some were dropped. Raise"
+                f" sim.nconmax, which is {_CONTACTS_PER_ROW} for each row if unset."
+            )
+        return failed

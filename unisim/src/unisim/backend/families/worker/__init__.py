@@ -1,0 +1,1 @@
+"""Runs an engine in another interpreter, with its state in shared memory."""

@@ -1,0 +1,1 @@
+"""What every backend inherits: publication, the reset composer, defaults and derived fields."""
