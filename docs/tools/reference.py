@@ -23,7 +23,9 @@ the same path in [a task's YAML](../writing-a-task.md). A task may change any de
 | Type | Values |
 | --- | --- |
 | `Finite`, `Positive`, `NonNegative`, `Probability` | Such numbers, and never NaN or infinity |
-| `Range` | Low and high, which may be equal |
+| `Range` | Low and high, which are finite and may be equal |
+| `TimeRange` | A `Range` of seconds, or `[inf, inf]` for never |
+| `Limits` | Low and high, of which either may be infinite |
 | `Count`, `Steps` | Whole numbers from 1, and from 0, up to 10^12 |
 | `RowCount` | From 1 to 1,048,576 |
 | `Size` | From 1 to 16,384, which is also the most rays in a pattern |

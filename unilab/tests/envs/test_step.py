@@ -166,8 +166,9 @@ def test_the_registry_takes_configs_and_never_classes(monkeypatch):
     monkeypatch.setattr("unilab.envs.registry._registered", {})
     with pytest.raises(ul.ConfigError, match="never environment classes"):
         ul.register_task("mine", ul.ManagerBasedRlEnv)
-    ul.register_task("mine", aw.busy_cfg())
     with pytest.raises(ul.ConfigError, match="exists already"):
-        ul.register_task("mine", aw.busy_cfg())
+        ul.register_task("cartpole", aw.busy_cfg())
+    ul.register_task("mine", aw.plain_cfg())
+    ul.register_task("mine", aw.busy_cfg())  # As when a notebook's cell is edited and run again.
     loaded = aw.start(ul.load_task("mine", ["training.device=cpu"]))
     assert torch.equal(aw.rollout(loaded, 60), aw.rollout(aw.start(aw.busy_cfg()), 60))

@@ -71,6 +71,14 @@ def test_a_bad_csv_is_refused_with_its_line(convert, table, spoil, message):
         convert("\n".join(spoil(lines(table))))
 
 
+def test_the_wrong_order_is_noticed_in_a_clip_that_turns_around(convert, table):
+    half_yaw = torch.linspace(0, torch.pi / 2, len(table))
+    table[:, 3:7] = torch.stack([half_yaw.cos(), 0 * half_yaw, 0 * half_yaw, half_yaw.sin()], 1)
+    with pytest.raises(ul.ConfigError, match="--quat-order"):
+        convert("\n".join(lines(table)))
+    assert convert("\n".join(lines(table)), quat_order="wxyz").body_quat_w[0, 0, 0] == 1
+
+
 def test_the_wrong_order_of_quaternion_is_noticed(convert, table):
     table[:, 3:7] = torch.tensor([1.0, 0, 0, 0])
     with pytest.raises(ul.ConfigError, match="--quat-order"):

@@ -75,6 +75,27 @@ def test_a_cut_off_clip_is_refused(load, arrays, skeleton, tmp_path, share):
         ul.MotionLoader(skeleton).load(path)
 
 
+def test_a_clip_with_damaged_bytes_is_refused_or_loads_whole(load, arrays, skeleton, tmp_path):
+    arrays = {key: x[:3] if x.ndim > 1 else x for key, x in arrays.items()}
+    clean, path = load(arrays), tmp_path / "clip.npz"
+    content, refusals = path.read_bytes(), 0
+    directory = content.index(b"PK\x01\x02")
+    for place in (*range(0, 160, 3), *range(directory, directory + 12)):
+        path.write_bytes(content[:place] + bytes([content[place] ^ 0x41]) + content[place + 1 :])
+        try:
+            aw.assert_same(vars(ul.MotionLoader(skeleton).load(path)), vars(clean))
+        except ul.ConfigError as error:
+            refusals += "clip.npz" in str(error)
+    assert refusals > 40
+
+
+def test_a_clip_whose_joints_start_with_the_root_is_named_as_such(load, arrays):
+    for key, width in (("joint_pos", 7), ("joint_vel", 6)):
+        arrays[key] = np.pad(arrays[key], ((0, 0), (width, 0)))
+    with pytest.raises(ul.ConfigError, match="start with the root's 7 and 6 numbers"):
+        load(arrays)
+
+
 def tracking(*settings):
     settings = ["env.scene.num_envs=4", "training.device=cpu", *settings]
     return aw.start(ul.load_task("g1_motion_tracking", settings))

@@ -221,6 +221,7 @@ def test_a_part_in_another_folder_brings_its_mesh_and_classes(tmp_path, scene):
         ('<mujoco><include file="gone.xml"/></mujoco>', "gone.xml"),
         ("<mujoco><worldbody><body name='b'><joint/></body></worldbody></mujoco>", "mass.*'e/b'"),
         ("<sdf><model/></sdf>", "sdf"),
+        ('<robot name="bot"/>', "has no <link>"),
         ("", "no element"),
     ],
 )

@@ -5,10 +5,14 @@ from __future__ import annotations
 import argparse
 import atexit
 import difflib
+import errno
 import gc
 import importlib
+import io
 import re
+import signal
 import sys
+import warnings
 from collections.abc import Sequence
 
 import unilab
@@ -49,9 +53,24 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if argv is None:
             _spare_garbage_collection()
-        return _run(name, words[1:])
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            status = _run(name, words[1:])
+        sys.stdout.flush()
+        return status
     except KeyboardInterrupt:
         return 130
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.EIO):
+            raise
+        # The reader or the terminal has gone. Python would fail again as it flushes at exit.
+        sys.stdout = sys.stderr = io.StringIO()
+        return 128 + signal.SIGPIPE
+
+
+def _show_warning(message: Warning | str, *details: object, **more: object) -> None:
+    """Leaves out the line of our source that Python would print with it."""
+    print(f"warning: {message}", file=sys.stderr)
 
 
 def _spare_garbage_collection() -> None:
@@ -83,6 +102,11 @@ def _run(name: str, words: Sequence[str]) -> int:
         return int(command.run(args))
     except UnisimError as error:
         print(f"error: {error}", file=sys.stderr)
+        return 1
+    except OSError as error:
+        if not error.filename:
+            raise
+        print(f"error: Cannot use '{error.filename}': {error.strerror}.", file=sys.stderr)
         return 1
     except (MemoryError, RuntimeError) as error:
         # Torch has no class for a CPU that is out of memory.

@@ -5,6 +5,7 @@ from unilab.config.base import (
     Count,
     Finite,
     Frames,
+    Limits,
     NonNegative,
     Positive,
     Probability,
@@ -12,6 +13,7 @@ from unilab.config.base import (
     RowCount,
     Size,
     Steps,
+    TimeRange,
     refuse_removed_key,
 )
 from unilab.config.structure import structure, unstructure

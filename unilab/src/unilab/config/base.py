@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
@@ -10,6 +11,7 @@ from pydantic import AfterValidator, Field
 from unilab.errors import ConfigError
 from unisim import suggest
 
+_LARGEST = 3.4e38
 _ONE_KNOB = "Use training.collector_tensor_device (auto, cpu or cuda)."
 _REMOVED_KEYS = {
     "tensor_runtime": "It has no replacement: the runtime always uses Torch tensors.",
@@ -70,6 +72,24 @@ def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
     return bounds
 
 
+def _representable(value: float) -> float:
+    if abs(value) > _LARGEST:
+        raise ValueError(f"the limit is {_LARGEST:g}, since tensors hold 32-bit numbers")
+    return value
+
+
+def _samplable(bounds: tuple[float, float]) -> tuple[float, float]:
+    if max(*map(abs, bounds), bounds[1] - bounds[0]) > _LARGEST:
+        raise ValueError(
+            f"both ends must be finite, and within {_LARGEST:g} of zero and each other"
+        )
+    return bounds
+
+
+def _samplable_or_never(bounds: tuple[float, float]) -> tuple[float, float]:
+    return bounds if bounds == (math.inf, math.inf) else _samplable(bounds)
+
+
 def _at_most(limit: int) -> AfterValidator:
     def check(value: int) -> int:
         if value > limit:
@@ -79,9 +99,9 @@ def _at_most(limit: int) -> AfterValidator:
     return AfterValidator(check)
 
 
-Finite = Annotated[float, Field(allow_inf_nan=False)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Finite = Annotated[float, Field(allow_inf_nan=False), AfterValidator(_representable)]
+Positive = Annotated[Finite, Field(gt=0)]
+NonNegative = Annotated[Finite, Field(ge=0)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1), _at_most(10**12)]
 Steps = Annotated[int, Field(ge=0), _at_most(10**12)]
@@ -90,5 +110,9 @@ Size = Annotated[int, Field(ge=1), _at_most(2**14)]
 """A count that memory, or the time of a step, grows with."""
 Frames = Annotated[int, Field(ge=0), _at_most(2**10)]
 """A history or a delay, which every row keeps."""
-Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
-"""Low and high, which may be equal."""
+Limits = Annotated[tuple[float, float], AfterValidator(_ordered)]
+"""Low and high, of which either may be infinite."""
+Range = Annotated[Limits, AfterValidator(_samplable)]
+"""Low and high, which are finite and may be equal."""
+TimeRange = Annotated[Limits, AfterValidator(_samplable_or_never)]
+"""A `Range` of seconds, or `(inf, inf)` for never."""

@@ -14,7 +14,7 @@ from unisim import suggest
 ENTRY_POINT_GROUP = "unilab.tasks"
 
 TaskSource = ManagerBasedRlEnvCfg | Path
-"""A config, or an owner YAML."""
+"""A config, or a task's YAML file."""
 
 _registered: dict[str, TaskSource] = {}
 
@@ -38,10 +38,14 @@ def _checked(name: str, source: object) -> TaskSource:
 
 
 def register_task(name: str, cfg: ManagerBasedRlEnvCfg | str | Path) -> None:
-    """Makes a config, or an owner YAML, known by `name` in this process."""
+    """Makes a config, or a task's YAML file, known by `name` in this process.
+
+    A second call with the same name replaces the first, so a notebook cell can be run again. The
+    name of a task that ships, or that an installed package registers, is refused.
+    """
     checked = _checked(name, cfg)
-    if name in list_tasks():
-        raise ConfigError(f"A task named '{name}' exists already. Choose another name.")
+    if name not in _registered and name in list_tasks():
+        raise ConfigError(f"An installed task named '{name}' exists already. Choose another name.")
     _registered[name] = checked
 
 

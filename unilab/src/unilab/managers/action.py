@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import torch
 from torch import Tensor
 
-from unilab.config import Cfg, Range
+from unilab.config import Cfg, Limits
 from unilab.errors import ConfigError
 from unilab.managers.base import Log, ManagerBase, ManagerTermBase
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @dataclass(kw_only=True)
 class ActionTermCfg(Cfg, abc.ABC):
     entity_name: str
-    clip: dict[str, Range] | None = None
+    clip: dict[str, Limits] | None = None
     """Bounds on the processed action, by name pattern."""
 
     @abc.abstractmethod

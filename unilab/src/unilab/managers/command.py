@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import torch
 from torch import Tensor
 
-from unilab.config import Cfg, Range
+from unilab.config import Cfg, TimeRange
 from unilab.managers.base import Log, ManagerBase, ManagerTermBase, log_keys
 from unilab.rows import accepts_mask, call_on_rows, masked_mean
 from unisim import Rows
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True)
 class CommandTermCfg(Cfg, abc.ABC):
-    resampling_time_range: Range
+    resampling_time_range: TimeRange
     """Seconds between draws."""
     debug_vis: bool = False
     """Accepted for other frameworks' configs. Nothing is drawn."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 import torch
 from torch import Tensor
 
-from unilab.config import Range, Steps
+from unilab.config import Steps, TimeRange
 from unilab.config.base import edits
 from unilab.errors import ConfigError
 from unilab.managers.base import Log, ManagerBase, ManagerTermBaseCfg
@@ -49,7 +49,7 @@ class EventTermCfg(ManagerTermBaseCfg):
 
     mode: EventMode
     """Run once at the start, when a row resets, on a timer, or in every step."""
-    interval_range_s: Range | None = None
+    interval_range_s: TimeRange | None = None
     """For `interval`: the bounds of the time between calls."""
     is_global_time: bool = False
     """For `interval`: one timer for all rows, which outlives resets."""

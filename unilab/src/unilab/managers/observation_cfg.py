@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from unilab.config import Cfg, Finite, Frames, Probability, Range, Steps
+from unilab.config import Cfg, Finite, Frames, Limits, Probability, Steps
 from unilab.errors import ConfigError
 from unilab.managers.base import ManagerTermBaseCfg
 from unilab.managers.noise import NoiseCfg, NoiseModelWithAdditiveBiasCfg
@@ -17,7 +17,7 @@ class ObservationTermCfg(ManagerTermBaseCfg):
 
     noise: NoiseCfg | NoiseModelWithAdditiveBiasCfg | None = None
     """Applied only in a group with `enable_corruption`."""
-    clip: Range | None = None
+    clip: Limits | None = None
     scale: Finite | tuple[Finite, ...] | None = None
     delay_min_lag: Frames = 0
     """In control steps. The lag is uniform from this to `delay_max_lag`, both included."""

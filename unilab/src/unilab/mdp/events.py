@@ -7,7 +7,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from unilab.config import Range
+from unilab.config import Range, TimeRange
 from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
 from unilab.managers import EventTermCfg, requires_model_fields
@@ -139,8 +139,8 @@ class apply_body_impulse:
         env_ids: Rows,
         force_range: Range,
         torque_range: Range,
-        duration_s: Range,
-        cooldown_s: Range,
+        duration_s: TimeRange,
+        cooldown_s: TimeRange,
         asset_cfg: SceneEntityCfg = ROBOT,
     ) -> None:
         entity, ids, rng = env.scene.entity(asset_cfg.name), asset_cfg.body_ids, env.rng

@@ -7,7 +7,7 @@ import math
 import torch
 from torch import Tensor
 
-from unilab.config import Range
+from unilab.config import Limits
 from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
 from unilab.mdp.common import ROBOT, Z, weighted_sum
@@ -40,7 +40,7 @@ def root_height_below_minimum(
 
 
 def joint_pos_out_of_bounds(
-    env: ManagerBasedRlEnv, bounds: Range, asset_cfg: SceneEntityCfg = ROBOT
+    env: ManagerBasedRlEnv, bounds: Limits, asset_cfg: SceneEntityCfg = ROBOT
 ) -> Tensor:
     """Any chosen joint is outside `bounds`."""
     position = select(env.scene.entity(asset_cfg.name).data.shared.joint_pos, asset_cfg.joint_ids)

@@ -19,6 +19,11 @@ from unisim import suggest
 from unisim.math import matrix_from_quat
 
 _ROOT = 7
+_NOT_TEXT = {
+    ".npz": "Give an NPZ clip to the task as its motion_file.",
+    ".pkl": "A pickle could run code, so it is never read. Save its numbers as a CSV.",
+    ".xlsx": "Save the sheet as a CSV.",
+}
 # A row that starts with a spreadsheet's error, such as #N/A, is no comment.
 _REMARK = re.compile(r"\s*(sep=|#(?![A-Z/0]+[!?]?[,;\t]))")
 
@@ -32,6 +37,8 @@ def convert_csv(
 ) -> MotionClip:
     """The clip of a CSV in metres and radians. A header that names the joints may reorder them."""
     path = Path(file).expanduser()
+    if path.suffix.lower() in _NOT_TEXT:
+        raise ConfigError(f"'{path}' is not a CSV. {_NOT_TEXT[path.suffix.lower()]}")
     text = read_text(path, "CSV")
     with blaming(f"'{path}'"):
         table = _parse(text, skeleton.joint_names)
@@ -41,11 +48,11 @@ def convert_csv(
             raise ConfigError("Columns 4 to 7 must be a unit quaternion.")
         quat = quat / lengths
         wxyz, other = (quat.roll(1, 1), quat) if quat_order == "xyzw" else (quat, quat.roll(1, 1))
-        # The wrong order turns a robot that stands on its side or its head, for a whole clip.
-        if _upright(wxyz).amax() < 0.5 < _upright(other).amin():
+        # Misread, a robot that stands is on its side or its head, unless it faces along -x.
+        if _upright(other).mean() > max(0.5, _upright(wxyz).mean() + 0.3):
             raise ConfigError(
-                f"Read as {quat_order}, the robot is never upright, and in the other order it"
-                " always is. Set --quat-order."
+                f"Read as {quat_order}, the robot is far less upright than in the other order. Set"
+                " --quat-order."
             )
         if joints.abs().max() > math.tau:
             raise ConfigError(f"A joint reaches {joints.abs().max():.1f}. Give angles in radians.")

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import io
-import zipfile
-import zlib
+import os
 from pathlib import Path
 
 import numpy as np
@@ -91,13 +90,15 @@ def _read(path: Path) -> dict[str, np.ndarray]:
                 arrays[key] = np.asarray(archive[key])
     except OSError as error:
         raise ConfigError(f"Cannot read the motion '{path}': {error.strerror or error}.") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
+    except Exception as error:  # Damage shows as any of a dozen errors, of zipfile, zlib or NumPy.
         if "pickle" in str(error):
             raise ConfigError(
                 f"In the motion '{path}', '{key}' is a pickled array, which could run code. Save it"
                 " as plain numbers or strings."
             ) from None
-        raise ConfigError(f"The motion '{path}' is cut off, or is not an NPZ. {_REMAKE}") from None
+        raise ConfigError(
+            f"The motion '{path}' is cut off or damaged, or is not an NPZ. {_REMAKE}"
+        ) from None
     return arrays
 
 
@@ -116,7 +117,12 @@ def _as_clip(arrays: dict[str, np.ndarray]) -> MotionClip:
     fps, values = _numbers(arrays, "fps"), {key: _numbers(arrays, key) for key in KEYS}
     if fps.numel() != 1 or fps <= 0:
         raise ConfigError(f"Its 'fps' must be one positive number, not {fps.tolist()}.")
-    frames = len(values["joint_pos"])
+    frames, positions = len(values["joint_pos"]), values["joint_pos"].shape[-1]
+    if positions - 7 == values["joint_vel"].shape[-1] - 6:
+        raise ConfigError(
+            f"Its 'joint_pos' has {positions} columns and its 'joint_vel' one fewer, so they start"
+            " with the root's 7 and 6 numbers. Cut those columns, and keep the joints' alone."
+        )
     for key, found in values.items():
         count = values["joint_pos" if key in JOINT_KEYS else "body_pos_w"].shape[1:2] or (1,)
         wanted = (frames, *count, *([BODY_WIDTHS[key]] if key in BODY_WIDTHS else []))
@@ -141,7 +147,10 @@ def _order(arrays: dict[str, np.ndarray], kind: str, wanted: list[str], count: i
                 " or use a clip of this robot."
             )
         return list(range(count))
-    names = [name.rpartition("/")[2] for name in arrays[key].astype(str).ravel().tolist()]
+    if arrays[key].dtype.kind not in "US":
+        raise ConfigError(f"Its '{key}' holds {arrays[key].dtype}, not names.")
+    texts = (os.fsdecode(name) for name in arrays[key].ravel().tolist())
+    names = [name.rpartition("/")[2] for name in texts]
     if len(names) != count or len(set(names)) != count:
         raise ConfigError(f"Its '{key}' must hold {count} distinct names.")
     for name in wanted:

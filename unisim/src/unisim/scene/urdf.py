@@ -27,6 +27,8 @@ def load_urdf(robot: Element, folder: Path, where: str) -> mujoco.MjSpec:
     """The robot floats, unless its root link is named `world`."""
     if any("xacro" in element.tag for element in robot.iter()):
         raise InvalidRequestError(f"{where} has xacro macros. Expand them: xacro FILE > robot.urdf")
+    if robot.find("link") is None:
+        raise InvalidRequestError(f"{where} has no <link>, so it holds no robot. Export it again.")
     settings = robot.find("mujoco")
     if settings is None:
         settings = ElementTree.SubElement(robot, "mujoco")

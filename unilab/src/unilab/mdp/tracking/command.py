@@ -11,7 +11,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from unilab.config import Positive, Probability, Range
+from unilab.config import Positive, Probability, Range, TimeRange
 from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
 from unilab.files import anchor
@@ -41,7 +41,7 @@ class MotionCommandCfg(CommandTermCfg):
     """The bodies to track."""
     anchor_body_name: str
     """One of them. Targets of the others follow its place on the ground and its heading."""
-    resampling_time_range: Range = (1e9, 1e9)
+    resampling_time_range: TimeRange = (1e9, 1e9)
     pose_range: AxisRanges = field(default_factory=dict)
     """Added to the root at a start, as `velocity_range` is."""
     velocity_range: AxisRanges = field(default_factory=dict)
