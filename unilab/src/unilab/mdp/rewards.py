@@ -15,6 +15,7 @@ from unilab.mdp.common import ROBOT, XY, Z, sum_of_squares
 from unilab.rows import select
 from unilab.scene import SceneEntityCfg
 from unilab.scene.patterns import match_values
+from unisim.math import constant
 
 
 def is_alive(env: ManagerBasedRlEnv) -> Tensor:
@@ -62,18 +63,25 @@ class posture:
         chosen = cfg.params.get("asset_cfg", ROBOT)
         entity = env.scene.entity(chosen.name)
         ids = select(torch.arange(entity.num_joints)[None], chosen.joint_ids)[0]
-        names = [entity.joint_names[i] for i in ids]
-        found = match_values(cfg.params["std"], names, "joint of this reward")
-        for name in set(names) - set(found):
-            raise ConfigError(f"No pattern of its std matches the joint '{name}'. Add one.")
-        self.std = torch.tensor([found[name] for name in names], device=env.device)
+        self._joint_names = [entity.joint_names[i] for i in ids]
+        self.std = torch.zeros(len(ids), device=env.device)
+        self._set_std(cfg.params["std"])
 
     def __call__(
         self, env: ManagerBasedRlEnv, std: dict[str, Positive], asset_cfg: SceneEntityCfg = ROBOT
     ) -> Tensor:
+        if std != self._patterns:  # A curriculum has changed them.
+            self._set_std(std)
         data = env.scene.entity(asset_cfg.name).data
         error = select(data.shared.joint_pos - data.default_joint_pos, asset_cfg.joint_ids)
         return sum_of_squares(error / self.std, factor=-1 / error.shape[1]).exp_()
+
+    def _set_std(self, patterns: dict[str, float]) -> None:
+        found = match_values(patterns, self._joint_names, "joint of this reward")
+        for name in set(self._joint_names) - set(found):
+            raise ConfigError(f"No pattern of its std matches the joint '{name}'. Add one.")
+        self.std.copy_(constant(tuple(found[name] for name in self._joint_names), self.std.device))
+        self._patterns = dict(patterns)
 
 
 def electrical_power_cost(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:

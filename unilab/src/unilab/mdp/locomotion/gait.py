@@ -21,7 +21,7 @@ from unisim.math import constant
 
 def _phases(cycles: Tensor, offsets: tuple[float, ...]) -> Tensor:
     """`(count, feet)`, from 0 to 1. A foot swings in the first half."""
-    return (cycles + constant(offsets, cycles.device)).frac()
+    return (cycles + constant(offsets, cycles.device)).remainder(1)
 
 
 def _swing(cycles: Tensor, offsets: tuple[float, ...], height: float) -> Tensor:

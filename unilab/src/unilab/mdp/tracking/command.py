@@ -172,7 +172,10 @@ class MotionCommand(CommandTerm):
 
     @accepts_mask
     def reset(self, env_ids: Rows = None) -> dict[str, Tensor]:
-        failed = self._env.mask(env_ids) & self._env.reset_terminated & self._env.reset_buf
+        env = self._env
+        # A failure stays flagged after its reset, and must not count for the new episode too.
+        stepped = env.episode_length_buf > 0
+        failed = env.mask(env_ids) & env.reset_terminated & env.reset_buf & stepped
         bins = self.time_steps * len(self.bin_failed_count) // self.num_frames
         self.bin_failed_count.index_add_(0, bins, failed * self.cfg.adaptive_alpha)
         return super().reset(env_ids)
