@@ -41,12 +41,13 @@ LANDING_STEP = 11
 FEET = ul.SceneEntityCfg("robot", site_names=("slider", "thrown"))
 MOVING = {"command_name": "twist", "command_threshold": 0.5}
 PARAMS = {
-    "feet_air_time": {"sensor_name": "feet", "threshold_min": 0.05, "threshold_max": 0.15} | MOVING,
-    "feet_slip": {"sensor_name": "feet", "asset_cfg": FEET} | MOVING,
-    "feet_clearance": {"target_height": 0.1, "height_sensor_name": "heights", "asset_cfg": FEET}
+    mdp.feet_air_time: {"sensor_name": "feet", "threshold_min": 0.05, "threshold_max": 0.15}
     | MOVING,
-    "soft_landing": {"sensor_name": "feet"} | MOVING,
-    "self_collision_cost": {"sensor_name": "self", "force_threshold": 9.0},
+    mdp.feet_slip: {"sensor_name": "feet", "asset_cfg": FEET} | MOVING,
+    mdp.feet_clearance: MOVING
+    | {"target_height": 0.1, "height_sensor_name": "heights", "asset_cfg": FEET},
+    mdp.soft_landing: {"sensor_name": "feet"} | MOVING,
+    mdp.self_collision_cost: {"sensor_name": "self", "force_threshold": 9.0},
 }
 
 
@@ -86,8 +87,8 @@ def rails_cfg(**feet_fields):
         ),
         commands={"twist": twist},
         rewards={
-            name: ul.RewardTermCfg(func=getattr(mdp, name), weight=1, params=dict(params))
-            for name, params in PARAMS.items()
+            term.__name__: ul.RewardTermCfg(func=term, weight=1, params=dict(params))
+            for term, params in PARAMS.items()
         },
     )
 
@@ -98,7 +99,7 @@ def run(env, steps):
     for _ in range(steps):
         env.step(torch.zeros(3, 0))
         values.append(env.reward_manager.step_rewards.clone())
-    return dict(zip(PARAMS, torch.stack(values).unbind(1), strict=True))
+    return dict(zip(env.cfg.rewards, torch.stack(values).unbind(1), strict=True))
 
 
 @pytest.fixture(scope="module")

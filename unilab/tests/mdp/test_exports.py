@@ -1,0 +1,35 @@
+"""Every export of `mdp` and `mdp.dr` has a test in this folder.
+
+The gate sees only that a test uses the name. That test should hold it to a value that is worked
+out by other means: plain MuJoCo, NumPy or arithmetic by hand.
+"""
+
+import ast
+from pathlib import Path
+
+from unilab import mdp
+
+EXEMPT = {"mdp.feet_follow_capture_point"}
+
+
+def untested(sources):
+    exports = {f"mdp.{name}" for name in mdp.__all__} | {f"dr.{name}" for name in mdp.dr.__all__}
+    used = {
+        ".".join(ast.unparse(node).split(".")[-2:])
+        for source in sources
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.Attribute)
+    }
+    return exports - used - EXEMPT
+
+
+def test_every_export_is_in_a_test():
+    here = Path(__file__)
+    files = [path for path in here.parent.rglob("test_*.py") if path != here]
+    assert untested(path.read_text() for path in files) == set()
+
+
+def test_a_name_counts_only_where_code_uses_it():
+    missing = untested(["mdp.time_out(env), mdp.dr.gravity, 'mdp.is_alive'  # dr.body_mass"])
+    assert {"mdp.is_alive", "dr.body_mass"} <= missing
+    assert not {"mdp.time_out", "dr.gravity"} & missing

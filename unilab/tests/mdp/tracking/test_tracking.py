@@ -1,0 +1,289 @@
+"""The motion command and its terms, on a clip of the awkward robot that plain MuJoCo makes."""
+
+import awkward as aw
+import mujoco
+import numpy as np
+import pytest
+import torch
+import tumbling as tb
+
+import unilab as ul
+from unilab import mdp
+
+FRAMES = 100
+BODIES = ("base", "left", "shin", "tail", "right")
+TRACKED, ANCHOR, SOME = ("shin", "right", "base"), "right", ("base", "shin")
+MOTION = {"command_name": "motion"}
+
+
+@pytest.fixture(scope="module")
+def clip():
+    """A `Truth` for each frame of two seconds at 50 Hz."""
+    model, frames = aw.start(tb.cfg(1)).sim.backend.scene.model, []
+    for frame in range(FRAMES):
+        t, data = frame / 50, mujoco.MjData(model)
+        root = data.joint(model.body("robot/base").jntadr[0])
+        root.qpos = [t, -0.4 * t, 1 + 0.2 * t, *tb.quaternion(tb.rotation(0.4 * t, -0.3, 2 * t))]
+        root.qvel = [1, -0.4, 0.2, 0.5, t, 2]
+        for i, name in enumerate(tb.JOINTS):
+            joint = data.joint(f"robot/{name}")
+            joint.qpos, joint.qvel = 0.5 * np.sin(3 * t + i), 1.5 * np.cos(3 * t + i)
+        mujoco.mj_forward(model, data)
+        frames.append(tb.Truth(model, data, frame))
+    return frames
+
+
+@pytest.fixture(scope="module")
+def tracking_cfg(clip, tmp_path_factory):
+    """Makes a config, given the number of environments and fields of the command."""
+    file = tmp_path_factory.mktemp("motion") / "clip.npz"
+    bodies = [[frame.body(name) for name in BODIES] for frame in clip]
+    np.savez(
+        file,
+        fps=[50],
+        joint_pos=[frame.joint_pos for frame in clip],
+        joint_vel=[frame.joint_vel for frame in clip],
+        body_pos_w=[[body.pos for body in frame] for frame in bodies],
+        body_quat_w=[[tb.quaternion(body.rot) for body in frame] for frame in bodies],
+        body_lin_vel_w=[[body.lin_vel for body in frame] for frame in bodies],
+        body_ang_vel_w=[[body.ang_vel for body in frame] for frame in bodies],
+    )
+
+    def make(num_envs, **fields):
+        cfg = tb.cfg(num_envs)
+        cfg.commands["motion"] = mdp.MotionCommandCfg(
+            entity_name="robot",
+            motion_file=file,
+            body_names=TRACKED,
+            anchor_body_name=ANCHOR,
+            **fields,
+        )
+        return cfg
+
+    return make
+
+
+def motion_of(env):
+    motion = env.command_manager.get_term("motion")
+    assert isinstance(motion, mdp.MotionCommand)
+    return motion
+
+
+class Pair:
+    """The robot of one environment, and the frame that it should be at."""
+
+    def __init__(self, env, truth, clip):
+        self.frame = clip[motion_of(env).time_steps[truth.index]]
+        origin = env.scene.env_origins[truth.index].numpy()
+        self.own = {name: truth.body(name) for name in TRACKED}
+        in_clip = {name: self.frame.body(name) for name in TRACKED}
+        self.goal = {name: body._replace(pos=body.pos + origin) for name, body in in_clip.items()}
+        self.anchor, self.goal_anchor = self.own[ANCHOR], self.goal[ANCHOR]
+        turn = self.anchor.rot @ self.goal_anchor.rot.T
+        self._yaw = tb.rotation(0, 0, np.arctan2(turn[1, 0], turn[0, 0]))
+
+    def seen_pos(self, body):
+        return self.anchor.rot.T @ (body.pos - self.anchor.pos)
+
+    def seen_axes(self, body):
+        return (self.anchor.rot.T @ body.rot)[:, :2].flatten()
+
+    def distance(self, name, part):
+        return np.linalg.norm(getattr(self.goal[name], part) - getattr(self.own[name], part))
+
+    def relative_distance(self, name):
+        """From the goal, once the clip is moved to the anchor's ground position and heading."""
+        centre = np.array([*self.anchor.pos[:2], self.goal_anchor.pos[2]])
+        goal = centre + self._yaw @ (self.goal[name].pos - self.goal_anchor.pos)
+        return np.linalg.norm(goal - self.own[name].pos)
+
+    def relative_angle(self, name):
+        return angle_between(self._yaw @ self.goal[name].rot, self.own[name].rot)
+
+    def height_error(self, name):
+        return abs(self.goal[name].pos[2] - self.own[name].pos[2])
+
+
+def angle_between(a, b):
+    return np.arccos((np.trace(a.T @ b) - 1) / 2)
+
+
+def gaussian(errors, std):
+    return np.exp(-np.mean(np.square(errors)) / std**2)
+
+
+# By the names that the hand-written component reads: a term, its std, and the error of a body.
+REWARDS = {
+    "anchor_pos": (
+        mdp.motion_global_anchor_position_error_exp,
+        0.5,
+        lambda p, _: p.distance(ANCHOR, "pos"),
+    ),
+    "anchor_ori": (
+        mdp.motion_global_anchor_orientation_error_exp,
+        2.0,
+        lambda p, _: angle_between(p.anchor.rot, p.goal_anchor.rot),
+    ),
+    "body_pos": (mdp.motion_relative_body_position_error_exp, 0.4, Pair.relative_distance),
+    "body_ori": (mdp.motion_relative_body_orientation_error_exp, 1.8, Pair.relative_angle),
+    "body_lin_vel": (
+        mdp.motion_global_body_linear_velocity_error_exp,
+        2.2,
+        lambda p, name: p.distance(name, "lin_vel"),
+    ),
+    "body_ang_vel": (
+        mdp.motion_global_body_angular_velocity_error_exp,
+        5.0,
+        lambda p, name: p.distance(name, "ang_vel"),
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def astray(tracking_cfg):
+    """Each robot is far from its own frame of the clip, after one action of (1, 2, 3)."""
+    cfg = tracking_cfg(8, sampling_mode="uniform")
+    cfg.rewards = {
+        name: ul.RewardTermCfg(func=term, weight=1, params=MOTION | {"std": std})
+        for name, (term, std, _) in REWARDS.items()
+    }
+    env = aw.start(cfg)
+    env.step(torch.tensor([[1.0, 2, 3]] * 8))
+    tb.scatter(env)
+    return env
+
+
+def assert_follows(values, formula, env, clip):
+    tb.assert_follows(values, lambda truth: formula(Pair(env, truth, clip)), env)
+
+
+FORMULAS = [
+    (mdp.generated_commands, {}, lambda p: [*p.frame.joint_pos, *p.frame.joint_vel]),
+    (mdp.motion_anchor_pos_b, {}, lambda p: p.seen_pos(p.goal_anchor)),
+    (mdp.motion_anchor_ori_b, {}, lambda p: p.seen_axes(p.goal_anchor)),
+    (mdp.robot_body_pos_b, {}, lambda p: np.concatenate([p.seen_pos(p.own[n]) for n in TRACKED])),
+    (mdp.robot_body_ori_b, {}, lambda p: np.concatenate([p.seen_axes(p.own[n]) for n in TRACKED])),
+    (mdp.bad_anchor_pos_z_only, {"threshold": 0.2}, lambda p: p.height_error(ANCHOR) > 0.2),
+    (
+        mdp.bad_anchor_ori,
+        {"threshold": 0.8},
+        lambda p: abs(p.anchor.rot[2, 2] - p.goal_anchor.rot[2, 2]) > 0.8,
+    ),
+    (
+        mdp.bad_motion_body_pos_z_only,
+        {"threshold": 0.3},
+        lambda p: max(map(p.height_error, TRACKED)) > 0.3,
+    ),
+    (
+        mdp.bad_motion_body_pos_z_only,
+        {"threshold": 0.2, "body_names": ("base",)},
+        lambda p: p.height_error("base") > 0.2,
+    ),
+]
+
+
+@pytest.mark.parametrize(
+    ("term", "params", "formula"), FORMULAS, ids=[term.__name__ for term, _, _ in FORMULAS]
+)
+def test_an_observation_or_termination_follows_its_formula(astray, clip, term, params, formula):
+    assert_follows(term(astray, **MOTION, **params), formula, astray, clip)
+
+
+@pytest.mark.parametrize("name", REWARDS)
+def test_a_reward_is_a_gaussian_of_its_error_whether_plain_or_hand_written(astray, clip, name):
+    term, std, error = REWARDS[name]
+
+    def over(bodies):
+        return lambda pair: gaussian([error(pair, body) for body in bodies], std)
+
+    assert_follows(term(astray, "motion", std), over(TRACKED), astray, clip)
+    fused = mdp.fused_tracking_rewards(astray)[list(REWARDS).index(name)]
+    assert_follows(fused, over(TRACKED), astray, clip)
+    if name.startswith("body"):
+        assert_follows(term(astray, "motion", std, SOME), over(SOME), astray, clip)
+
+
+def test_the_hand_written_rewards_end_with_the_action_rate_and_the_failure(astray):
+    tb.assert_close(torch.stack(mdp.fused_tracking_rewards(astray)[6:]), [[14] * 8, [0] * 8])
+
+
+def test_an_episode_starts_at_the_frame_before_its_first_goal_plus_the_offsets(tracking_cfg, clip):
+    offsets = {
+        "pose_range": {"x": (0.3, 0.3), "roll": (0.2, 0.2), "yaw": (1, 1)},
+        "velocity_range": {"y": (0.5, 0.5), "pitch": (-2, -2)},
+        "joint_position_range": (0.2, 0.2),
+    }
+    env = aw.start(tracking_cfg(4, sampling_mode="uniform", **offsets))
+    for truth, goal in zip(tb.truths(env), motion_of(env).time_steps, strict=True):
+        frame, origin = clip[goal - 1], env.scene.env_origins[truth.index].numpy()
+        tb.assert_close(truth.root.pos - frame.root.pos - origin, [0.3, 0, 0])
+        tb.assert_close(truth.root.rot, tb.rotation(0.2, 0, 1) @ frame.root.rot)
+        tb.assert_close(truth.root.lin_vel - frame.root.lin_vel, [0, 0.5, 0])
+        tb.assert_close(truth.root.ang_vel - frame.root.ang_vel, [0, -2, 0])
+        tb.assert_close(truth.joint_pos, np.minimum(frame.joint_pos + 0.2, tb.SOFT_LIMIT))
+        tb.assert_close(truth.joint_vel, frame.joint_vel)
+
+
+def test_the_clip_plays_one_frame_a_step_and_starts_again_at_its_end(tracking_cfg, clip):
+    env = aw.start(tracking_cfg(2, sampling_mode="start"))
+    motion = motion_of(env)
+    motion.time_steps[1] = FRAMES - 3
+    for goals, ended in (([2, 98], [0, 0]), ([3, 99], [0, 1]), ([4, 1], [0, 0])):
+        aw.rollout(env, 1)
+        assert motion.time_steps.tolist() == goals
+        assert mdp.motion_ended(env, "motion").tolist() == ended
+    tb.assert_close(tb.truths(env)[1].joint_pos, clip[0].joint_pos)
+
+
+def test_the_metrics_compare_the_robot_with_the_frame_that_it_aimed_for(tracking_cfg, clip):
+    env = aw.start(tracking_cfg(3, sampling_mode="start"))
+    tb.scatter(env)
+    aw.rollout(env, 1)
+    for truth in tb.truths(env):
+        anchor, goal = truth.body(ANCHOR), clip[1].body(ANCHOR)
+        origin = env.scene.env_origins[truth.index].numpy()
+        expected = {
+            "error_anchor_pos": np.linalg.norm(goal.pos + origin - anchor.pos),
+            "error_anchor_rot": angle_between(goal.rot, anchor.rot),
+            "error_joint_pos": np.linalg.norm(clip[1].joint_pos - truth.joint_pos),
+        }
+        found = {key: float(value[truth.index]) for key, value in motion_of(env).metrics.items()}
+        assert found == pytest.approx(expected, rel=1e-4)
+
+
+def test_an_offset_action_aims_about_the_next_frame(tracking_cfg, clip):
+    cfg = tracking_cfg(1, sampling_mode="start")
+    cfg.actions["joints"] = mdp.MotionOffsetActionCfg(
+        entity_name="robot", actuator_names=(".*",), scale=0.1, offset=0.05, **MOTION
+    )
+    env = aw.start(cfg)
+    for frame in (1, 2):
+        env.step(torch.tensor([[1.0, 2, 3]]))
+        left, knee, _, right = clip[frame].joint_pos + 0.05
+        ctrl = env.sim.backend.get_view("ctrl")[0, -3:]
+        tb.assert_close(ctrl, [right + 0.3, knee + 0.2, left + 0.1])
+
+
+def test_starts_favour_the_second_of_the_clip_in_which_robots_failed(tracking_cfg):
+    cfg = tracking_cfg(400, adaptive_alpha=0.01, adaptive_uniform_ratio=1, start_ratio=0.2)
+    cfg.terminations = {
+        "fail": ul.TerminationTermCfg(func=lambda env: torch.arange(400) < 100),
+        "time_out": ul.TerminationTermCfg(func=lambda env: torch.arange(400) > 300, time_out=True),
+    }
+    env = aw.start(cfg)
+    motion = motion_of(env)
+
+    def shares():
+        """Of the starts on the first frame, in the rest of the first second, and in the next."""
+        starts = []
+        for _ in range(4):
+            env.reset()
+            starts += (motion.time_steps - 1).tolist()
+        return np.histogram(starts, [0, 1, 50, FRAMES - 2])[0] / len(starts)
+
+    assert shares() == pytest.approx([0.2, 0.4, 0.4], abs=0.04)
+    motion.time_steps[:] = 70
+    aw.rollout(env, 1)
+    # A hundred failures add 1 to the second's 0.5, which makes it three times as likely. The
+    # resets that follow add none.
+    assert shares() == pytest.approx([0.2, 0.2, 0.6], abs=0.04)
