@@ -34,26 +34,36 @@ def is_fusable(term: Any) -> bool:
 
 @dataclass(kw_only=True)
 class FusedComponentCfg(Cfg):
-    """A hand-written function that stands for several terms, and reads their live configs.
-
-    For `rewards`, `func(env)` gives a list of every term's unweighted value. For
-    `observations/GROUP`, it gives every term's raw value. For `reset`, `func(env, mask)` does what
-    the reset events do.
-    """
+    """A hand-written function that replaces several terms, and reads their live configs."""
 
     func: Callable[..., Any]
+    """The function.
+
+    For `rewards`, `func(env)` returns a list of every term's unweighted value. For
+    `observations/GROUP`, it returns every term's raw value. For `reset`, `func(env, mask)` does
+    what the reset events do.
+    """
     fingerprint: str
-    """Of the terms' functions, order and ids. A wrong one is refused, with the right one."""
+    """A hash of the functions, order and ids of the terms that it replaces.
+
+    A wrong one is refused, and the message gives the right one.
+    """
 
 
 @dataclass(kw_only=True)
 class FusionCfg(Cfg):
+    """How the terms of a step are fused, so that it takes fewer Torch operations."""
+
     mode: Literal["plain", "compiled", "handwritten"] = "plain"
-    """`compiled` turns the configured terms into a few kernels, and needs a C++ compiler."""
+    """`plain` runs each term as it is written.
+
+    `compiled` turns the terms into a few kernels, and needs a C++ compiler. `handwritten` uses the
+    task's own fused functions.
+    """
     compiled: tuple[Component, ...] = typing.get_args(Component)
-    """The parts of a step that `compiled` covers."""
+    """The parts of a step that the mode `compiled` compiles."""
     handwritten: dict[str, FusedComponentCfg | None] = field(default_factory=dict)
-    """By what each stands for: `rewards`, `reset` or `observations/GROUP`."""
+    """The fused functions, by what each replaces: `rewards`, `reset` or `observations/GROUP`."""
 
     def validate(self) -> None:
         if self.mode == "handwritten" and not any(self.handwritten.values()):

@@ -20,12 +20,16 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True)
 class ActionTermCfg(Cfg, abc.ABC):
+    """The base of the configs of action terms. A subclass implements `build`."""
+
     entity_name: str
+    """The name of the entity that the action controls."""
     clip: dict[str, Limits] | None = None
-    """Bounds on the processed action, by name pattern."""
+    """The bounds of the processed action, by name pattern."""
 
     @abc.abstractmethod
-    def build(self, env: ManagerBasedRlEnv) -> ActionTerm: ...
+    def build(self, env: ManagerBasedRlEnv) -> ActionTerm:
+        """Makes the term. It is called once, when the environment is built."""
 
 
 class ActionTerm(ManagerTermBase, abc.ABC):

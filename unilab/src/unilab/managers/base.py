@@ -27,17 +27,19 @@ Log = dict[str, Tensor | float]
 
 @dataclass(kw_only=True)
 class ManagerTermBaseCfg(Cfg):
+    """The base of the configs of terms that are given as a function and its parameters."""
+
     leading_args: ClassVar[int | None] = 1
     """How many arguments the manager passes before `params`."""
 
     func: Callable[..., Any]
-    """A function, called as `func(env, **params)`, or a class.
+    """The term: a function, which is called as `func(env, **params)`, or a class.
 
-    A class is built once as `cls(cfg=, env=)`, takes this field's place, and is then called in
-    the same way. If it has `reset(env_ids=)`, that is called when rows start an episode.
+    A class is built once as `cls(cfg=cfg, env=env)`. The instance replaces this field, and is
+    called in the same way. If it has `reset(env_ids)`, that is called when episodes start.
     """
     params: dict[str, Any] = field(default_factory=dict)
-    """Each `SceneEntityCfg` among the values is resolved before the term is built."""
+    """The keyword arguments of `func`. Each `SceneEntityCfg` among them is resolved first."""
 
 
 class ManagerTermBase:

@@ -22,13 +22,16 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True)
 class CommandTermCfg(Cfg, abc.ABC):
+    """The base of the configs of command terms. A subclass implements `build`."""
+
     resampling_time_range: TimeRange
-    """Seconds between draws."""
+    """The range of the time until a new command is sampled, in seconds."""
     debug_vis: bool = False
-    """Accepted for other frameworks' configs. Nothing is drawn."""
+    """This is accepted so that configs from other frameworks load. Nothing is displayed."""
 
     @abc.abstractmethod
-    def build(self, env: ManagerBasedRlEnv) -> CommandTerm: ...
+    def build(self, env: ManagerBasedRlEnv) -> CommandTerm:
+        """Makes the term. It is called once, when the environment is built."""
 
 
 class CommandTerm(ManagerTermBase, abc.ABC):

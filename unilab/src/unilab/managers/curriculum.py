@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True)
 class CurriculumTermCfg(ManagerTermBaseCfg):
-    """Called as `func(env, env_ids, **params)`. It returns a scalar, a dict of them, or `None`."""
+    """A curriculum term, called as `func(env, env_ids, **params)` before those environments reset.
+
+    It returns a scalar to log, a dict of them, or `None`.
+    """
 
     leading_args = 2
 

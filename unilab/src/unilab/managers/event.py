@@ -43,18 +43,18 @@ def requires_model_fields(*fields: str) -> Callable[[F], F]:
 
 @dataclass(kw_only=True)
 class EventTermCfg(ManagerTermBaseCfg):
-    """Called as `func(env, env_ids, **params)`, with `None` for all rows."""
+    """An event term, called as `func(env, env_ids, **params)`. `None` means all environments."""
 
     leading_args = 2
 
     mode: EventMode
-    """Run once at the start, when a row resets, on a timer, or in every step."""
+    """When the term runs: once at the start, at each reset, on a timer, or in every step."""
     interval_range_s: TimeRange | None = None
-    """For `interval`: the bounds of the time between calls."""
+    """For the mode `interval`, the range of the time between calls, in seconds."""
     is_global_time: bool = False
-    """For `interval`: one timer for all rows, which outlives resets."""
+    """For the mode `interval`, use one timer for all environments, which resets do not restart."""
     min_step_count_between_reset: Steps = 0
-    """For `reset`: skip a row on which the term ran fewer control steps ago."""
+    """For the mode `reset`, the fewest control steps between two calls for one environment."""
 
     def validate(self) -> None:
         if self.mode == "interval" and self.interval_range_s is None:

@@ -18,10 +18,15 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True)
 class MetricsTermCfg(ManagerTermBaseCfg):
+    """A metric term, which returns `(num_envs,)` values that are logged when an episode ends."""
+
     per_substep: bool = False
-    """Average over each step's substeps. It costs a crossing to the engine at every substep."""
+    """Average the term over the physics steps of each control step.
+
+    This is slower, since the engine must return to Python after every physics step.
+    """
     reduce: Literal["mean", "last", "max", "sum"] = "mean"
-    """How the steps of an episode combine."""
+    """How the values of an episode's steps are combined into one."""
 
 
 class MetricsManager(ManagerBase[MetricsTermCfg]):

@@ -17,12 +17,14 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True)
 class NoiseCfg(Cfg, abc.ABC):
+    """The base of the kinds of observation noise."""
+
     operation: Literal["add", "scale", "abs"] = "add"
-    """How a draw combines with the value. `abs` replaces it."""
+    """Whether a sample of noise is added to the value, multiplies it, or replaces it (`abs`)."""
 
     @abc.abstractmethod
     def draw(self, like: Tensor, rng: ManagerRng) -> Tensor:
-        """A new tensor of noise, in the shape of `like`."""
+        """Samples a new tensor of noise with the shape of `like`."""
 
     def apply(self, data: Tensor, rng: ManagerRng) -> Tensor:
         noise = self.draw(data, rng)
@@ -33,8 +35,12 @@ class NoiseCfg(Cfg, abc.ABC):
 
 @dataclass(kw_only=True)
 class UniformNoiseCfg(NoiseCfg):
+    """Noise from a uniform distribution."""
+
     n_min: Finite = -1.0
+    """The lower bound of the noise."""
     n_max: Finite = 1.0
+    """The upper bound of the noise."""
 
     def validate(self) -> None:
         if self.n_min > self.n_max:
@@ -46,8 +52,12 @@ class UniformNoiseCfg(NoiseCfg):
 
 @dataclass(kw_only=True)
 class GaussianNoiseCfg(NoiseCfg):
+    """Noise from a Gaussian distribution."""
+
     mean: Finite = 0.0
+    """The mean of the noise."""
     std: NonNegative = 1.0
+    """The standard deviation of the noise."""
 
     def draw(self, like: Tensor, rng: ManagerRng) -> Tensor:
         return rng.normal(self.mean, self.std, like.shape[1:])
@@ -55,7 +65,10 @@ class GaussianNoiseCfg(NoiseCfg):
 
 @dataclass(kw_only=True)
 class ConstantNoiseCfg(NoiseCfg):
+    """Noise that always has the same value."""
+
     bias: Finite = 0.0
+    """The value of the noise."""
 
     def draw(self, like: Tensor, rng: ManagerRng) -> Tensor:
         return like.new_full(like.shape, self.bias)
@@ -63,8 +76,11 @@ class ConstantNoiseCfg(NoiseCfg):
 
 @dataclass(kw_only=True)
 class NoiseModelWithAdditiveBiasCfg(Cfg):
-    """Fresh noise at every step, plus a bias that is drawn once for each episode."""
+    """New noise at every step, plus a bias that is sampled once for each episode."""
 
     noise_cfg: NoiseCfg
+    """The noise that is sampled at every step."""
     bias_noise_cfg: NoiseCfg
+    """The distribution of the bias, which is always added."""
     sample_bias_per_component: bool = True
+    """Sample a bias for each component of the term. If false, all components share one."""

@@ -14,7 +14,7 @@ from unilab.rows import accepts_mask, call_on_rows
 
 @dataclass(kw_only=True)
 class RecorderTermCfg(ManagerTermBaseCfg):
-    """`func` is a subclass of `RecorderTerm`, which reads its `params` from `self.cfg`."""
+    """A recorder term. `func` is a subclass of `RecorderTerm`, which reads `self.cfg.params`."""
 
     leading_args = None
 

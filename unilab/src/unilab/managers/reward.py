@@ -21,8 +21,10 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True)
 class RewardTermCfg(ManagerTermBaseCfg):
+    """A reward term, which returns `(num_envs,)` values."""
+
     weight: Finite
-    """A term of weight 0 is not called."""
+    """The factor of the term in the reward, negative for a cost. At 0 the term is not called."""
 
 
 class RewardManager(ManagerBase[RewardTermCfg]):

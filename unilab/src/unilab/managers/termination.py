@@ -18,8 +18,10 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True)
 class TerminationTermCfg(ManagerTermBaseCfg):
+    """A termination term, which returns a bool `(num_envs,)` that is true where an episode ends."""
+
     time_out: bool = False
-    """The end is no fault of the policy's, so a learner bootstraps past it."""
+    """The end is a truncation and not a failure, so a learner bootstraps past it."""
 
 
 class TerminationManager(ManagerBase[TerminationTermCfg]):

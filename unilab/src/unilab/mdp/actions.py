@@ -22,25 +22,28 @@ from unisim import Rows
 
 @dataclass(kw_only=True)
 class JointActionCfg(ActionTermCfg):
-    """The target is the raw action times `scale`, plus `offset`, clipped."""
+    """The base of joint actions. The target is `action * scale + offset`, and is then clipped."""
 
     control: ClassVar[str]
 
     actuator_names: tuple[str, ...]
-    """Patterns of actuated joints."""
+    """Regular expressions for the names of the actuated joints to control."""
     scale: Finite | dict[str, Finite] = 1.0
-    """A number, or numbers by name pattern, as is `offset`."""
+    """The factor of the raw action: one number, or numbers by joint name pattern."""
     offset: Finite | dict[str, Finite] = 0.0
+    """The target at an action of zero: one number, or numbers by joint name pattern."""
     preserve_order: bool = False
-    """Order the action by pattern, not as the entity orders its joints."""
+    """Put the action in the order of the patterns, and not in the entity's order of joints."""
 
 
 @dataclass(kw_only=True)
 class JointPositionActionCfg(JointActionCfg):
+    """An action that sets joint position targets."""
+
     control = "position"
 
     use_default_offset: bool = True
-    """Take the default pose in place of `offset`."""
+    """Use the default joint positions as the offset, in place of `offset`."""
 
     def build(self, env: ManagerBasedRlEnv) -> JointAction:
         return JointAction(self, env)
@@ -48,10 +51,12 @@ class JointPositionActionCfg(JointActionCfg):
 
 @dataclass(kw_only=True)
 class JointVelocityActionCfg(JointActionCfg):
+    """An action that sets joint velocity targets."""
+
     control = "velocity"
 
     use_default_offset: bool = True
-    """Take the default velocity in place of `offset`."""
+    """Use the default joint velocities as the offset, in place of `offset`."""
 
     def build(self, env: ManagerBasedRlEnv) -> JointAction:
         return JointAction(self, env)
@@ -59,6 +64,8 @@ class JointVelocityActionCfg(JointActionCfg):
 
 @dataclass(kw_only=True)
 class JointEffortActionCfg(JointActionCfg):
+    """An action that sets joint torques or forces."""
+
     control = "effort"
 
     def build(self, env: ManagerBasedRlEnv) -> JointAction:

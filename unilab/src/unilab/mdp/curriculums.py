@@ -15,14 +15,20 @@ from unisim import Rows, suggest
 
 @dataclass(kw_only=True)
 class TerminationStage(Cfg):
+    """One stage of `termination_curriculum`."""
+
     step: int
     """The stage begins once this many control steps have passed."""
     params: dict[str, Any] = field(default_factory=dict)
+    """New values for some of the term's parameters."""
 
 
 @dataclass(kw_only=True)
 class RewardStage(TerminationStage):
+    """One stage of `reward_curriculum`."""
+
     weight: Finite | None = None
+    """The reward's new weight. `None` leaves it as it is."""
 
 
 def _apply(

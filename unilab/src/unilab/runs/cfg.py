@@ -17,17 +17,22 @@ MatrixPathName = Literal["auto", "fp32", "fp32_onednn", "bf16"]
 
 @dataclass(kw_only=True)
 class AlgoCfg(Cfg):
+    """The settings that every learning algorithm has."""
+
     name: ClassVar[str]
     on_policy: ClassVar[bool]
 
     num_steps_per_env: Size = 24
-    """Control steps of each row in an iteration."""
+    """The number of control steps that each environment takes in an iteration."""
     actor_groups: tuple[str, ...] = ("actor",)
     """The observation groups that the policy reads."""
     critic_groups: tuple[str, ...] | None = None
-    """`None` takes the group `critic` if there is one, and else the actor's."""
+    """The observation groups that the critic reads.
+
+    `None` takes the group `critic` if there is one, and otherwise the actor's groups.
+    """
     gamma: Probability = 0.99
-    """The discount of one control step."""
+    """The discount factor for one control step."""
 
     def check_rows(self, rows: int) -> None:
         """Raises `ConfigError` if it cannot learn from this many."""
@@ -40,32 +45,42 @@ class PpoCfg(AlgoCfg):
     name, on_policy = "ppo", True
 
     num_learning_epochs: Size = 4
-    """Passes over each iteration's samples."""
+    """The number of passes over each iteration's samples."""
     num_mini_batches: Size = 4
-    """Updates in each pass."""
+    """The number of mini-batches, and so of gradient steps, in each pass."""
     actor_hidden_dims: Widths = (128, 128)
-    """The width of each hidden layer, as for the critic."""
+    """The width of each hidden layer of the actor."""
     critic_hidden_dims: Widths = (128, 128)
+    """The width of each hidden layer of the critic."""
     activation: Literal["elu", "relu", "tanh", "swish"] = "elu"
+    """The activation function of the hidden layers of both networks."""
     obs_normalization: bool = True
-    """Scale inputs by their running mean and deviation. Exports include that."""
+    """Normalize observations by their running mean and standard deviation.
+
+    An exported policy includes this step.
+    """
     init_std: Positive = 1.0
-    """Of the action noise, at the start."""
+    """The standard deviation of the action noise at the start of training."""
     clip_param: Positive = 0.2
     """How far an update may move an action's probability ratio from 1."""
     lam: Probability = 0.95
     """The lambda of generalized advantage estimation."""
     value_loss_coef: NonNegative = 1.0
+    """The weight of the critic's loss in the total loss."""
     entropy_coef: NonNegative = 0.01
+    """The weight of the entropy bonus. A larger one keeps the policy exploring for longer."""
     learning_rate: Positive = 1e-3
+    """Adam's learning rate. With the `adaptive` schedule, this is only its first value."""
     critic_learning_rate: Positive | None = None
-    """A fixed rate for the critic. `None` shares the actor's, with its schedule."""
+    """A fixed learning rate for the critic. `None` shares the actor's rate and schedule."""
     schedule: Literal["adaptive", "fixed"] = "adaptive"
-    """`adaptive` moves the learning rate to keep each update's KL near `desired_kl`."""
+    """`adaptive` changes the learning rate to keep the KL divergence near `desired_kl`."""
     desired_kl: Positive = 0.01
+    """The KL divergence between the old and the new policy that the `adaptive` schedule aims at."""
     settle_iteration: Count | None = None
-    """After this one, aim at a tenth of `desired_kl`, so that the last policy is a steady one."""
+    """After this iteration, aim at a tenth of `desired_kl`, so that the final policy is steady."""
     max_grad_norm: Positive = 1.0
+    """Gradients are clipped to this norm."""
     symmetry: bool = False
     """Tie the weights so that a left-right mirrored observation gives the mirrored action."""
     matrix_path: MatrixPathName = "auto"
@@ -90,33 +105,40 @@ class FlashSacCfg(AlgoCfg):
     name, on_policy = "flashsac", False
 
     num_steps_per_env: Size = 100
+    """The number of control steps that each environment takes in an iteration."""
     updates_per_step: Size = 2
-    """For each step of all the rows."""
+    """The number of gradient updates for each control step of all the environments together."""
     batch_size: Annotated[RowCount, Field(ge=2)] = 2048
+    """The number of transitions that each update samples from the replay buffer."""
     replay_capacity: Count = 10_000_000
-    """In transitions. The buffer is in the host's memory."""
+    """The number of transitions that the replay buffer holds. It is in the host's memory."""
     warmup_transitions: Count = 100_000
-    """Collected with random actions, before the first update."""
+    """The number of transitions to collect with random actions before the first update."""
     num_return_steps: Size = 3
-    """Rewards summed before the critic's target bootstraps."""
+    """The n of n-step returns: how many rewards are summed before the critic bootstraps."""
     actor_width: Size = 128
+    """The width of the actor's residual blocks."""
     critic_width: Size = 256
+    """The width of the critic's residual blocks."""
     num_blocks: Size = 2
-    """Residual blocks in each network."""
+    """The number of residual blocks in each network."""
     expansion: Size = 4
-    """How much wider the inside of a residual block is."""
+    """How many times wider than the block the hidden layer of a residual block is."""
     learning_rate: Positive = 3e-4
-    """It falls along a cosine to half of this."""
+    """The first learning rate. It decays along a cosine to half of this value."""
     tau: Probability = 0.01
-    """How far the target critic follows the critic at each update."""
+    """The fraction of the way that the target critic moves toward the critic at each update."""
     init_alpha: Positive = 0.01
-    """The weight of entropy, at the start."""
+    """The entropy temperature at the start of training."""
     target_entropy_std: Positive = 0.15
-    """The policy aims for the entropy of a Gaussian with this deviation."""
+    """The target entropy is that of a Gaussian with this standard deviation."""
     final_entropy_std: Positive | None = None
-    """If given, the aim moves evenly toward this, and reaches it as the run ends."""
+    """If this is set, `target_entropy_std` moves steadily to it by the end of the run."""
     action_range: Range = (-2.0, 2.0)
-    """Of raw actions. The tasks' scales suit PPO's unbounded ones, so it is wider than 1."""
+    """The bounds of the raw actions.
+
+    They are wider than 1 because the tasks' action scales suit PPO, whose actions are unbounded.
+    """
 
     def check_rows(self, rows: int) -> None:
         if not -1e6 < self.action_range[0] < self.action_range[1] < 1e6:
@@ -134,31 +156,39 @@ ALGORITHMS = {cfg.name: cfg for cfg in (PpoCfg, FlashSacCfg)}
 
 @dataclass(kw_only=True)
 class TrainingCfg(Cfg):
+    """How long a run trains, where it is saved, and which devices it uses."""
+
     run_dir: str | None = None
-    """A new or empty folder. `None` makes one under `runs/`."""
+    """The run's folder, which must be new or empty. `None` makes one under `runs/`."""
     max_iterations: Count = 300
-    """In all, so a resumed run counts those that it has done."""
+    """The total number of iterations. A resumed run counts those that it has already done."""
     save_interval: Count = 100
-    """Iterations between checkpoints. The last one is always saved."""
+    """The number of iterations between checkpoints. The last iteration is always saved."""
     device: str = "auto"
-    """The learner's: `auto`, `gpu`, `cpu`, `cuda`, `cuda:N` or `mps`."""
+    """The learner's device: `auto`, `gpu`, `cpu`, `cuda`, `cuda:N` or `mps`."""
     collector_tensor_device: Literal["auto", "cpu", "cuda"] = "auto"
-    """The environment's tensors. `auto` follows a CUDA learner, and is the CPU otherwise."""
+    """The device of the environment's tensors.
+
+    `auto` takes a CUDA learner's device, and otherwise the CPU.
+    """
     torch_threads: Size | None = None
-    """For the learner's updates on a CPU. `None` suits the machine."""
+    """The number of threads for the learner's updates on a CPU. `None` suits the machine."""
     max_diverged_fraction: Probability = 0.01
-    """Stop if a larger share of an iteration's samples ends in divergence."""
+    """Training stops if a larger fraction of an iteration's samples ends in divergence."""
 
 
 @dataclass(kw_only=True)
 class RunCfg(Cfg):
+    """The config of a training run: a task, a learning algorithm, and how to train."""
+
     task: str
-    """The name of the task, or of its YAML file."""
+    """The name of the task, or the path of its YAML file."""
     env: ManagerBasedRlEnvCfg
-    """The task."""
+    """The task's environment: its scene, its simulation settings and its terms."""
     algo: PpoCfg | FlashSacCfg = field(default_factory=PpoCfg)
-    """The learner, which `algo=ppo` or `algo=flashsac` chooses."""
+    """The learning algorithm. Choose it with `algo=ppo` or `algo=flashsac`."""
     training: TrainingCfg = field(default_factory=TrainingCfg)
+    """The length of the run, its folder and its devices."""
 
     @property
     def samples_per_iteration(self) -> int:

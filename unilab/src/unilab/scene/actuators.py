@@ -20,28 +20,32 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True)
 class ActuatorCfg(Cfg):
-    """What every actuator has. A joint property left as `None` keeps the model's value."""
+    """The base of actuator configs. A joint property that is `None` keeps the model's value."""
 
     engine_kind: ClassVar[str | None] = None
     """The actuator to add to the model for each joint, or `None` to use the model's own."""
 
     target_names_expr: tuple[str, ...]
-    """Patterns of the joints to drive."""
+    """Regular expressions for the names of the joints to drive."""
     armature: NonNegative | None = None
-    """Rotor inertia at the joint, in kg m^2."""
+    """The rotor inertia reflected to the joint, in kg m^2."""
     frictionloss: NonNegative | None = None
-    """Dry friction, in N m."""
+    """The dry friction of the joint, in N m."""
     viscous_damping: NonNegative | None = None
-    """Passive, in N m s/rad."""
+    """The passive damping of the joint, in N m s/rad."""
     delay_min_lag: Frames = 0
-    """In physics steps. Targets are late by a lag from this to `delay_max_lag`, inclusive."""
+    """The shortest delay of the targets, in physics steps."""
     delay_max_lag: Frames = 0
+    """The longest delay, in physics steps. The lag is sampled uniformly, both ends included."""
     delay_hold_prob: Probability = 0.0
-    """The chance that a row keeps its lag when a new one is due. At 1, it lasts the episode."""
+    """The probability that an environment keeps its lag when a new one is due.
+
+    At 1, a lag lasts for the whole episode.
+    """
     delay_update_period: Steps = 0
-    """Physics steps between draws of the lag. Zero draws at every one."""
+    """The number of physics steps between samples of the lag. Zero samples at every step."""
     delay_per_env_phase: bool = True
-    """Stagger those draws among the rows."""
+    """Stagger the environments, so that they do not all sample their lag in the same step."""
     delay_shared: bool = False
     """Take the same lag as the entity's other built-in actuators with these delay settings."""
 
@@ -63,51 +67,57 @@ class ActuatorCfg(Cfg):
 
 @dataclass(kw_only=True)
 class XmlActuatorCfg(ActuatorCfg):
-    """The position servos, velocity servos and motors that the model already has."""
+    """Uses the position servos, velocity servos and motors that the model already has."""
 
 
 @dataclass(kw_only=True)
 class BuiltinPositionActuatorCfg(ActuatorCfg):
-    """PD control inside the engine, at every substep."""
+    """PD control of joint positions, computed inside the engine at every physics step."""
 
     engine_kind = "position"
 
     stiffness: Positive
-    """In N m/rad, or N/m on a slide."""
+    """The proportional gain, in N m/rad, or in N/m for a prismatic joint."""
     damping: NonNegative
-    """In N m s/rad, or N s/m."""
+    """The derivative gain, in N m s/rad, or in N s/m for a prismatic joint."""
     effort_limit: Positive | None = None
-    """In N m or N. `None` is no limit."""
+    """The largest torque or force, in N m or N. `None` means no limit."""
 
 
 @dataclass(kw_only=True)
 class BuiltinVelocityActuatorCfg(ActuatorCfg):
-    """Velocity control inside the engine."""
+    """Control of joint velocities, computed inside the engine at every physics step."""
 
     engine_kind = "velocity"
 
     damping: Positive
+    """The gain on the velocity error, in N m s/rad, or in N s/m for a prismatic joint."""
     effort_limit: Positive | None = None
+    """The largest torque or force, in N m or N. `None` means no limit."""
 
 
 @dataclass(kw_only=True)
 class BuiltinMotorActuatorCfg(ActuatorCfg):
-    """The effort target, applied as it is."""
+    """A motor that applies the effort target directly, as a torque or a force."""
 
     engine_kind = "motor"
 
     effort_limit: Positive | None = None
+    """The largest torque or force, in N m or N. `None` means no limit."""
 
 
 @dataclass(kw_only=True)
 class IdealPdActuatorCfg(ActuatorCfg):
-    """PD control in Torch. It costs a crossing to the engine at every substep."""
+    """PD control in Torch. It is slower, since the engine must return at every physics step."""
 
     engine_kind = "motor"
 
     stiffness: NonNegative
+    """The proportional gain, in N m/rad, or in N/m for a prismatic joint."""
     damping: NonNegative
+    """The derivative gain, in N m s/rad, or in N s/m for a prismatic joint."""
     effort_limit: Positive | None = None
+    """The largest torque or force, in N m or N. `None` means no limit."""
 
     def validate(self) -> None:
         super().validate()
@@ -123,12 +133,12 @@ class IdealPdActuatorCfg(ActuatorCfg):
 
 @dataclass(kw_only=True)
 class DcMotorActuatorCfg(IdealPdActuatorCfg):
-    """PD control in Torch, by a motor whose torque falls in a line as its speed rises."""
+    """PD control in Torch, by a motor whose largest torque falls linearly as its speed rises."""
 
     saturation_effort: Positive
-    """At a standstill."""
+    """The stall torque, which is the largest at zero speed, in N m."""
     velocity_limit: Positive
-    """The speed at which no driving torque is left."""
+    """The no-load speed, at which no driving torque is left, in rad/s."""
 
     def build(self, entity: Entity, joint_ids: list[int]) -> list[Actuator]:
         return [DcMotorActuator(self, entity, joint_ids)]

@@ -18,12 +18,12 @@ from unisim import suggest
 
 @dataclass(kw_only=True)
 class ModelCfg(Cfg):
-    """Where a model comes from: one of two ways."""
+    """The source of a model. Give either `model_file` or `spec_fn`."""
 
     model_file: str | Path | None = None
     """An MJCF or URDF file: a path, or `package://my_package/robot.xml` if it is installed."""
     spec_fn: Callable[[], Any] | None = None
-    """Returns a `mujoco.MjSpec`."""
+    """A function that returns the model as a `mujoco.MjSpec`."""
 
     def validate(self) -> None:
         if (self.model_file is None) == (self.spec_fn is None):
@@ -39,71 +39,93 @@ class ModelCfg(Cfg):
 
 @dataclass(kw_only=True)
 class CollisionCfg(Cfg):
-    """Which geoms collide, and how."""
+    """Sets which geoms of an entity collide, and their contact parameters."""
 
     geom_names_expr: tuple[str, ...]
+    """Regular expressions for the names of the geoms that these settings apply to."""
     contype: int = 1
-    """Two geoms collide if one's `contype` shares a bit with the other's `conaffinity`."""
+    """A bit mask.
+
+    Two geoms collide if one's `contype` shares a bit with the other's `conaffinity`.
+    """
     conaffinity: int = 1
+    """The bit mask of the values of `contype` that these geoms collide with."""
     condim: Literal[1, 3, 4, 6] = 3
-    """1 has no friction, 3 has sliding, 4 adds torsional and 6 rolling."""
+    """1 has no friction, 3 has sliding friction, 4 adds torsional friction, and 6 adds rolling."""
     priority: int = 0
-    """Where two geoms differ, the higher one's friction holds alone."""
+    """When two geoms with different priorities touch, only the higher one's friction is used."""
     friction: tuple[NonNegative, ...] | None = None
-    """Sliding, then optionally torsional and rolling."""
+    """The coefficients of sliding, and optionally of torsional and rolling friction.
+
+    `None` keeps the model's.
+    """
     disable_other_geoms: bool = True
-    """Geoms that match no pattern collide with nothing."""
+    """If true, geoms that match no pattern collide with nothing."""
 
 
 @dataclass(kw_only=True)
 class EntityArticulationInfoCfg(Cfg):
+    """The actuators and soft joint limits of an entity."""
+
     actuators: tuple[ActuatorCfg, ...] = ()
+    """The actuator configs. A joint may match only one of them."""
     soft_joint_pos_limit_factor: Probability = 1.0
-    """The share of each joint's range, about its middle, that counts as within soft limits."""
+    """The fraction of each joint's range, about its middle, that is within the soft limits."""
 
 
 @dataclass(kw_only=True)
 class InitialStateCfg(Cfg):
-    """The default state. What is `None` comes from the model's first keyframe, or the model."""
+    """An entity's default state.
+
+    `None` takes the value of the model's first keyframe, if it has one.
+    """
 
     pos: tuple[Finite, Finite, Finite] | None = None
+    """The position of the root, in metres, relative to the environment's origin."""
     rot: tuple[Finite, Finite, Finite, Finite] | None = None
+    """The orientation of the root, as a `wxyz` quaternion."""
     lin_vel: tuple[Finite, Finite, Finite] = (0.0, 0.0, 0.0)
+    """The linear velocity of the root in the world frame, in m/s."""
     ang_vel: tuple[Finite, Finite, Finite] = (0.0, 0.0, 0.0)
+    """The angular velocity of the root in the world frame, in rad/s."""
     joint_pos: dict[str, Finite] | None = None
-    """By name pattern, as is `joint_vel`."""
+    """The joint positions by name pattern, in radians or metres."""
     joint_vel: dict[str, Finite] | None = None
+    """The joint velocities by name pattern, in rad/s or m/s."""
 
 
 @dataclass(kw_only=True)
 class EntityVariantCfg(ModelCfg):
-    """Another model of an entity, with the same names and structure but other numbers."""
+    """Another model of an entity, with the same names and structure but other sizes or masses."""
 
     init_state: InitialStateCfg | None = None
-    """`None` takes the entity's."""
+    """The default state of this variant. `None` takes the entity's."""
 
 
 @dataclass(kw_only=True)
 class EntityCfg(ModelCfg):
-    """A physical entity, which has a model, or a second name for one."""
+    """A robot or an object. With `physical_entity`, it is a second name for another entity."""
 
     InitialStateCfg = InitialStateCfg
 
     init_state: InitialStateCfg = field(default_factory=InitialStateCfg)  # type: ignore[valid-type]
+    """The default state, from which reset events start."""
     articulation: EntityArticulationInfoCfg | None = None
+    """The actuators and soft joint limits. An entity that actions drive needs this."""
     collisions: tuple[CollisionCfg, ...] = ()
-    """Empty keeps the model's own."""
+    """Collision settings for groups of geoms. If there are none, the model keeps its own."""
     collides: bool = True
+    """If false, the entity collides with nothing."""
     kinematic: bool = False
-    """Ignore forces, and go wherever `write_mocap_pose_to_sim` says."""
+    """If true, the entity ignores forces, and goes where `write_mocap_pose_to_sim` puts it."""
     variants: tuple[EntityVariantCfg, ...] = ()
-    """Variants 1 and up. Variant 0 is the entity's own model."""
+    """Other models of the entity, numbered from 1. Variant 0 is the entity's own model."""
     variant_assignment: tuple[int, ...] | None = None
-    """The variant of each row. `None` deals them out in turn."""
+    """The variant of each environment. `None` assigns the variants in turn."""
     physical_entity: str | None = None
-    """Makes this a logical entity: another name for that physical one."""
+    """Makes this a logical entity, which is another name for the entity that is named here."""
     root_body: str | None = None
-    """The root body's name, which a logical entity must give. It is checked at the start."""
+    """The name of the root body, which a logical entity must give. It is checked at the start."""
 
     def validate(self) -> None:
         if self.physical_entity is None:
@@ -118,16 +140,23 @@ class EntityCfg(ModelCfg):
 
 @dataclass(kw_only=True)
 class SceneCfg(Cfg):
+    """The contents of each environment, and the number of environments."""
+
     num_envs: RowCount = 1
-    """Rows: copies of the scene that step together."""
+    """The number of environments, which are copies of the scene that step together."""
     env_spacing: NonNegative = 0.0
-    """The distance between `env_origins`. Rows never touch, so they may share one."""
+    """The distance between the origins of environments, in metres.
+
+    Environments never collide with each other, so it may be zero.
+    """
     terrain: TerrainCfg | None = None
-    """`None` leaves the scene with no ground."""
+    """The ground. `None` leaves the scene without any."""
     entities: dict[str, EntityCfg] = field(default_factory=dict)
+    """The robots and objects, by name."""
     sensors: tuple[SensorCfg, ...] = ()
+    """The sensors to add to those of the models. A term reads one as `env.scene[name].data`."""
     primary_entity: str | None = None
-    """The entity that cameras follow and exports describe. `None` takes the first."""
+    """The entity that cameras follow and exports describe. `None` takes the first one."""
 
     @property
     def physical_entities(self) -> dict[str, EntityCfg]:

@@ -23,12 +23,16 @@ ContactField = Literal["found", "force", "torque", "dist", "pos", "normal", "tan
 
 @dataclass
 class ContactMatch(Cfg):
-    """One side of a contact. Without `entity`, patterns match prefixed names, or `terrain`."""
+    """Selects one side of a contact."""
 
     mode: Literal["geom", "body", "subtree"]
+    """Whether the patterns name geoms, bodies, or bodies with all their descendants."""
     pattern: str | tuple[str, ...]
+    """One or more regular expressions for the names."""
     entity: str | None = None
+    """The entity to search. With `None`, patterns match names such as `robot/foot` or `terrain`."""
     exclude: tuple[str, ...] = ()
+    """Regular expressions for the names to leave out."""
 
     def resolve(self, names: SceneNames) -> list[unisim.ObjectRef]:
         kind = "geom" if self.mode == "geom" else "body"
@@ -43,21 +47,28 @@ class ContactMatch(Cfg):
 
 @dataclass(kw_only=True)
 class ContactSensorCfg(SensorCfg):
-    """Contacts of each primary match with the secondary, or with anything."""
+    """Reports the contacts between each primary element and the secondary one."""
 
     primary: ContactMatch
+    """The elements whose contacts are reported, such as the feet. Each has its own readings."""
     secondary: ContactMatch | None = None
+    """The element that they must touch, such as the terrain. `None` accepts anything."""
     fields: tuple[ContactField, ...] = ("found", "force")
+    """The quantities to report. The others are `None` in the sensor's data."""
     reduce: Literal["none", "mindist", "maxforce", "netforce"] = "maxforce"
-    """Forces are in the world frame for `netforce`, else in the contact's, normal first."""
+    """Which contacts to report: the first found, the deepest, the strongest, or their sum.
+
+    Forces are in the world frame for `netforce`. Otherwise they are in the contact's frame, with
+    the normal component first.
+    """
     num_slots: Size = 1
-    """Contacts to report for each primary."""
+    """The number of contacts to report for each primary element."""
     secondary_policy: Literal["first", "error"] = "first"
-    """What to do when the secondary matches several elements."""
+    """Whether to take the first match or to raise, if `secondary` matches several elements."""
     track_air_time: bool = False
-    """Keep how long each primary has been in the air, and in contact."""
+    """Track how long each primary element has been in the air, and in contact."""
     history_length: Frames = 0
-    """How many substeps of force, torque and distance to keep."""
+    """The number of physics steps of force, torque and distance to keep."""
 
     def validate(self) -> None:
         if self.track_air_time and "found" not in self.fields:

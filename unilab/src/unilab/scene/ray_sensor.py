@@ -22,7 +22,9 @@ class GridPatternCfg(Cfg):
     """A grid of rays, centred on the frame, with x varying fastest."""
 
     size: tuple[NonNegative, NonNegative] = (1.0, 1.0)
+    """The length and width of the grid, in metres."""
     resolution: Positive = 0.1
+    """The distance between neighbouring rays, in metres."""
 
     def validate(self) -> None:
         if math.prod(extent / self.resolution + 1 for extent in self.size) > 2**14:
@@ -38,11 +40,14 @@ class GridPatternCfg(Cfg):
 
 @dataclass(kw_only=True)
 class RingPatternCfg(Cfg):
-    """Rays on a circle, after one at its centre if `include_center`."""
+    """A circle of rays around the frame."""
 
     radius: Positive = 0.1
+    """The radius of the circle, in metres."""
     num_samples: Size = 8
+    """The number of rays on the circle."""
     include_center: bool = True
+    """Add a ray at the centre, which comes first."""
 
     @classmethod
     def single_ring(cls, **fields: Any) -> RingPatternCfg:
@@ -57,14 +62,16 @@ class RingPatternCfg(Cfg):
 
 @dataclass(kw_only=True)
 class RayCastSensorCfg(SensorCfg):
-    """Vertical rays from bodies, sites or geoms, which see the terrain alone."""
+    """Casts rays straight down from bodies, sites or geoms. They hit only the terrain."""
 
     frame: ObjRef | tuple[ObjRef, ...]
+    """The body, site or geom that carries the rays, or several of them."""
     pattern: GridPatternCfg | RingPatternCfg = field(default_factory=GridPatternCfg)
+    """The layout of the rays around each frame."""
     ray_alignment: Literal["yaw", "world"] = "yaw"
-    """`yaw` turns the pattern with the frame's heading."""
+    """`yaw` turns the pattern with the frame's heading, and `world` does not turn it."""
     max_distance: Positive = 10.0
-    """In metres. Ground beyond it is a miss."""
+    """The length of a ray, in metres. Ground beyond it is a miss."""
 
     def validate(self) -> None:
         if not self.frame:
@@ -76,13 +83,14 @@ class RayCastSensorCfg(SensorCfg):
 
 @dataclass(kw_only=True)
 class TerrainHeightSensorCfg(RayCastSensorCfg):
-    """Adds each frame's height over the ground."""
+    """A ray sensor that also gives the height of each frame above the ground."""
 
     pattern: GridPatternCfg | RingPatternCfg = field(
         default_factory=lambda: GridPatternCfg(size=(0, 0))
     )
+    """The layout of the rays around each frame. The default is a single ray."""
     reduction: Literal["min", "max", "mean", "none"] = "min"
-    """Over a frame's rays."""
+    """How the heights from a frame's rays are combined. `none` keeps them all."""
 
     def build(self, scene: EntityScene) -> Sensor:
         return TerrainHeightSensor(self, scene)

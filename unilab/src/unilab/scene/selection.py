@@ -21,25 +21,36 @@ def _everything() -> slice:
 
 @dataclass
 class SceneEntityCfg(Cfg):
-    """An entity and a choice of its parts, by pattern or by entity-local id.
+    """Selects an entity and some of its parts, by name pattern or by id within the entity.
 
-    Managers resolve those among a term's `params` once: the names become the matches, and the
-    ids a list, or `slice(None)` for all in order.
+    A manager resolves each one in a term's `params` once. The names become the matches, and the ids
+    become a list, or `slice(None)` for all parts in order.
     """
 
     name: str
+    """The name of the entity in the scene."""
     joint_names: Names = None
+    """Regular expressions for the joints. `None` selects by `joint_ids`."""
     joint_ids: Ids = field(default_factory=_everything)
+    """The ids of the joints. The default is all of them."""
     body_names: Names = None
+    """Regular expressions for the bodies. `None` selects by `body_ids`."""
     body_ids: Ids = field(default_factory=_everything)
+    """The ids of the bodies. The default is all of them."""
     geom_names: Names = None
+    """Regular expressions for the geoms. `None` selects by `geom_ids`."""
     geom_ids: Ids = field(default_factory=_everything)
+    """The ids of the geoms. The default is all of them."""
     site_names: Names = None
+    """Regular expressions for the sites. `None` selects by `site_ids`."""
     site_ids: Ids = field(default_factory=_everything)
+    """The ids of the sites. The default is all of them."""
     actuator_names: Names = None
+    """Regular expressions for the actuators. `None` selects by `actuator_ids`."""
     actuator_ids: Ids = field(default_factory=_everything)
+    """The ids of the actuators. The default is all of them."""
     preserve_order: bool = False
-    """Order the ids by pattern, not as the entity does."""
+    """Put the ids in the order of the patterns, and not in the entity's order."""
 
     def resolve(self, scene: EntityScene) -> None:
         """Fills in ids from names, or names from ids."""

@@ -64,7 +64,10 @@ class Sensor(abc.ABC):
 
 @dataclass(kw_only=True)
 class SensorCfg(Cfg, abc.ABC):
+    """The base of sensor configs."""
+
     name: str
+    """The name under which terms find the sensor, as `env.scene[name]`."""
 
     def declare(self, names: SceneNames) -> Sequence[unisim.SensorSpec | unisim.ContactSensorSpec]:
         """What this sensor needs the engine to compute."""
@@ -76,11 +79,14 @@ class SensorCfg(Cfg, abc.ABC):
 
 @dataclass
 class ObjRef(Cfg):
-    """An element of an entity's model."""
+    """A reference to one element of an entity's model."""
 
     type: str
+    """The MuJoCo type of the element, such as `body`, `site`, `geom` or `joint`."""
     name: str
+    """The exact name of the element."""
     entity: str | None = None
+    """The entity that has the element. With `None`, write the name as `entity/name`."""
 
     def resolve(self, names: SceneNames) -> unisim.ObjectRef:
         return unisim.ObjectRef(self.type, names.prefix(self.entity) + self.name)
@@ -88,15 +94,16 @@ class ObjRef(Cfg):
 
 @dataclass(kw_only=True)
 class BuiltinSensorCfg(SensorCfg):
-    """One of MuJoCo's sensors. Its data is `(num_envs, width)`."""
+    """One of MuJoCo's kinds of sensor. Its data has the shape `(num_envs, width)`."""
 
     sensor_type: str
-    """Such as `gyro`, `accelerometer` or `framepos`."""
+    """MuJoCo's name for the kind of sensor, such as `gyro`, `accelerometer` or `framepos`."""
     obj: ObjRef | None = None
+    """The element that the sensor measures, or is mounted on."""
     ref: ObjRef | None = None
-    """The frame to measure in. `None` is the world."""
+    """The frame to measure in. `None` is the world frame."""
     cutoff: NonNegative = 0.0
-    """Clamps the reading. Zero does not."""
+    """The largest magnitude of a reading. Zero means no limit."""
 
     def declare(self, names: SceneNames) -> Sequence[unisim.SensorSpec]:
         obj, ref = (None if r is None else r.resolve(names) for r in (self.obj, self.ref))

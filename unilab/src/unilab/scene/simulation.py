@@ -15,29 +15,46 @@ from unilab.scene.transaction import ResetStateTransaction
 
 @dataclass(kw_only=True)
 class SimulationCfg(Cfg):
-    """The engine, and solver settings with MuJoCo's meanings."""
+    """The physics engine, and its solver settings, which have MuJoCo's meanings."""
 
     backend: str = "mujoco"
-    """A name that `unilab list` shows."""
+    """The physics engine, by a name that `unilab list` shows."""
     device: str | None = None
-    """Where tensors live. `None` is the backend's own choice, which is never a debug device."""
+    """The device of the simulation's tensors.
+
+    `None` leaves the choice to the backend. A GPU engine runs on a CPU only if this is `cpu`.
+    """
     num_threads: Size | None = None
-    """For engines that step on the CPU. `None` takes every available core."""
+    """The number of threads of an engine that steps on the CPU. `None` uses every core."""
     python: str | None = None
-    """An interpreter in which a worker runs the engine. `None` uses one only where it must."""
+    """A Python interpreter in which a worker process runs the engine.
+
+    `None` uses a worker only if the engine needs one.
+    """
     timestep: Positive = 0.005
-    """Of one physics step, in seconds."""
+    """The duration of one physics step, in seconds."""
     gravity: tuple[Finite, Finite, Finite] = (0.0, 0.0, -9.81)
+    """The acceleration of gravity in the world frame, in m/s^2."""
     integrator: Literal["implicitfast", "euler"] = "implicitfast"
+    """The integrator. `implicitfast` is more stable than `euler` under strong servo damping."""
     iterations: Size = 10
-    """The most that the constraint solver may take."""
+    """The largest number of iterations of the constraint solver."""
     ls_iterations: Size = 20
+    """The largest number of line search iterations in each iteration of the solver."""
     cone: Literal["pyramidal", "elliptic"] = "pyramidal"
+    """The shape of the friction cone. `elliptic` is more accurate, and `pyramidal` is faster."""
     impratio: Positive = 1.0
+    """The ratio of frictional to normal constraint impedance. A larger one reduces slip."""
     nconmax: Size | None = None
-    """Room for contacts in each row. Running out is an error."""
+    """The largest number of contacts in each environment.
+
+    Exceeding it is an error. `None` leaves the choice to the backend.
+    """
     njmax: Size | None = None
-    """Room for constraint rows in each row."""
+    """The largest number of scalar constraints in each environment.
+
+    `None` leaves the choice to the backend.
+    """
 
     def options(self) -> unisim.SimOptions:
         fields = dataclasses.fields(unisim.SimOptions)

@@ -19,11 +19,18 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True)
 class TerrainCfg(Cfg):
+    """The ground: an endless plane, or a height field of generated tiles."""
+
     friction: NonNegative = 1.0
+    """The ground's coefficient of sliding friction.
+
+    A contact uses the larger coefficient of its two geoms, unless one of them has a higher
+    `priority`.
+    """
     terrain_generator: TerrainGeneratorCfg | None = None
-    """`None` gives an endless plane. Random tiles are drawn from the task's seed."""
+    """The tiles to generate, from the task's seed. `None` gives an endless plane."""
     max_init_terrain_level: Steps | None = None
-    """Rows start at levels from 0 to this. `None` allows all."""
+    """Environments start at random levels from 0 to this one. `None` allows every level."""
 
     @property
     def terrain_type(self) -> str:

@@ -37,29 +37,32 @@ class Tile:
 
 @dataclass(kw_only=True)
 class SubTerrainCfg(Cfg, abc.ABC):
-    """A kind of tile. A range runs from the first level to the last."""
+    """The base of the kinds of tile. A range runs from the easiest level to the hardest."""
 
     proportion: Positive = 1.0
-    """Its weight in the sharing out of rows."""
+    """The share of environments that get this kind of tile, relative to the other kinds."""
 
     @abc.abstractmethod
     def heights(self, tile: Tile) -> Tensor:
-        """In metres: zero on the rim, and level on the platform, where robots start."""
+        """Returns heights in metres, which are zero on the rim and constant on the platform."""
 
 
 @dataclass(kw_only=True)
 class FlatTerrainCfg(SubTerrainCfg):
+    """A flat tile."""
+
     def heights(self, tile: Tile) -> Tensor:
         return torch.zeros_like(tile.x)
 
 
 @dataclass(kw_only=True)
 class SlopeTerrainCfg(SubTerrainCfg):
-    """A pyramid, or if `inverted` a pit."""
+    """A pyramid with smooth sides."""
 
     slope_range: Range = (0.0, 0.4)
-    """Rise over run."""
+    """The range of the slope, as rise over run."""
     inverted: bool = False
+    """Make a pit instead of a pyramid."""
 
     def heights(self, tile: Tile) -> Tensor:
         return tile.inward * tile.between(self.slope_range) * (-1 if self.inverted else 1)
@@ -67,11 +70,14 @@ class SlopeTerrainCfg(SubTerrainCfg):
 
 @dataclass(kw_only=True)
 class StairsTerrainCfg(SubTerrainCfg):
-    """A stepped pyramid, or if `inverted` a pit. Each riser leans by one cell of the grid."""
+    """A pyramid of stairs. Each riser leans by one cell of the grid."""
 
     step_height_range: Range = (0.0, 0.1)
+    """The range of the height of a step, in metres."""
     step_width: Positive = 0.3
+    """The depth of the tread of a step, in metres."""
     inverted: bool = False
+    """Make a pit instead of a pyramid."""
 
     def heights(self, tile: Tile) -> Tensor:
         steps = (tile.inward / self.step_width - 1e-3).ceil()
@@ -80,10 +86,10 @@ class StairsTerrainCfg(SubTerrainCfg):
 
 @dataclass(kw_only=True)
 class NoiseTerrainCfg(SubTerrainCfg):
-    """A random height at every point of the grid."""
+    """A tile with a random height at every point of the grid."""
 
     height_range: Range = (0.02, 0.1)
-    """From the lowest point to the highest."""
+    """The range of the height from the lowest point to the highest, in metres."""
 
     def heights(self, tile: Tile) -> Tensor:
         noise = torch.rand(tile.x.shape, generator=tile.generator) - 0.5
@@ -92,11 +98,12 @@ class NoiseTerrainCfg(SubTerrainCfg):
 
 @dataclass(kw_only=True)
 class WaveTerrainCfg(SubTerrainCfg):
-    """Crossed waves."""
+    """A tile with sine waves along both x and y."""
 
     height_range: Range = (0.0, 0.4)
-    """From trough to crest."""
+    """The range of the height from trough to crest, in metres."""
     wavelength: Positive = 2.0
+    """The distance between crests, in metres."""
 
     def heights(self, tile: Tile) -> Tensor:
         waves = sum((axis * (math.tau / self.wavelength)).sin() for axis in (tile.x, tile.y))
@@ -105,21 +112,22 @@ class WaveTerrainCfg(SubTerrainCfg):
 
 @dataclass(kw_only=True)
 class TerrainGeneratorCfg(Cfg):
-    """One height field: levels along x, and a column along y for each kind of tile."""
+    """A grid of tiles, with the levels of difficulty along x and the kinds of tile along y."""
 
     sub_terrains: dict[str, SubTerrainCfg]
+    """The kinds of tile, by name."""
     size: tuple[Positive, Positive] = (8.0, 8.0)
-    """Of a tile, along x and y."""
+    """The size of a tile along x and y, in metres."""
     num_rows: Count = 10
-    """The number of levels."""
+    """The number of levels of difficulty."""
     resolution: Positive = 0.1
-    """Metres between points of the grid."""
+    """The distance between the points of the height field, in metres."""
     platform_width: NonNegative = 2.0
-    """Of the level middle of a tile, where robots start."""
+    """The width of the flat middle of a tile, where robots start, in metres."""
     rim_width: NonNegative = 0.2
-    """Of the flat edge of a tile."""
+    """The width of the flat edge of a tile, in metres."""
     border_width: NonNegative = 2.0
-    """Of flat ground around the whole."""
+    """The width of the flat ground around the whole grid, in metres."""
 
     def validate(self) -> None:
         if not self.sub_terrains:

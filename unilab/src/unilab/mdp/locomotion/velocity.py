@@ -23,28 +23,36 @@ from unisim.math import constant, wrap_to_pi
 
 @dataclass(kw_only=True)
 class VelocityRanges(Cfg):
+    """The ranges from which a velocity command is sampled, uniformly."""
+
     lin_vel_x: Range
+    """The range of the forward velocity, in m/s."""
     lin_vel_y: Range
+    """The range of the leftward velocity, in m/s."""
     ang_vel_z: Range
+    """The range of the yaw rate, in rad/s."""
     heading: Range | None = None
+    """The range of the heading in the world frame, in radians. `heading_command` needs it."""
 
 
 @dataclass(kw_only=True)
 class UniformVelocityCommandCfg(CommandTermCfg):
-    """Forward and leftward speed in m/s, and turning rate in rad/s, in the root's frame."""
+    """A command of forward velocity, leftward velocity and yaw rate, in the root's frame."""
 
     Ranges = VelocityRanges
 
     entity_name: str
+    """The name of the robot that follows the command."""
     ranges: VelocityRanges
+    """The ranges from which the command is sampled."""
     rel_standing_envs: Probability = 0.0
-    """The share of commands that are zero."""
+    """The fraction of commands that are zero."""
     heading_command: bool = False
-    """Turn towards a drawn heading, in place of at a drawn rate."""
+    """Sample a heading, and set the yaw rate so as to turn toward it."""
     rel_heading_envs: Probability = 1.0
-    """With `heading_command`, the share of moving commands that follow a heading."""
+    """With `heading_command`, the fraction of moving commands that follow a heading."""
     heading_control_stiffness: Positive = 1.0
-    """Turning rate for each radian of heading error."""
+    """The commanded yaw rate for each radian of heading error, in 1/s."""
 
     def validate(self) -> None:
         if self.heading_command and self.ranges.heading is None:
@@ -153,11 +161,16 @@ def track_yaw_rate(
 
 @dataclass(kw_only=True)
 class VelocityStage(Cfg):
+    """One stage of the curriculum `commands_vel`."""
+
     step: int
     """The stage begins once this many control steps have passed."""
     lin_vel_x: Range | None = None
+    """The new range of the forward velocity, in m/s. `None` leaves it as it is."""
     lin_vel_y: Range | None = None
+    """The new range of the leftward velocity, in m/s. `None` leaves it as it is."""
     ang_vel_z: Range | None = None
+    """The new range of the yaw rate, in rad/s. `None` leaves it as it is."""
 
 
 @accepts_mask

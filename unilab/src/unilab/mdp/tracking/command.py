@@ -32,28 +32,39 @@ from unisim.math import (
 
 @dataclass(kw_only=True)
 class MotionCommandCfg(CommandTermCfg):
-    """Starts each row on a frame of a clip, and then gives it the next frame at every step."""
+    """Starts each episode on a frame of a motion clip, and gives the next frame at every step."""
 
     entity_name: str
+    """The name of the robot that follows the motion."""
     motion_file: str | Path
-    """An NPZ clip: a path, or `package://my_package/clip.npz`. Any rate will do."""
+    """An NPZ clip at any frame rate: a path, or `package://my_package/clip.npz`."""
     body_names: Annotated[tuple[str, ...], Field(min_length=1)]
-    """The bodies to track."""
+    """The exact names of the bodies to track."""
     anchor_body_name: str
-    """One of them. Targets of the others follow its place on the ground and its heading."""
+    """The tracked body whose horizontal position and heading the others' targets follow."""
     resampling_time_range: TimeRange = (1e9, 1e9)
+    """The range of the time until the robot is put on a new frame, in seconds.
+
+    By default that happens only at a reset or at the end of the clip.
+    """
     pose_range: AxisRanges = field(default_factory=dict)
-    """Added to the root at a start, as `velocity_range` is."""
+    """The ranges of the offsets added to the root's pose at a start, in metres and radians."""
     velocity_range: AxisRanges = field(default_factory=dict)
+    """The ranges of the offsets added to the root's velocity at a start, in m/s and rad/s."""
     joint_position_range: Range = (0.0, 0.0)
+    """The range of the offset added to each joint's position at a start, in radians."""
     sampling_mode: Literal["adaptive", "uniform", "start"] = "adaptive"
-    """`adaptive` favours the seconds of the clip in which rows have failed."""
+    """How the starting frame is sampled.
+
+    `adaptive` favours the seconds of the clip in which episodes have failed, `uniform` favours
+    none, and `start` always takes the first frame.
+    """
     start_ratio: Probability = 0.0
-    """The share of starts that are on the first frame whatever the mode, as a deployed one is."""
+    """The fraction of starts that are on the first frame in any mode, as a deployed one is."""
     adaptive_alpha: Probability = 0.001
     """The weight of each step in the moving average of failures."""
     adaptive_uniform_ratio: Positive = 0.1
-    """Failures to add, spread evenly."""
+    """A number of failures to spread evenly over the clip, so that every part is still sampled."""
 
     def validate(self) -> None:
         self.motion_file = anchor(self.motion_file)
@@ -239,11 +250,12 @@ def motion_of(env: ManagerBasedRlEnv, command_name: str) -> Any:
 
 @dataclass(kw_only=True)
 class MotionOffsetActionCfg(JointActionCfg):
-    """Joint position targets about a motion's next frame, which a policy learns to correct."""
+    """An action that adds a correction to the joint positions of a motion's next frame."""
 
     control = "position"
 
     command_name: str
+    """The name of the motion command."""
 
     def build(self, env: ManagerBasedRlEnv) -> MotionOffsetAction:
         return MotionOffsetAction(self, env)
