@@ -31,7 +31,7 @@ the same path in [a task's YAML](../writing-a-task.md). A task may change any de
 | `Size` | From 1 to 16,384, which is also the most rays in a pattern |
 | `Frames` | From 0 to 1,024 |
 
-A task's YAML may have 1,000,000 characters and draw on 100 files and overlays. With its aliases and
+A task's YAML may have 1,000,000 characters and include 100 files and overlays. With its aliases and
 references written out, it may have 20,000 values on 32 levels. Anything larger is refused at once.
 """
 
@@ -47,16 +47,22 @@ def summary(item: object) -> str:
     return "" if doc.startswith(f"{getattr(item, '__name__', '')}(") else doc
 
 
-def config_page() -> Iterator[str]:
-    yield CONFIG
+def config_classes() -> set[type]:
+    """Every public config class, and the bases from which they inherit keys."""
     public = [item for _, item in surface.exported() if dataclasses.is_dataclass(item)]
     classes = {base for cls in public if issubclass(cls, Cfg) for base in surface.own_classes(cls)}
+    return classes - {Cfg}
+
+
+def config_page() -> Iterator[str]:
+    yield CONFIG
+    classes = config_classes()
     first = ("RunCfg", "TrainingCfg", "PpoCfg", "FlashSacCfg", "ManagerBasedRlEnvCfg", "SceneCfg")
     order = {name: str(i) for i, name in enumerate(first)}
-    for cls in sorted(classes - {Cfg}, key=lambda cls: order.get(cls.__name__, cls.__name__)):
+    for cls in sorted(classes, key=lambda cls: order.get(cls.__name__, cls.__name__)):
         yield f"## {cls.__name__}\n"
-        bases = [base.__name__ for base in cls.__bases__ if base in classes - {Cfg}]
-        more = [f"It has the fields of [`{name}`](#{name.lower()})." for name in bases]
+        bases = [base.__name__ for base in cls.__bases__ if base in classes]
+        more = [f"It also has the keys of [`{name}`](#{name.lower()})." for name in bases]
         if text := " ".join([summary(cls), *more]).strip():
             yield f"{text}\n"
         rows = []

@@ -44,15 +44,16 @@ MANAGERS = {
 PLUMBING = {
     "Conformance": "subject",
     "CommandTerm": "_resample",
-    "Entity": "actuator_of actuators columns info rng",
-    "EntityData": "target",
+    "Entity": "actuator_of actuators columns drive info rng",
+    "EntityData": "shared target",
     "EntityScene": "bind_substeps ctrl delayed_ctrl needs_substeps",
     "ContactSensor": "bind_substeps",
     "ManagerBasedRlEnv": "config_state divergence fusion load_config_state",
-    "ManagerRng": "aside begin_reset begin_step given recorded repeat scope",
+    "ManagerRng": "aside begin_reset begin_step given recorded repeat sample scope",
     "PackedReset": "adopt peek raise_deferred stage_root_velocity",
-    "ResetStateTransaction": "adopt peek version write_entity",
+    "ResetStateTransaction": "adopt caches invalidate peek version write_entity",
     "Simulation": "materialize may_wait",
+    "UniformVelocityCommand": "compute odometer",
 }
 """Members that lack an underscore only because another of our modules calls them."""
 
@@ -142,6 +143,8 @@ def _class_lines(name: str, cls: type, listed: set[type]) -> Iterator[str]:
         yield from (f"{name}.{member.name}" for member in cls)
         return
     bases = [b for b in cls.__bases__ if b in listed or issubclass(b, Exception | tuple)]
+    # That one term is built on another is no promise.
+    bases = [base for base in bases if base is tuple or not base.__name__.islower()]
     yield f"{name} < {', '.join(base.__name__ for base in bases)}".rstrip(" <")
     inherited = {b for base in bases for b in base.__mro__}
     is_data = dataclasses.is_dataclass(cls)

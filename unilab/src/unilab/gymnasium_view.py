@@ -17,7 +17,7 @@ from unilab.errors import ConfigError
 
 
 class GymnasiumVectorEnv(VectorEnv):
-    """A task's rows as sub-environments, in NumPy. A row that ends is reset in the same step.
+    """A task as a Gymnasium `VectorEnv`, in NumPy. An environment that ends resets in that step.
 
     Args:
         cfg: The task, such as `load_task("cartpole")`. It is copied.
@@ -39,7 +39,7 @@ class GymnasiumVectorEnv(VectorEnv):
             raise ConfigError(f"action_limit must be positive, not {action_limit}.")
         if isinstance(cfg, ManagerBasedRlEnvCfg):  # The factory explains anything else.
             cfg = structure(ManagerBasedRlEnvCfg, cfg, "env")
-            # Gymnasium wants the last observation of every row that ends, not only of time-outs.
+            # Gymnasium wants the last observation of every episode, not only of time-outs.
             cfg.auto_reset, cfg.final_observation_groups = False, ()
         self.task, self._group = make_manager_based_rl_env(cfg), group
         try:
@@ -58,9 +58,9 @@ class GymnasiumVectorEnv(VectorEnv):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        """Starts every row afresh, or those of the bool array `options["reset_mask"]`."""
+        """Resets every environment, or those of the bool array `options["reset_mask"]`."""
         if not (seed is None or isinstance(seed, int)):
-            raise ConfigError(f"One whole number seeds all rows, not {seed!r}.")
+            raise ConfigError(f"One whole number seeds all environments, not {seed!r}.")
         super().reset(seed=seed)
         for key in (options or {}).keys() - {"reset_mask"}:
             raise ConfigError(f"reset() has no option '{key}'. The only one is 'reset_mask'.")
@@ -69,7 +69,10 @@ class GymnasiumVectorEnv(VectorEnv):
         return self._observed(self.task.reset(seed=seed, env_ids=rows)[0]), {}
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        """`info["final_obs"]` holds what each row of the mask `info["_final_obs"]` saw last."""
+        """Takes one step.
+
+        `info["final_obs"]` has the last observation of each episode that ended.
+        """
         task = self.task
         state = task.step(torch.tensor(np.asarray(actions, np.float32)))
         obs = self._observed(state.obs)

@@ -1,4 +1,4 @@
-"""Ids at the edge, masks inside: how row selections reach terms."""
+"""Ids at the edge, masks inside: how a selection of environments reaches a term."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ EVERY = slice(None)
 
 
 def accepts_mask(func: F) -> F:
-    """Marks a function or method whose `env_ids` may be a bool mask over all rows.
+    """Marks a function or method whose `env_ids` may be a bool mask over all environments.
 
-    It then gets the mask, which may be empty, and a GPU never waits to learn the ids.
+    It then gets the mask, which may select none, and a GPU never has to wait to learn the ids.
     """
     func.accepts_mask = True  # type: ignore[attr-defined]
     return func
@@ -38,7 +38,7 @@ def rows_for(func: Callable[..., Any], mask: Tensor) -> Tensor | None:
 
 
 def call_on_rows(func: Callable[[Tensor], Any], mask: Tensor) -> Any:
-    """Calls `func` with the rows in the form that it takes."""
+    """Calls `func` with the environments in the form that it takes."""
     env_ids = rows_for(func, mask)
     return None if env_ids is None else func(env_ids)
 
@@ -78,7 +78,7 @@ def assign(buffer: Tensor, index: Tensor | slice, values: Tensor) -> None:
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    """The mean over the masked rows, which lie along the last dimension. NaN if there are none."""
+    """The mean over the masked environments, which lie along the last dimension. NaN if none."""
     return torch.where(mask, values, constant(0.0, values.device)).sum(-1).div(mask.sum())
 
 

@@ -38,6 +38,16 @@ def test_a_planted_change_is_seen(owner, name, line, monkeypatch):
     assert lost.startswith(line)
 
 
+def test_every_config_key_has_a_description():
+    keys = {
+        f"{cls.__name__}.{name}": doc
+        for cls in reference.config_classes()
+        for name, (_, doc) in surface.declared_fields(cls).items()
+    }
+    assert len(keys) > 290
+    assert not [key for key, doc in keys.items() if not doc], "Put a docstring under the field."
+
+
 def test_the_reference_pages_are_current():
     stale = [path.name for path, text in reference.pages().items() if path.read_text() != text]
     assert not stale, "Run `make reference`."

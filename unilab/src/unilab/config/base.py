@@ -109,7 +109,7 @@ RowCount = Annotated[int, Field(ge=1), _at_most(2**20)]
 Size = Annotated[int, Field(ge=1), _at_most(2**14)]
 """A count that memory, or the time of a step, grows with."""
 Frames = Annotated[int, Field(ge=0), _at_most(2**10)]
-"""A history or a delay, which every row keeps."""
+"""The length of a history or a delay, which every environment keeps."""
 Limits = Annotated[tuple[float, float], AfterValidator(_ordered)]
 """Low and high, of which either may be infinite."""
 Range = Annotated[Limits, AfterValidator(_samplable)]

@@ -1,4 +1,4 @@
-"""Contains rows that blow up, so that one row in thousands does not end a run."""
+"""Contains environments that diverge, so that one in thousands does not end a run."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ LIMIT = 1e6
 
 
 class DivergenceMonitor:
-    """`env.divergence`: finds the rows, counts them, and keeps what is needed to replay them.
+    """Finds the environments that diverge, counts them, and keeps what is needed to replay them.
 
-    A row whose physics or reward is unsound ends in that step, with zero reward. One whose
+    An environment whose physics or reward is unsound ends in that step, with zero reward. One whose
     observation is unsound shows zeros, and ends in the next step.
     """
 
@@ -31,11 +31,11 @@ class DivergenceMonitor:
     def __init__(self, sim: Simulation) -> None:
         self._sim, backend = sim, sim.backend
         self.pending = torch.zeros(backend.num_envs, dtype=torch.bool, device=backend.device)
-        """The rows to end."""
+        """The environments to end."""
         self.counts = torch.zeros_like(self.pending, dtype=torch.long)
-        """How often each row has been ended for it."""
+        """How often each environment has been ended for diverging."""
         self.replay: dict[str, Tensor] = {}
-        """For each row: `qpos`, `qvel` and `action` at the start of the last step that ended it."""
+        """`qpos`, `qvel` and `action` at the start of the step in which each one last diverged."""
         self._found = False
         self._before: dict[str, Tensor] = {}
         self._causes: dict[tuple[tuple[str, ...], tuple[int, ...] | None], Tensor] = {}
@@ -69,20 +69,20 @@ class DivergenceMonitor:
         widths: tuple[int, ...] | None = None,
         among: Tensor | None = None,
     ) -> Tensor:
-        """Marks and returns the rows with an unsound value.
+        """Marks and returns the environments with an unsound value.
 
         Args:
             values: `(num_envs, columns)`.
             labels: The terms that the columns came from.
             widths: The columns of each term, if not one.
-            among: The rows to mark. Others are only returned.
+            among: The environments to mark. Others are only returned.
         """
         unsound = ~(values.abs() < LIMIT)
         self._note(unsound if among is None else unsound & among.unsqueeze(1), labels, widths)
         return unsound.any(1)
 
     def take(self) -> Tensor:
-        """The rows to end in this step, which are counted now."""
+        """Returns the environments to end in this step, and counts them."""
         rows = self.pending.clone()
         if self.suspected:
             self.counts += rows

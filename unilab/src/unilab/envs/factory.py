@@ -17,7 +17,7 @@ def make_manager_based_rl_env(cfg: ManagerBasedRlEnvCfg, *, rank: int = 0) -> Ma
 
     Args:
         cfg: It is copied, and never changed. `env.cfg` is the live copy.
-        rank: Gives this process draws of its own, among several that share a seed.
+        rank: Gives this process random numbers of its own, among several that share a seed.
     """
     if not isinstance(cfg, ManagerBasedRlEnvCfg):
         raise ConfigError(

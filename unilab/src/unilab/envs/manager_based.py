@@ -40,7 +40,20 @@ _TERM_SECTIONS = (
 
 
 class ManagerBasedRlEnv(TorchEnv):
-    """A task made of terms. Make one with `make_manager_based_rl_env`."""
+    """A batch of environments that run one task. Make it with `make_manager_based_rl_env`."""
+
+    cfg: ManagerBasedRlEnvCfg
+    """The live config, which is a checked copy of the one given. Curricula edit it."""
+    scene: EntityScene
+    """The entities, sensors and terrain."""
+    sim: Simulation
+    """The physics backend, and the transaction that stages writes to it."""
+    rng: ManagerRng
+    """The source of random numbers for terms."""
+    physics_dt: float
+    """The duration of a physics step, in seconds."""
+    step_dt: float
+    """The duration of a control step, in seconds."""
 
     _stored_state: ClassVar = {
         "step_count": "common_step_counter",
@@ -83,11 +96,16 @@ class ManagerBasedRlEnv(TorchEnv):
 
         self.physics_dt, self.step_dt = cfg.sim.timestep, cfg.sim.timestep * cfg.decimation
         self.common_step_counter = 0
+        """The number of control steps since the environment was built."""
         self._episode_length = torch.zeros(self.num_envs, dtype=torch.long, device=self.device)
         self.obs_buf: dict[str, Any] = {}
+        """The latest observations, by group."""
         self.reward_buf = torch.zeros(self.num_envs, device=self.device)
+        """The reward of the last step, `(num_envs,)`."""
         self.reset_buf = torch.zeros(self.num_envs, dtype=torch.bool, device=self.device)
+        """Which environments ended in the last step, as a bool `(num_envs,)`."""
         self.extras: dict[str, Any] = {"log": {}}
+        """The `extras` of the last step or reset. Terms may add scalars to `extras["log"]`."""
         self._awaiting_reset = torch.ones_like(self.reset_buf)
         self._may_await_reset = True
         # The mask of the last reset. In a tuple, so that no kernel takes it for a place of state.
@@ -120,16 +138,17 @@ class ManagerBasedRlEnv(TorchEnv):
 
     @property
     def max_episode_length_s(self) -> float:
+        """The time limit of an episode, in seconds."""
         return self.cfg.episode_length_s
 
     @property
     def max_episode_length(self) -> int:
-        """In control steps, rounded up."""
+        """The time limit of an episode in control steps, rounded up."""
         return math.ceil(round(self.cfg.episode_length_s / self.step_dt, 6))
 
     @property
     def episode_length_buf(self) -> Tensor:
-        """Control steps so far in each row's episode. Assigning to it copies."""
+        """The number of control steps so far in each episode. Assigning to it copies the values."""
         return self._episode_length
 
     @episode_length_buf.setter
@@ -138,20 +157,22 @@ class ManagerBasedRlEnv(TorchEnv):
 
     @property
     def reset_terminated(self) -> Tensor:
+        """Which environments failed in the last step, as a bool `(num_envs,)`."""
         return self.termination_manager.terminated
 
     @property
     def reset_time_outs(self) -> Tensor:
+        """Which environments timed out in the last step, as a bool `(num_envs,)`."""
         return self.termination_manager.time_outs
 
     def mask(self, env_ids: Rows) -> Tensor:
-        """Rows in any form, as a bool mask."""
+        """Converts `env_ids` in any form to a bool mask over all environments."""
         if env_ids is self._resetting[0]:
             return self._resetting[0]
         return resolve_rows(env_ids, self.num_envs, self.device)[0]
 
     def step(self, action: Tensor) -> TorchEnvState:
-        """Advances every row by one control step, and resets those that end."""
+        """Advances every environment by one control step, and resets those that end."""
         # Tensors made in a caller's inference mode could not be edited by a later call outside it.
         if torch.is_inference_mode_enabled():
             with torch.inference_mode(False), torch.no_grad():
@@ -198,7 +219,10 @@ class ManagerBasedRlEnv(TorchEnv):
     def reset(
         self, *, seed: int | None = None, env_ids: Rows = None, options: None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Starts an episode on the rows. The others keep their state and their observations."""
+        """Starts an episode in `env_ids`, or in all environments. Returns observations and extras.
+
+        The other environments keep their state and their observations.
+        """
         if options:
             raise ConfigError(f"reset() has no options, but got {options!r}.")
         mask = self.mask(env_ids)
@@ -218,6 +242,7 @@ class ManagerBasedRlEnv(TorchEnv):
         return self.obs_buf, self.extras
 
     def close(self) -> None:
+        """Closes the recorders and the physics backend."""
         self.recorder_manager.close()
         self.sim.backend.close()
 
@@ -236,7 +261,7 @@ class ManagerBasedRlEnv(TorchEnv):
         edits.count += 1
 
     def state_dict(self) -> dict[str, Any]:
-        """All that the future depends on, but for Torch's global generator."""
+        """Returns all that the future depends on, except for Torch's global generator."""
         return {"format_version": STATE_VERSION, "config": self.config_state(), **save_state(self)}
 
     @torch.inference_mode(False)
@@ -265,7 +290,9 @@ class ManagerBasedRlEnv(TorchEnv):
         self.action_manager.check(action)
         if self._may_await_reset and self._awaiting_reset.any():
             rows = self._awaiting_reset.nonzero().flatten()[:8].tolist()
-            raise ConfigError(f"Rows {rows} have no episode. Call reset() on them before step().")
+            raise ConfigError(
+                f"Environments {rows} have no episode. Call reset() on them before step()."
+            )
         self.extras = {"log": {}}
         self.rng.begin_step()
         self.divergence.begin_step(self.action_manager.action)

@@ -50,6 +50,7 @@ def register_task(name: str, cfg: ManagerBasedRlEnvCfg | str | Path) -> None:
 
 
 def list_tasks() -> tuple[str, ...]:
+    """Returns the names of the tasks that ship, that packages add, and that are registered."""
     outside = importlib.metadata.entry_points(group=ENTRY_POINT_GROUP).names
     return tuple(sorted({*_shipped(), *outside, *_registered}))
 

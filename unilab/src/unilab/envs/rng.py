@@ -116,17 +116,19 @@ class ManagerRng:
             self._given = None
 
     def uniform(self, low: float, high: float, shape: Sequence[int] = ()) -> Tensor:
+        """Samples uniformly from `low` to `high`."""
         return self.sample(_uniform, math.prod(shape), float(low), float(high), *shape)
 
     def normal(self, mean: float, std: float, shape: Sequence[int] = ()) -> Tensor:
+        """Samples from a Gaussian with this mean and standard deviation."""
         return self.sample(_normal, math.prod(shape), float(mean), float(std), *shape)
 
     def integers(self, low: int, high: int, shape: Sequence[int] = ()) -> Tensor:
-        """From `low` to `high`, both included."""
+        """Samples whole numbers from `low` to `high`, both included."""
         return self.sample(_integers, math.prod(shape), int(low), int(high), *shape)
 
     def within(self, bounds: Sequence[Sequence[float]]) -> Tensor:
-        """`(num_envs, len(bounds))`, with each column uniform within its own range."""
+        """Samples `(num_envs, len(bounds))`, with each column uniform within its own range."""
         return self.sample(uniform_within, len(bounds), tuple(map(tuple, bounds)))
 
     def sample(self, distribution: Distribution, width: int, *parameters: Any) -> Tensor:

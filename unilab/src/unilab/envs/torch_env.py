@@ -15,33 +15,41 @@ class TorchEnvState(NamedTuple):
     """The result of a step. Its tensors are the caller's to keep."""
 
     obs: dict[str, Any]
-    """By group. A row that ended shows the first observation of its next episode."""
+    """The observations by group. An environment that ended shows the first of its next episode."""
     reward: Tensor
+    """The reward, `(num_envs,)`."""
     terminated: Tensor
-    """Rows that failed."""
+    """Which environments failed, as a bool `(num_envs,)`."""
     time_outs: Tensor
-    """Rows that were cut off. One that also failed counts as a failure."""
+    """Which environments were truncated. One that also failed counts as a failure."""
     extras: dict[str, Any]
-    """`log`: scalars by name. `diverged`: a mask. `final_obs`: see `final_observation_groups`."""
+    """`log` has scalars by name, and `diverged` is a mask.
+
+    `final_observation_groups` adds `final_obs`.
+    """
 
 
 class TorchEnv(abc.ABC):
-    """`num_envs` rows that step together, with every tensor on `device`."""
+    """What a learner needs of a batch of environments that step together."""
 
     num_envs: int
+    """The number of environments, which is the first dimension of every tensor."""
     device: torch.device
+    """The device of every tensor."""
 
     @abc.abstractmethod
     def reset(
         self, *, seed: int | None = None, env_ids: Rows = None, options: None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Starts an episode on the rows, and returns observations and extras."""
+        """Starts an episode in `env_ids`, and returns observations and extras."""
 
     @abc.abstractmethod
-    def step(self, action: Tensor) -> TorchEnvState: ...
+    def step(self, action: Tensor) -> TorchEnvState:
+        """Applies a `(num_envs, action_dim)` action for one control step."""
 
     @abc.abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Frees the physics engine."""
 
     def __enter__(self) -> Self:
         return self

@@ -17,11 +17,11 @@ Component = Literal[
 
 
 def fusable(term: F) -> F:
-    """Marks a function or class of your own as fit to compile.
+    """Marks a function or class of your own as safe to compile.
 
     It is traced once, and its Python never runs again. So it must read only tensors and its
-    parameters, keep state only by editing tensors in place, draw only from `env.rng`, take rows as
-    a mask, and never branch on a tensor's value.
+    parameters, keep state only by editing tensors in place, sample only from `env.rng`, take
+    `env_ids` as a mask, and never branch on a tensor's value.
     """
     term.fusable = term  # type: ignore[attr-defined]  # Itself, so that no subclass inherits it.
     return term

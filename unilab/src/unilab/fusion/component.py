@@ -17,13 +17,13 @@ if TYPE_CHECKING:
     from unilab.envs import ManagerBasedRlEnv
 
 Work = Callable[..., dict[str, Tensor]]
-"""Takes tensors, and gives tensors by name. It may also edit tensors in place, draw and stage."""
+"""Takes tensors, and gives tensors by name. It may also edit them in place, sample and stage."""
 
 
 class CompiledComponent:
     """Does what `work` does. Building it leaves the environment as it was.
 
-    The kernel's inputs are the arguments, the staged writes, the draws, and whatever other tensors
+    The kernel's inputs are the arguments, the staged writes, the samples, and any other tensors
     `work` reached. Those are looked up where they were found at each call, in case one is replaced.
     """
 
@@ -31,7 +31,7 @@ class CompiledComponent:
         self._env, transaction = env, env.sim.transaction
         staged = transaction.peek()
         # A first run binds views and makes constants, which must not be part of the graph.
-        with _undone(env), env.rng.recorded() as self._draws:
+        with _undone(env), env.rng.recorded() as self._samples:
             work(*args)
         first, last = len(args), len(args) + len(staged)
 
@@ -51,7 +51,7 @@ class CompiledComponent:
             return [*results.values(), *writes.values()]
 
         with _undone(env):
-            inputs = [*args, *staged.values(), *env.rng.repeat(self._draws)]
+            inputs = [*args, *staged.values(), *env.rng.repeat(self._samples)]
             module, used = kernels.trace(flat, inputs)
         homes = {id(owner[key]): (owner, key) for owner, key in _tensors(env, set())}
         places = [homes.get(id(tensor), (used, i)) for i, tensor in enumerate(used)]
@@ -60,7 +60,7 @@ class CompiledComponent:
 
     def __call__(self, args: Sequence[Tensor], staged: dict[str, Tensor]) -> dict[str, Tensor]:
         env, used = self._env, map(operator.getitem, self._owners, self._keys)
-        outputs = self._kernel(*args, *staged.values(), *env.rng.repeat(self._draws), *used)
+        outputs = self._kernel(*args, *staged.values(), *env.rng.repeat(self._samples), *used)
         if self._writes:
             writes = zip(self._writes, outputs[len(self._results) :], strict=True)
             env.sim.transaction.adopt(staged | dict(writes))

@@ -33,17 +33,24 @@ class ActionTermCfg(Cfg, abc.ABC):
 
 
 class ActionTerm(ManagerTermBase, abc.ABC):
+    """The base of action terms, which turn part of the policy's output into actuator targets.
+
+    A subclass finds its entity as `self._entity`, and its config as `self.cfg`.
+    """
+
     def __init__(self, cfg: ActionTermCfg, env: ManagerBasedRlEnv) -> None:
         super().__init__(cfg, env)
         self._entity = env.scene.entity(cfg.entity_name)
 
     @property
     @abc.abstractmethod
-    def action_dim(self) -> int: ...
+    def action_dim(self) -> int:
+        """The number of columns of the action that this term takes."""
 
     @property
     @abc.abstractmethod
-    def raw_action(self) -> Tensor: ...
+    def raw_action(self) -> Tensor:
+        """This term's part of the last action as the policy gave it, `(num_envs, action_dim)`."""
 
     @abc.abstractmethod
     def process_actions(self, actions: Tensor) -> None:
@@ -51,7 +58,7 @@ class ActionTerm(ManagerTermBase, abc.ABC):
 
     @abc.abstractmethod
     def apply_actions(self) -> None:
-        """Sets targets, before each substep. See `once_per_step`."""
+        """Sets the entity's targets. It is called before each physics step."""
 
 
 def once_per_step(apply_actions: Any) -> Any:
@@ -64,7 +71,11 @@ def once_per_step(apply_actions: Any) -> Any:
 
 
 class ActionManager(ManagerBase[ActionTermCfg]):
-    """`action`, `prev_action` and `prev_prev_action` are raw, and `(num_envs, total width)`."""
+    """Splits the action among the terms.
+
+    `action`, `prev_action` and `prev_prev_action` are the last three raw actions, each of the shape
+    `(num_envs, total_action_dim)`.
+    """
 
     kind = "Action"
     _columns = ("entity_name",)
@@ -81,6 +92,7 @@ class ActionManager(ManagerBase[ActionTermCfg]):
         self.action, self.prev_action, self.prev_prev_action = self._history
 
     def get_term(self, name: str) -> ActionTerm:
+        """Returns the action term of this name."""
         self.get_term_cfg(name)
         return self._objects[name]
 
@@ -89,8 +101,8 @@ class ActionManager(ManagerBase[ActionTermCfg]):
         if not isinstance(action, Tensor) or action.shape != self.action.shape:
             got = tuple(action.shape) if isinstance(action, Tensor) else type(action).__name__
             raise ConfigError(
-                f"An action must be a tensor of shape {tuple(self.action.shape)} (rows, then the"
-                f" terms {', '.join(self._cfgs)}), not {got}."
+                f"An action must be a tensor of shape {tuple(self.action.shape)} (environments,"
+                f" then the terms {', '.join(self._cfgs)}), not {got}."
             )
 
     def process_action(self, action: Tensor) -> None:

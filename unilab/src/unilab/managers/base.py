@@ -75,6 +75,7 @@ class ManagerBase(Generic[C]):
 
     @property
     def active_terms(self) -> list[str]:
+        """The names of the terms, in the order in which they run."""
         return list(self._cfgs)
 
     @property
@@ -83,14 +84,14 @@ class ManagerBase(Generic[C]):
         return self._objects
 
     def get_term_cfg(self, name: str) -> C:
-        """The live config of a term: a change takes effect at its next call."""
+        """Returns the live config of a term. A change to it takes effect at the next call."""
         if name not in self._cfgs:
             hint = suggest(name, self._cfgs)
             raise ConfigError(f"There is no {self.kind.lower()} term '{name}'. {hint}")
         return self._cfgs[name]
 
     def reset(self, env_ids: Rows = None) -> Log:
-        """Starts an episode on the rows, and returns what to log of the one that ended."""
+        """Starts an episode in `env_ids`, and returns what to log of the one that ended."""
         mask = self._env.mask(env_ids)
         log = self._end_episode(mask)
         for name, term in self._objects.items():
@@ -151,7 +152,7 @@ class ManagerBase(Generic[C]):
         return values
 
     def _stack(self, names: Collection[str], dtype: torch.dtype = torch.float32) -> Tensor:
-        """Calls terms that give one value for each row. The result is `(terms, num_envs)`."""
+        """Calls terms that give one value for each environment. Returns `(terms, num_envs)`."""
         if not names:
             return torch.zeros(0, self.num_envs, dtype=dtype, device=self.device)
         values = self._call_each(names)
@@ -170,7 +171,7 @@ class ManagerBase(Generic[C]):
                 got = tuple(value.shape) if isinstance(value, Tensor) else type(value).__name__
                 raise ConfigError(
                     f"{self._label(name)} must return a tensor of shape ({self.num_envs},), one"
-                    f" value for each row, but gave {got}."
+                    f" value for each environment, but gave {got}."
                 )
 
     def _by_term(self, values: Tensor) -> dict[str, Tensor]:

@@ -1,4 +1,4 @@
-"""The command manager: goals that are drawn anew on a timer and with each episode."""
+"""The command manager: goals that are sampled anew on a timer and with each episode."""
 
 from __future__ import annotations
 
@@ -35,12 +35,14 @@ class CommandTermCfg(Cfg, abc.ABC):
 
 
 class CommandTerm(ManagerTermBase, abc.ABC):
-    """A command that moves state writes it to the entity, with a mask if it takes one.
+    """The base of command terms, which sample a goal on a timer and at each reset.
+
+    A command that also sets the robot's state writes that to the entity.
 
     Attributes:
         metrics: `(num_envs,)` tensors, which are logged and zeroed when an episode ends.
-        time_left: Seconds until each row's next draw.
-        command_counter: Draws in each row's episode.
+        time_left: The seconds until each environment's next command.
+        command_counter: The number of commands so far in each environment's episode.
     """
 
     _stored_state: ClassVar[Mapping[str, str]] = {
@@ -57,21 +59,24 @@ class CommandTerm(ManagerTermBase, abc.ABC):
 
     @property
     @abc.abstractmethod
-    def command(self) -> Tensor: ...
+    def command(self) -> Tensor:
+        """The present command, `(num_envs, width)`."""
 
     @abc.abstractmethod
-    def _update_metrics(self) -> None: ...
+    def _update_metrics(self) -> None:
+        """Updates the tensors in `metrics`. It is called after each step."""
 
     @abc.abstractmethod
-    def _resample_command(self, env_ids: Tensor) -> None: ...
+    def _resample_command(self, env_ids: Tensor) -> None:
+        """Samples a new command for `env_ids`."""
 
     @abc.abstractmethod
     def _update_command(self, env_ids: Tensor | None) -> None:
-        """Follows each step with `None`, and an explicit reset with its rows."""
+        """Updates the command after each step, with `None`, and after `env.reset`, with its ids."""
 
     @accepts_mask
     def reset(self, env_ids: Rows = None) -> dict[str, Tensor]:
-        """Draws commands for the rows, and returns their mean metrics."""
+        """Samples commands for `env_ids`, and returns the mean of each of their metrics."""
         mask = self._env.mask(env_ids)
         means = {}
         if self.metrics:
@@ -83,9 +88,10 @@ class CommandTerm(ManagerTermBase, abc.ABC):
         return means
 
     def compute(self, dt: float | Tensor, env_ids: None = None) -> None:
-        """Follows a step, in which each row lived `dt` seconds of its present episode.
+        """Advances the timers by `dt` seconds, and samples the commands that are due.
 
-        It covers every row. `env_ids` is for subclasses written for mjlab, which pass it on.
+        It covers every environment. `env_ids` is for subclasses written for mjlab, which pass it
+        on.
         """
         rng = self._env.rng
         scope = rng.scope
@@ -105,15 +111,19 @@ class CommandTerm(ManagerTermBase, abc.ABC):
 
 
 class CommandManager(ManagerBase[CommandTermCfg]):
+    """Holds the command terms."""
+
     kind = "Command"
     _columns = ("resampling_time_range",)
 
     def get_term(self, name: str) -> Any:
+        """Returns the command term of this name."""
         if name not in self._objects:
             self.get_term_cfg(name)  # Raises, with the names that there are.
         return self._objects[name]
 
-    def get_command(self, name: str) -> Any:
+    def get_command(self, name: str) -> Tensor:
+        """Returns the present value of a command, `(num_envs, width)`."""
         return self.get_term(name).command
 
     def compute(self, dt: float | Tensor) -> None:
@@ -122,7 +132,7 @@ class CommandManager(ManagerBase[CommandTermCfg]):
             term.compute(dt)
 
     def refresh(self, mask: Tensor) -> None:
-        """Fills in what derives from the commands of rows just reset. No other row's time moves."""
+        """Fills in what derives from the commands of environments just reset. No time passes."""
         for name, term in self._objects.items():
             self._env.rng.scope = self._labels[name]
             call_on_rows(term._update_command, mask)

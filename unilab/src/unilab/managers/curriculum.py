@@ -1,4 +1,4 @@
-"""The curriculum manager: terms that change the task as rows finish episodes."""
+"""The curriculum manager: terms that change the task as episodes end."""
 
 from __future__ import annotations
 
@@ -28,6 +28,8 @@ class CurriculumTermCfg(ManagerTermBaseCfg):
 
 
 class CurriculumManager(ManagerBase[CurriculumTermCfg]):
+    """Runs the curriculum terms before each reset."""
+
     kind = "Curriculum"
     _stored_state: ClassVar = {"latest": FreeForm("_latest")}
 
@@ -36,7 +38,7 @@ class CurriculumManager(ManagerBase[CurriculumTermCfg]):
         self._latest: dict[str, Any] = {}
 
     def compute(self, env_ids: Rows = None) -> None:
-        """Runs every term on rows that are about to be reset, and still hold their final state."""
+        """Runs every term on environments that are about to reset, and hold their final state."""
         mask = self._env.mask(env_ids)
         for name, cfg in self._cfgs.items():
             if (rows := rows_for(cfg.func, mask)) is not None:

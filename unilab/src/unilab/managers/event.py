@@ -29,9 +29,10 @@ _NEVER = -(2**62)
 
 
 def requires_model_fields(*fields: str) -> Callable[[F], F]:
-    """Declares the per-row fields that an event writes, so a backend can refuse at the start.
+    """Declares the model fields that an event writes, so that a backend can refuse at the start.
 
-    Constants that derive from the fields are recomputed at the commit, unasked.
+    Constants that derive from those fields are recomputed automatically when the write is
+    committed.
     """
 
     def declare(func: F) -> F:
@@ -62,6 +63,8 @@ class EventTermCfg(ManagerTermBaseCfg):
 
 
 class EventManager(ManagerBase[EventTermCfg]):
+    """Runs the event terms."""
+
     kind = "Event"
     _columns = ("mode", "interval_range_s")
     _stored_state: ClassVar = {"timers": "_timers", "last_reset_step": "_last_run"}
@@ -74,7 +77,7 @@ class EventManager(ManagerBase[EventTermCfg]):
         super().__init__(cfg, env)
 
     def apply(self, mode: EventMode, env_ids: Rows = None) -> None:
-        """Runs the terms of one mode. Only `reset` takes rows."""
+        """Runs the terms of one mode. Only the mode `reset` takes `env_ids`."""
         if mode == "reset" and (fused := self._env.fusion.handwritten.get("reset")):
             fused(self._env, self._env.mask(env_ids))
             return
@@ -95,16 +98,16 @@ class EventManager(ManagerBase[EventTermCfg]):
         fields = getattr(cfg.func, "model_fields", ())
         self._env.sim.backend.declare_model_fields(fields, _WHEN.get(cfg.mode, "interval"))
         if cfg.mode == "interval":
-            self._timers[name] = self._draw_interval(name, cfg, "start")
+            self._timers[name] = self._sample_interval(name, cfg, "start")
         elif cfg.mode == "reset":
             self._last_run[name] = torch.full((self.num_envs,), _NEVER, device=self.device)
 
-    def _draw_interval(self, name: str, cfg: EventTermCfg, why: str) -> Tensor:
+    def _sample_interval(self, name: str, cfg: EventTermCfg, why: str) -> Tensor:
         assert cfg.interval_range_s is not None
         self._env.rng.scope = f"{self._labels[name]} timer {why}"
-        draw = self._env.rng.uniform(*cfg.interval_range_s)
+        sample = self._env.rng.uniform(*cfg.interval_range_s)
         # A global timer is on the host, where reading it costs nothing.
-        return draw[:1].cpu() if cfg.is_global_time else draw
+        return sample[:1].cpu() if cfg.is_global_time else sample
 
     def _run_on(self, name: str, cfg: EventTermCfg, mask: Tensor) -> None:
         if (rows := rows_for(cfg.func, mask)) is not None:
@@ -123,7 +126,7 @@ class EventManager(ManagerBase[EventTermCfg]):
         due = timer < constant(_DUE, timer.device)
         if not (due.any() if cfg.is_global_time else self._env.sim.may_have(due)):
             return
-        torch.where(due, self._draw_interval(name, cfg, "due"), timer, out=timer)
+        torch.where(due, self._sample_interval(name, cfg, "due"), timer, out=timer)
         if cfg.is_global_time:
             self._call(name, cfg, None)
         else:
@@ -133,5 +136,5 @@ class EventManager(ManagerBase[EventTermCfg]):
         for name, timer in self._timers.items():
             cfg = self._cfgs[name]
             if not cfg.is_global_time:
-                torch.where(mask, self._draw_interval(name, cfg, "reset"), timer, out=timer)
+                torch.where(mask, self._sample_interval(name, cfg, "reset"), timer, out=timer)
         return {}

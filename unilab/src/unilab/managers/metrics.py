@@ -30,6 +30,8 @@ class MetricsTermCfg(ManagerTermBaseCfg):
 
 
 class MetricsManager(ManagerBase[MetricsTermCfg]):
+    """Combines each metric over an episode, and logs it when the episode ends."""
+
     kind = "Metric"
     _columns = ("reduce", "per_substep")
     _stored_state: ClassVar = {"values": "_values_by_term", "steps": "_steps"}

@@ -35,7 +35,7 @@ class NullRewardManager(_Null, RewardManager):
 
 
 class NullTerminationManager(_Null, TerminationManager):
-    """Ends only the rows that diverge."""
+    """Ends only the environments that diverge."""
 
 
 class NullEventManager(_Null, EventManager):

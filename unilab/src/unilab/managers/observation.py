@@ -93,13 +93,13 @@ class ObservationManager(ManagerBase[ObservationTermCfg]):
         return self.latest
 
     def refresh(self, mask: Tensor) -> Observations:
-        """The latest observations, with new ones for the masked rows alone."""
+        """The latest observations, with new ones for the masked environments alone."""
         fresh = {group: self._compute(group, mask, mask) for group in self.groups}
         self.latest = _merge(mask, fresh, self.latest) if self.latest else fresh
         return self.latest
 
     def peek(self, groups: Iterable[str], mask: Tensor) -> Observations:
-        """What the masked rows would observe now. Nothing is remembered."""
+        """What the masked environments would observe now. Nothing is remembered."""
         with self._env.rng.aside("peek"):
             return {group: self._compute(group, False, mask) for group in groups}
 
@@ -179,14 +179,15 @@ class ObservationManager(ManagerBase[ObservationTermCfg]):
         return {name: part.clone() for name, part in parts.items()}
 
     def _screen(self, group: str, flat: Tensor, among: Tensor | None) -> Tensor:
-        """The rows that may hold a value that would wreck a learner."""
+        """The environments that may hold a value that would wreck a learner."""
         divergence, policy = self._env.divergence, self.groups[group].nan_policy
         widths = self._group_pipelines[group].widths
         unsound = divergence.screen(flat, self._labels_of[group], widths, among)
         if policy in ("warn", "error") and unsound.any():
             rows = unsound.nonzero().flatten()[:8].tolist()
             message = (
-                f"{divergence.describe_causes()} gave a value that is not finite, in rows {rows}."
+                f"{divergence.describe_causes()} gave a value that is not finite, in"
+                f" environments {rows}."
             )
             if policy == "error":
                 raise RunError(message)

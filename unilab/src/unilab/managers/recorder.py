@@ -20,22 +20,26 @@ class RecorderTermCfg(ManagerTermBaseCfg):
 
 
 class RecorderTerm(ManagerTermBase):
+    """The base of recorder terms. Override the methods for the moments that you need."""
+
     @accepts_mask
     def record_pre_reset(self, env_ids: Tensor) -> None:
-        """The rows still hold their final state, and `obs_buf` the previous step's values."""
+        """Is called before a reset, while the state is final and `obs_buf` is one step old."""
 
     @accepts_mask
     def record_post_reset(self, env_ids: Tensor) -> None:
-        """`obs_buf` holds the rows' first observations."""
+        """Is called after a reset, when `obs_buf` holds the new episodes' first observations."""
 
     def record_post_step(self) -> None:
-        """The last thing in every step."""
+        """Is called at the end of every step."""
 
     def close(self) -> None:
-        """The environment is closing."""
+        """Is called when the environment closes."""
 
 
 class RecorderManager(ManagerBase[RecorderTermCfg]):
+    """Calls the recorder terms."""
+
     kind = "Recorder"
 
     def record_pre_reset(self, mask: Tensor) -> None:

@@ -28,6 +28,8 @@ class RewardTermCfg(ManagerTermBaseCfg):
 
 
 class RewardManager(ManagerBase[RewardTermCfg]):
+    """Computes the weighted sum of the reward terms."""
+
     kind = "Reward"
     _columns = ("weight",)
     _stored_state: ClassVar = {"episode_sums": "_sums_by_term", "latest": "_latest_by_term"}
@@ -40,7 +42,7 @@ class RewardManager(ManagerBase[RewardTermCfg]):
         self._weighed_for = (0.0, -1)
 
     def compute(self, dt: float) -> Tensor:
-        """The reward of each row. A row that has diverged, here or earlier, gets zero."""
+        """The reward of each environment. One that has diverged, here or earlier, gets zero."""
         scale = dt if self._env.cfg.scale_rewards_by_dt else 1.0
         if self._weighed_for != (scale, edits.count):
             self._weighed_for = (scale, edits.count)

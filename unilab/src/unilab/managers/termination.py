@@ -1,4 +1,4 @@
-"""The termination manager: which rows end, and whether by failure or by a time limit."""
+"""The termination manager: which episodes end, and whether by failure or by a time limit."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class TerminationTermCfg(ManagerTermBaseCfg):
 
 
 class TerminationManager(ManagerBase[TerminationTermCfg]):
-    """A row may be both `terminated` and in `time_outs`. Learners treat that as a failure."""
+    """Ends episodes. One that is both `terminated` and in `time_outs` counts as a failure."""
 
     kind = "Termination"
     _columns = ("time_out",)
@@ -46,10 +46,11 @@ class TerminationManager(ManagerBase[TerminationTermCfg]):
 
     @property
     def dones(self) -> Tensor:
+        """Which environments ended in the last step, for any reason."""
         return self.terminated | self.time_outs
 
     def get_term(self, name: str) -> Tensor:
-        """The rows in which one term fired at the last step."""
+        """Returns the mask of the environments in which one term was true at the last step."""
         self.get_term_cfg(name)
         return self._fired[self.active_terms.index(name)]
 
@@ -74,7 +75,7 @@ class TerminationManager(ManagerBase[TerminationTermCfg]):
         return masks[0].clone() if masks else torch.zeros_like(self.terminated)
 
     def fail(self, mask: Tensor) -> None:
-        """Ends rows as failures, whatever the terms said."""
+        """Ends the masked episodes as failures, whatever the terms said."""
         self.terminated, self.time_outs = self.terminated | mask, self.time_outs & ~mask
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:

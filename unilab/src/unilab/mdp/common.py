@@ -28,13 +28,13 @@ AxisRanges = dict[Literal["x", "y", "z", "roll", "pitch", "yaw"], Range]
 """An axis that is left out gets zero."""
 
 
-def draw_axes(env: ManagerBasedRlEnv, ranges: AxisRanges | None) -> Tensor:
+def sample_axes(env: ManagerBasedRlEnv, ranges: AxisRanges | None) -> Tensor:
     """`(num_envs, 6)`, uniform within `ranges`."""
     return env.rng.sample(uniform_within, 6, _bounds(ranges))
 
 
 def sample_pose(env: ManagerBasedRlEnv, ranges: AxisRanges | None) -> tuple[Tensor, Tensor]:
-    """What `draw_axes` would give, as a position and a quaternion."""
+    """What `sample_axes` would give, as a position and a quaternion."""
     position, quat = env.rng.sample(_poses, 7, _bounds(ranges)).split_with_sizes((3, 4), dim=1)
     return position, quat
 

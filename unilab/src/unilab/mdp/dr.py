@@ -1,8 +1,9 @@
-"""Event terms that randomize the model for each row.
+"""Domain randomization: event terms that give each environment a model of its own.
 
 `ranges` is a pair, or for a vector a dict of pairs by axis. It holds the bounds of a `uniform` or
-`log_uniform` distribution, or the mean and deviation of a `gaussian`. `scale` and `add` start from
-the model's default, so draws never compound. With `shared_random`, a row's elements share a draw.
+`log_uniform` distribution, or the mean and standard deviation of a `gaussian`. The operations
+`scale` and `add` start from the model's default, so samples never compound. With `shared_random`,
+all the selected elements of an environment get the same sample.
 """
 
 from __future__ import annotations
@@ -45,12 +46,14 @@ Distribution = Literal["uniform", "log_uniform", "gaussian"]
 Operation = Literal["abs", "add", "scale"]
 
 
-def _draw(env: ManagerBasedRlEnv, pair: Pair, distribution: Distribution, count: int) -> Tensor:
+def _sample(env: ManagerBasedRlEnv, pair: Pair, distribution: Distribution, count: int) -> Tensor:
     """`(num_envs, count)`."""
     a, b = pair
     if distribution == "gaussian":
         if b < 0:
-            raise ConfigError(f"A gaussian's range is its mean and deviation, so {b} cannot be.")
+            raise ConfigError(
+                f"A Gaussian's range is its mean and its standard deviation, which cannot be {b}."
+            )
         return env.rng.normal(a, b, (count,))
     if a > b:
         raise ConfigError(f"The range {list(pair)} is empty: write it as {[b, a]}.")
@@ -61,14 +64,20 @@ def _draw(env: ManagerBasedRlEnv, pair: Pair, distribution: Distribution, count:
     return env.rng.uniform(math.log(a), math.log(b), (count,)).exp()
 
 
-def _combine(default: Tensor | float, draw: Tensor, operation: Operation) -> Tensor:
-    return draw if operation == "abs" else draw + default if operation == "add" else draw * default
+def _combine(default: Tensor | float, sample: Tensor, operation: Operation) -> Tensor:
+    return (
+        sample
+        if operation == "abs"
+        else sample + default
+        if operation == "add"
+        else sample * default
+    )
 
 
 def _field_event(
     name: str, field: str, kind: str, usual: Operation, usual_axes: tuple[int, ...], doc: str
 ) -> Callable[..., None]:
-    """Makes the event that redraws one model field of some bodies, geoms or joints."""
+    """Makes the event that randomizes one model field of some bodies, geoms or joints."""
 
     @accepts_mask
     @requires_model_fields(field)
@@ -91,12 +100,12 @@ def _field_event(
         if usual_axes:
             values = select(env.sim.transaction.read(field), columns).clone()
             for axis, pair in _by_axis(ranges, axes or usual_axes).items():
-                draw = _draw(env, pair, distribution, count)
-                values[..., axis] = _combine(default[..., axis], draw, operation)
+                sample = _sample(env, pair, distribution, count)
+                values[..., axis] = _combine(default[..., axis], sample, operation)
         elif isinstance(ranges, dict) or axes is not None:
             raise ConfigError(f"'{field}' has no axes. Give one pair as its range.")
         else:
-            values = _combine(default, _draw(env, ranges, distribution, count), operation)
+            values = _combine(default, _sample(env, ranges, distribution, count), operation)
         env.sim.transaction.write(field, env.mask(env_ids), values, columns)
 
     event.__name__ = event.__qualname__ = name
@@ -113,21 +122,35 @@ def _by_axis(ranges: Ranges, axes: list[int] | tuple[int, ...]) -> dict[int, Pai
 
 _XYZ = (0, 1, 2)
 geom_friction = _field_event(
-    "geom_friction", "geom_friction", "geom", "abs", (0,), "Friction: sliding, unless `axes` say."
+    "geom_friction",
+    "geom_friction",
+    "geom",
+    "abs",
+    (0,),
+    "The friction of geoms. It is the sliding friction, unless `axes` chooses others.",
 )
-body_mass = _field_event("body_mass", "body_mass", "body", "scale", (), "Mass, without inertia.")
+body_mass = _field_event(
+    "body_mass", "body_mass", "body", "scale", (), "The mass of bodies, but not their inertia."
+)
 body_inertia = _field_event(
-    "body_inertia", "body_inertia", "body", "scale", _XYZ, "Principal moments of inertia."
+    "body_inertia",
+    "body_inertia",
+    "body",
+    "scale",
+    _XYZ,
+    "The principal moments of inertia of bodies.",
 )
 body_com_offset = _field_event(
     "body_com_offset", "body_ipos", "body", "add", _XYZ, "The centre of mass, in the body's frame."
 )
 joint_armature = _field_event(
-    "joint_armature", "dof_armature", "joint", "abs", (), "Rotor inertia."
+    "joint_armature", "dof_armature", "joint", "abs", (), "The rotor inertia of joints."
 )
-joint_damping = _field_event("joint_damping", "dof_damping", "joint", "abs", (), "Passive damping.")
+joint_damping = _field_event(
+    "joint_damping", "dof_damping", "joint", "abs", (), "The passive damping of joints."
+)
 joint_friction = _field_event(
-    "joint_friction", "dof_frictionloss", "joint", "abs", (), "Dry friction."
+    "joint_friction", "dof_frictionloss", "joint", "abs", (), "The dry friction of joints."
 )
 
 
@@ -140,10 +163,10 @@ def gravity(
     distribution: Distribution = "uniform",
     operation: Operation = "add",
 ) -> None:
-    """Gravity: along z, unless `ranges` is by axis."""
+    """The acceleration of gravity. It changes along z, unless `ranges` is given by axis."""
     for axis, pair in _by_axis(ranges, (2,)).items():
-        draw = _draw(env, pair, distribution, 1)
-        env.sim.transaction.write("gravity", env.mask(env_ids), draw, [axis], operation)
+        sample = _sample(env, pair, distribution, 1)
+        env.sim.transaction.write("gravity", env.mask(env_ids), sample, [axis], operation)
 
 
 @accepts_mask
@@ -161,22 +184,24 @@ def pd_gains(
     entity, mask = env.scene.entity(asset_cfg.name), env.mask(env_ids)
     ids = asset_cfg.actuator_ids
     chosen = list(range(entity.num_actuators)[ids] if isinstance(ids, slice) else ids)
-    kp, kd = (_draw(env, pair, distribution, entity.num_actuators) for pair in (kp_range, kd_range))
+    kp, kd = (
+        _sample(env, pair, distribution, entity.num_actuators) for pair in (kp_range, kd_range)
+    )
     for actuator in entity.actuators:
         if not isinstance(actuator, IdealPdActuator):
             continue
         own = actuator.ctrl_ids
         hit = mask.unsqueeze(1) & constant(tuple(i in chosen for i in own), env.device, torch.bool)
-        for gain, default, draw in (
+        for gain, default, sample in (
             (actuator.stiffness, actuator.default_stiffness, kp),
             (actuator.damping, actuator.default_damping, kd),
         ):
-            torch.where(hit, _combine(default, select(draw, own), operation), gain, out=gain)
+            torch.where(hit, _combine(default, select(sample, own), operation), gain, out=gain)
         chosen = [i for i in chosen if i not in own]
     if chosen:
         columns = entity.columns(entity.info.actuators, chosen)
-        for field, draw in (("actuator_kp", kp), ("actuator_kd", kd)):
-            env.sim.transaction.write(field, mask, select(draw, chosen), columns, operation)
+        for field, sample in (("actuator_kp", kp), ("actuator_kd", kd)):
+            env.sim.transaction.write(field, mask, select(sample, chosen), columns, operation)
 
 
 @accepts_mask
@@ -197,10 +222,10 @@ def effort_limits(
     for actuator in actuators:
         if math.isinf(actuator.force_range[1]):
             raise ConfigError(f"Actuator '{actuator.name}' has no effort limit. Give it one.")
-    draw = _draw(env, effort_limit_range, distribution, len(actuators)).unsqueeze(-1)
+    sample = _sample(env, effort_limit_range, distribution, len(actuators)).unsqueeze(-1)
     if operation != "scale":
-        draw = draw * constant((-1, 1), env.device)
-    env.sim.transaction.write("actuator_forcerange", env.mask(env_ids), draw, columns, operation)
+        sample = sample * constant((-1, 1), env.device)
+    env.sim.transaction.write("actuator_forcerange", env.mask(env_ids), sample, columns, operation)
 
 
 @accepts_mask
@@ -210,5 +235,5 @@ def encoder_bias(
     """The error of each joint's encoder, which shifts biased observations and position targets."""
     bias = env.scene.entity(asset_cfg.name).data.encoder_bias
     joints = index_of(asset_cfg.joint_ids, env.device)
-    draw = env.rng.uniform(*bias_range, bias.shape[1:])
-    bias[:, joints] = torch.where(env.mask(env_ids).unsqueeze(1), draw, bias)[:, joints]
+    sample = env.rng.uniform(*bias_range, bias.shape[1:])
+    bias[:, joints] = torch.where(env.mask(env_ids).unsqueeze(1), sample, bias)[:, joints]

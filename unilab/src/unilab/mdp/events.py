@@ -11,7 +11,7 @@ from unilab.config import Range, TimeRange
 from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
 from unilab.managers import EventTermCfg, requires_model_fields
-from unilab.mdp.common import ROBOT, AxisRanges, draw_axes, sample_pose
+from unilab.mdp.common import ROBOT, AxisRanges, sample_axes, sample_pose
 from unilab.rows import accepts_mask, select
 from unilab.scene import Entity, SceneEntityCfg
 from unisim import Rows
@@ -24,7 +24,7 @@ def _place(env: ManagerBasedRlEnv, entity: Entity, mask: Tensor, pos: Tensor, qu
 
 @accepts_mask
 def reset_scene_to_default(env: ManagerBasedRlEnv, env_ids: Rows) -> None:
-    """Puts every entity in its default state, at the row's origin."""
+    """Puts every entity in its default state, at the environment's origin."""
     mask = env.mask(env_ids)
     for entity in dict.fromkeys(env.scene.entities.values()):
         data = entity.data
@@ -48,13 +48,13 @@ def reset_root_state_uniform(
     velocity_range: AxisRanges | None = None,
     asset_cfg: SceneEntityCfg = ROBOT,
 ) -> None:
-    """The default root state at the row's origin, plus uniform offsets."""
+    """Sets the root to its default state at the environment's origin, plus uniform offsets."""
     entity, mask = env.scene.entity(asset_cfg.name), env.mask(env_ids)
     position, quat, velocity = entity.data.default_root_state.split_with_sizes((3, 4, 6), dim=1)
     shift, turn = sample_pose(env, pose_range)
     _place(env, entity, mask, position + shift, quat_mul(quat, turn))
     if velocity_range:
-        velocity = velocity + draw_axes(env, velocity_range)
+        velocity = velocity + sample_axes(env, velocity_range)
     if velocity_range or not entity.is_mocap:
         entity.write_root_link_velocity_to_sim(velocity, mask)
 
@@ -67,7 +67,7 @@ def reset_joints_by_offset(
     velocity_range: Range,
     asset_cfg: SceneEntityCfg = ROBOT,
 ) -> None:
-    """The default joint state plus uniform offsets, kept within the soft limits."""
+    """Sets the joints to their default state plus uniform offsets, within the soft limits."""
     entity, ids = env.scene.entity(asset_cfg.name), asset_cfg.joint_ids
     data, shape = entity.data, (entity.num_joints,)
     position = data.default_joint_pos + env.rng.uniform(*position_range, shape)
@@ -88,11 +88,11 @@ def push_by_setting_velocity(
     velocity_range: AxisRanges,
     asset_cfg: SceneEntityCfg = ROBOT,
 ) -> None:
-    """Adds a uniform draw to the root's velocity, in the world frame."""
+    """Adds a uniform sample to the root's velocity, in the world frame."""
     entity = env.scene.entity(asset_cfg.name)
     shared = entity.data.shared
     velocity = torch.cat([shared.root_lin_vel_w, shared.root_ang_vel_w], dim=1)
-    velocity.add_(draw_axes(env, velocity_range))
+    velocity.add_(sample_axes(env, velocity_range))
     entity.write_root_link_velocity_to_sim(velocity, env.mask(env_ids))
 
 
@@ -105,7 +105,7 @@ def apply_external_force_torque(
     torque_range: Range,
     asset_cfg: SceneEntityCfg = ROBOT,
 ) -> None:
-    """A uniform wrench on each chosen body, until the next call or the episode's end."""
+    """Applies a uniform force and torque to each body, until the next call or the next reset."""
     entity, ids = env.scene.entity(asset_cfg.name), asset_cfg.body_ids
     shape = (entity.num_bodies, 3)
     force, torque = env.rng.uniform(*force_range, shape), env.rng.uniform(*torque_range, shape)
@@ -116,7 +116,7 @@ def apply_external_force_torque(
 
 @requires_model_fields("body_wrench")
 class apply_body_impulse:
-    """A `step` event: each row rests for a drawn time, then bears a drawn wrench for another."""
+    """A `step` event that waits for a random time, and then applies a random wrench for a while."""
 
     _stored_state: ClassVar = {"time_left": "time_left", "pushing": "pushing"}
 
@@ -161,7 +161,7 @@ class apply_body_impulse:
 def hold_default_pose(
     env: ManagerBasedRlEnv, env_ids: Rows, asset_cfg: SceneEntityCfg = ROBOT
 ) -> None:
-    """Aims joints that no action drives at their default pose. A reset aims them at zero."""
+    """Sets the targets of joints that no action drives to their default pose, and not to zero."""
     entity, ids = env.scene.entity(asset_cfg.name), asset_cfg.joint_ids
     pose = select(entity.data.default_joint_pos, ids)
     entity.set_joint_position_target(pose, ids, env.mask(env_ids))

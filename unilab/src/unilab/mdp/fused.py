@@ -27,7 +27,7 @@ def fused_walking_reset(env: ManagerBasedRlEnv, mask: Tensor) -> None:
     rng.scope = "Event 'reset_base'"
     shift, turn = sample_pose(env, base["pose_range"])
     quat = quat_mul(root[:, 3:7], turn)
-    spin = quat_apply_inverse(quat, root[:, 10:])
+    ang_vel = quat_apply_inverse(quat, root[:, 10:])
 
     rng.scope, shape = "Event 'reset_joints'", (robot.num_joints,)
     (low, high), (slow, fast) = joints["position_range"], joints["velocity_range"]
@@ -38,7 +38,7 @@ def fused_walking_reset(env: ManagerBasedRlEnv, mask: Tensor) -> None:
     info, write = robot.info, env.sim.transaction.write
     qpos = torch.cat([root[:, :3] + shift + env.scene.env_origins, quat, position], dim=1)
     write("qpos", mask, qpos, slice(info.root_qpos.start, info.joint_qpos.stop))
-    qvel = torch.cat([root[:, 7:10], spin, velocity], dim=1)
+    qvel = torch.cat([root[:, 7:10], ang_vel, velocity], dim=1)
     write("qvel", mask, qvel, slice(info.root_qvel.start, info.joint_qvel.stop))
 
 
@@ -59,8 +59,8 @@ def fused_tracking_rewards(env: ManagerBasedRlEnv) -> list[Tensor]:
         "body_lin_vel": motion.body_lin_vel_w - motion.robot_body_lin_vel_w,
         "body_ang_vel": motion.body_ang_vel_w - motion.robot_body_ang_vel_w,
     }
-    bells = []
+    gaussians = []
     for name, error in errors.items():
         width = error.shape[1] * rewards.get_term_cfg(name).params["std"] ** 2
-        bells.append(torch.exp(error.square().flatten(1).sum(1) / -width))
-    return [*bells, action_rate_l2(env), is_terminated(env)]
+        gaussians.append(torch.exp(error.square().flatten(1).sum(1) / -width))
+    return [*gaussians, action_rate_l2(env), is_terminated(env)]

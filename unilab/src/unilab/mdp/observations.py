@@ -39,14 +39,14 @@ def projected_gravity_from_sensor(env: ManagerBasedRlEnv, sensor_name: str) -> T
 def joint_pos_rel(
     env: ManagerBasedRlEnv, biased: bool = False, asset_cfg: SceneEntityCfg = ROBOT
 ) -> Tensor:
-    """Joint positions less their defaults. With `biased`, as the encoders read them."""
+    """The joint positions relative to their defaults. With `biased`, as the encoders read them."""
     data = env.scene.entity(asset_cfg.name).data
     position = data.joint_pos_biased if biased else data.shared.joint_pos
     return select(position - data.default_joint_pos, asset_cfg.joint_ids)
 
 
 def joint_vel_rel(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
-    """Joint velocities less their defaults."""
+    """The joint velocities relative to their defaults."""
     data = env.scene.entity(asset_cfg.name).data
     return select(data.shared.joint_vel - data.default_joint_vel, asset_cfg.joint_ids)
 

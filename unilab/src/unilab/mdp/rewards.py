@@ -19,35 +19,35 @@ from unisim.math import constant
 
 
 def is_alive(env: ManagerBasedRlEnv) -> Tensor:
-    """One in every step but that of a failure."""
+    """One in every step, except for a step that ends in failure."""
     return (~env.termination_manager.terminated).float()
 
 
 def is_terminated(env: ManagerBasedRlEnv) -> Tensor:
-    """One in the step of a failure. A time-out is none."""
+    """One in a step that ends in failure. A time-out is not a failure."""
     return env.termination_manager.terminated.float()
 
 
 def joint_torques_l2(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
-    """Squared actuator forces, of the last substep."""
+    """The sum of the squared actuator forces in the last physics step."""
     force = env.scene.entity(asset_cfg.name).data.actuator_force
     return sum_of_squares(select(force, asset_cfg.actuator_ids))
 
 
 def joint_vel_l2(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
-    """Squared joint velocities."""
+    """The sum of the squared joint velocities."""
     velocity = env.scene.entity(asset_cfg.name).data.shared.joint_vel
     return sum_of_squares(select(velocity, asset_cfg.joint_ids))
 
 
 def joint_acc_l2(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
-    """Squared joint accelerations, of the last substep."""
+    """The sum of the squared joint accelerations in the last physics step."""
     acceleration = env.scene.entity(asset_cfg.name).data.joint_acc
     return sum_of_squares(select(acceleration, asset_cfg.joint_ids))
 
 
 def joint_deviation_l2(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
-    """Squared distance of the joints from their default pose."""
+    """The squared distance of the joints from their default pose."""
     data = env.scene.entity(asset_cfg.name).data
     return sum_of_squares(
         select(data.shared.joint_pos - data.default_joint_pos, asset_cfg.joint_ids)
@@ -130,5 +130,5 @@ def lin_vel_z_l2(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> T
 
 
 def ang_vel_xy_l2(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
-    """The root's squared rate of roll and pitch."""
+    """The root's squared angular velocity about its own x and y axes."""
     return sum_of_squares(env.scene.entity(asset_cfg.name).data.shared.root_ang_vel_b, XY)

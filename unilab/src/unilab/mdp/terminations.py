@@ -48,5 +48,5 @@ def joint_pos_out_of_bounds(
 
 
 def nan_detection(env: ManagerBasedRlEnv) -> Tensor:
-    """Rows whose physics blew up. They end without this term too: it only adds them to the log."""
+    """The physics has diverged. Such an episode ends anyway, so this term only logs it."""
     return env.sim.backend.diverged.clone()

@@ -21,7 +21,10 @@ _MAX_FRAMES = 1_000_000
 
 @dataclass(frozen=True)
 class MotionClip:
-    """Frames come first. Bodies are link frames in the world, with `wxyz` quaternions."""
+    """A motion in memory. The first dimension of each tensor is the frame.
+
+    Bodies are link frames in the world, with `wxyz` quaternions.
+    """
 
     fps: float
     joint_pos: Tensor
@@ -37,6 +40,7 @@ class MotionClip:
         return MotionClip(fps or self.fps, *(change(key, getattr(self, key)) for key in KEYS))
 
     def resampled(self, fps: float) -> MotionClip:
+        """Returns the clip at another frame rate."""
         if math.isclose(fps, self.fps, rel_tol=1e-6):
             return self
         return self.mapped(lambda key, x: resample(x, self.fps, fps, key == "body_quat_w"), fps)

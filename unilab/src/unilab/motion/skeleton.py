@@ -14,7 +14,7 @@ from unisim.math import axis_angle_from_quat, quat_conjugate, quat_mul
 
 
 class Skeleton:
-    """The floating entity `name` of a scene, alone. Names are unprefixed."""
+    """The kinematics of the floating entity `name` of a scene. Its names have no prefix."""
 
     def __init__(self, scene: unisim.SceneSpec, name: str) -> None:
         entity = next(entity for entity in scene.entities if entity.name == name)
@@ -39,12 +39,12 @@ class Skeleton:
 
     def animate(self, pos: Tensor, quat: Tensor, joint_pos: Tensor, fps: float) -> MotionClip:
         """The clip through these root poses and joint positions, with central differences."""
-        spin = axis_angle_from_quat(quat_mul(quat[2:], quat_conjugate(quat[:-2]))) * (fps / 2)
-        spin = torch.cat([spin[:1], spin, spin[-1:]])
+        ang_vel = axis_angle_from_quat(quat_mul(quat[2:], quat_conjugate(quat[:-2]))) * (fps / 2)
+        ang_vel = torch.cat([ang_vel[:1], ang_vel, ang_vel[-1:]])
         speed, joint_vel = (torch.gradient(x, dim=0)[0] * fps for x in (pos, joint_pos))
         frames = unisim.EntityState(
             root_pose=torch.cat([pos, quat], dim=1).float(),
-            root_velocity=torch.cat([speed, spin], dim=1).float(),
+            root_velocity=torch.cat([speed, ang_vel], dim=1).float(),
             joint_pos=joint_pos.float(),
             joint_vel=joint_vel.float(),
         )

@@ -173,7 +173,7 @@ class SceneCfg(Cfg):
         if not physical:
             raise ConfigError("A scene needs at least one entity with a model.")
         if self.env_spacing and self.terrain is not None and self.terrain.terrain_generator:
-            raise ConfigError("A generated terrain sets the rows' origins. Set env_spacing to 0.")
+            raise ConfigError("A generated terrain sets the origins itself. Set env_spacing to 0.")
         if self.primary_entity is not None and self.primary_entity not in self.entities:
             hint = suggest(self.primary_entity, self.entities)
             raise ConfigError(f"The primary_entity '{self.primary_entity}' does not exist. {hint}")
@@ -193,7 +193,7 @@ class SceneCfg(Cfg):
 
 
 def resize(scene: SceneCfg, num_envs: int) -> None:
-    """Sets the number of rows, and repeats or cuts each `variant_assignment` to fit."""
+    """Sets the number of environments, and repeats or cuts each `variant_assignment` to fit."""
     scene.num_envs = num_envs
     for entity in scene.entities.values():
         if given := entity.variant_assignment:

@@ -96,11 +96,16 @@ class ContactSensorCfg(SensorCfg):
 
 @dataclass
 class ContactData:
-    """`(num_envs, primaries x slots)`, and 3 more for a vector. `None` if not asked for."""
+    """The readings of a contact sensor. One that its config does not ask for is `None`.
+
+    Each has the shape `(num_envs, primaries x slots)`, with a last dimension of 3 for a vector.
+    Times are in seconds, and have the shape `(num_envs, primaries)`.
+    """
 
     found: Tensor | None = None
+    """The number of contacts that match. Zero means no contact."""
     force: Tensor | None = None
-    """What the primary exerts on the secondary."""
+    """The force that the primary exerts on the secondary, in newtons."""
     torque: Tensor | None = None
     dist: Tensor | None = None
     pos: Tensor | None = None
@@ -117,6 +122,8 @@ class ContactData:
 
 
 class ContactSensor(Sensor):
+    """A sensor of contacts, which a `ContactSensorCfg` makes."""
+
     _stored_state: ClassVar = {
         "history": "_history",
         "current_times": "_current",
@@ -151,6 +158,7 @@ class ContactSensor(Sensor):
 
     @property
     def data(self) -> ContactData:
+        """The present readings, as new tensors."""
         now = self._view.read().unflatten(1, self._shape)
         data = ContactData(**{name: now[..., at].clone() for name, at in self._columns.items()})
         if self.cfg.track_air_time:
@@ -162,11 +170,11 @@ class ContactSensor(Sensor):
         return data
 
     def compute_first_contact(self, dt: float, abs_tol: float = 1e-6) -> Tensor:
-        """Which primaries touched down within the last `dt` seconds."""
+        """Returns which primaries touched down within the last `dt` seconds."""
         return self._began(1, dt + abs_tol)
 
     def compute_first_air(self, dt: float, abs_tol: float = 1e-6) -> Tensor:
-        """Which primaries lifted off within the last `dt` seconds."""
+        """Returns which primaries lifted off within the last `dt` seconds."""
         return self._began(0, dt + abs_tol)
 
     def _began(self, phase: int, within: float) -> Tensor:

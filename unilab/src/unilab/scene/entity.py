@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -25,13 +24,17 @@ if TYPE_CHECKING:
 
 Ids = Sequence[int] | Tensor | slice | None
 """Entity-local element ids. `None` means all."""
+Matches = tuple[list[int], list[str]]
 
 
 class Entity:
-    """Names are unprefixed and ids entity-local. Joints leave out the free joint.
+    """A robot or an object in the scene. Get one with `env.scene.entity(name)`.
 
-    Writes take `env_ids` as ids, with one row of values for each, or as a bool mask, with values
-    at full width. They are staged, and reach the engine at the next `env.sim.forward()` or step.
+    Names have no prefix, and ids count within the entity. The joints leave out the free joint.
+
+    A write takes `env_ids` as ids, with values for those environments alone, or as a bool mask,
+    with values for all environments. Writes are staged, and reach the engine at the next step or
+    `env.sim.forward()`.
     """
 
     _stored_state: ClassVar = {
@@ -68,6 +71,7 @@ class Entity:
         )
         articulation = cfg.articulation or EntityArticulationInfoCfg()
         self.data = EntityData(sim, info, articulation.soft_joint_pos_limit_factor)
+        """The entity's state, defaults and targets."""
         self.actuators = [
             actuator
             for group in articulation.actuators
@@ -79,17 +83,33 @@ class Entity:
 
     def find(
         self, kind: str, patterns: str | Sequence[str], preserve_order: bool = False
-    ) -> tuple[list[int], list[str]]:
-        """The ids and names of the joints, bodies, geoms, sites or actuators that match."""
+    ) -> Matches:
+        """Returns the ids and names of the joints, bodies, geoms, sites or actuators that match."""
         names = getattr(self, f"{kind}_names")
         ids = match_names(patterns, names, f"{kind} of entity '{self.name}'", preserve_order)
         return ids, [names[i] for i in ids]
 
-    find_joints = functools.partialmethod(find, "joint")
-    find_bodies = functools.partialmethod(find, "body")
-    find_geoms = functools.partialmethod(find, "geom")
-    find_sites = functools.partialmethod(find, "site")
-    find_actuators = functools.partialmethod(find, "actuator")
+    def find_joints(self, patterns: str | Sequence[str], preserve_order: bool = False) -> Matches:
+        """Returns the ids and names of the joints that match."""
+        return self.find("joint", patterns, preserve_order)
+
+    def find_bodies(self, patterns: str | Sequence[str], preserve_order: bool = False) -> Matches:
+        """Returns the ids and names of the bodies that match."""
+        return self.find("body", patterns, preserve_order)
+
+    def find_geoms(self, patterns: str | Sequence[str], preserve_order: bool = False) -> Matches:
+        """Returns the ids and names of the geoms that match."""
+        return self.find("geom", patterns, preserve_order)
+
+    def find_sites(self, patterns: str | Sequence[str], preserve_order: bool = False) -> Matches:
+        """Returns the ids and names of the sites that match."""
+        return self.find("site", patterns, preserve_order)
+
+    def find_actuators(
+        self, patterns: str | Sequence[str], preserve_order: bool = False
+    ) -> Matches:
+        """Returns the ids and names of the actuators that match."""
+        return self.find("actuator", patterns, preserve_order)
 
     def actuator_of(self, joint_id: int) -> tuple[int, ActuatorInfo]:
         """The id and description of the one actuator that drives a joint."""
@@ -113,57 +133,67 @@ class Entity:
     # State.
 
     def write_root_state_to_sim(self, root_state: Tensor, env_ids: Rows = None) -> None:
-        """Position, quaternion, linear and angular velocity, in the world frame."""
+        """Sets the root's position, quaternion, linear and angular velocity, in the world frame."""
         state = EntityState(root_pose=root_state[..., :7], root_velocity=root_state[..., 7:])
         self._transaction.write_entity(self.info, env_ids, state)
 
     def write_root_link_pose_to_sim(self, root_pose: Tensor, env_ids: Rows = None) -> None:
+        """Sets the root's position and `wxyz` quaternion, in the world frame."""
         self._transaction.write_entity(self.info, env_ids, EntityState(root_pose=root_pose))
 
     def write_mocap_pose_to_sim(self, mocap_pose: Tensor, env_ids: Rows = None) -> None:
+        """Sets the position and `wxyz` quaternion of a kinematic entity, in the world frame."""
         if not self.is_mocap:
             raise ConfigError(f"Entity '{self.name}' has no mocap pose. Set kinematic=True on it.")
         self.write_root_link_pose_to_sim(mocap_pose, env_ids)
 
     def write_root_link_velocity_to_sim(self, root_velocity: Tensor, env_ids: Rows = None) -> None:
-        """In the world frame. It is converted with the orientation last written."""
+        """Sets the root's linear and angular velocity in the world frame. Write its pose first."""
         self._transaction.write_entity(self.info, env_ids, EntityState(root_velocity=root_velocity))
 
     def write_root_link_velocity_b_to_sim(
         self, root_velocity: Tensor, env_ids: Rows = None
     ) -> None:
+        """Sets the root's linear and angular velocity, in the root's own frame."""
         quat = self._rows_of(self.data.root_link_quat_w, env_ids).unsqueeze(-2)
         in_world = quat_apply(quat, root_velocity.unflatten(-1, (2, 3))).flatten(-2)
         self.write_root_link_velocity_to_sim(in_world, env_ids)
 
     def write_root_com_velocity_to_sim(self, root_velocity: Tensor, env_ids: Rows = None) -> None:
+        """Sets the linear and angular velocity of the root's centre of mass, in the world frame."""
         arm = self._rows_of(self.data.root_com_pos_w - self.data.root_link_pos_w, env_ids)
-        linear, spin = root_velocity[..., :3], root_velocity[..., 3:]
-        at_origin = torch.broadcast_tensors(linear - cross(spin, arm), spin)
+        linear, angular = root_velocity[..., :3], root_velocity[..., 3:]
+        at_origin = torch.broadcast_tensors(linear - cross(angular, arm), angular)
         self.write_root_link_velocity_to_sim(torch.cat(at_origin, dim=-1), env_ids)
 
     def write_joint_state_to_sim(
         self, position: Tensor, velocity: Tensor, joint_ids: Ids = None, env_ids: Rows = None
     ) -> None:
+        """Sets joint positions and velocities."""
         self.write_joint_position_to_sim(position, joint_ids, env_ids)
         self.write_joint_velocity_to_sim(velocity, joint_ids, env_ids)
 
     def write_joint_position_to_sim(
         self, position: Tensor, joint_ids: Ids = None, env_ids: Rows = None
     ) -> None:
+        """Sets joint positions, in radians or metres."""
         columns = self.columns(self.info.joint_qpos, joint_ids)
         self._transaction.write("qpos", env_ids, position, columns)
 
     def write_joint_velocity_to_sim(
         self, velocity: Tensor, joint_ids: Ids = None, env_ids: Rows = None
     ) -> None:
+        """Sets joint velocities, in rad/s or m/s."""
         columns = self.columns(self.info.joint_qvel, joint_ids)
         self._transaction.write("qvel", env_ids, velocity, columns)
 
     def write_external_wrench_to_sim(
         self, forces: Tensor, torques: Tensor, env_ids: Rows = None, body_ids: Ids = None
     ) -> None:
-        """In the world frame, at each centre of mass. It lasts until overwritten or a reset."""
+        """Applies forces and torques at the bodies' centres of mass, in the world frame.
+
+        They last until they are overwritten or the episode ends.
+        """
         wrench = torch.cat([forces, torques], dim=-1)
         self._transaction.write(
             "body_wrench", env_ids, wrench, self.columns(self.info.bodies, body_ids)
@@ -174,16 +204,19 @@ class Entity:
     def set_joint_position_target(
         self, position: Tensor, joint_ids: Ids = None, env_ids: Rows = None
     ) -> None:
+        """Sets the positions that the actuators follow."""
         self._assign(self.data.joint_pos_target, position, joint_ids, env_ids)
 
     def set_joint_velocity_target(
         self, velocity: Tensor, joint_ids: Ids = None, env_ids: Rows = None
     ) -> None:
+        """Sets the velocities that the actuators follow."""
         self._assign(self.data.joint_vel_target, velocity, joint_ids, env_ids)
 
     def set_joint_effort_target(
         self, effort: Tensor, joint_ids: Ids = None, env_ids: Rows = None
     ) -> None:
+        """Sets the torques or forces that the actuators apply."""
         self._assign(self.data.joint_effort_target, effort, joint_ids, env_ids)
 
     def write_ctrl_to_sim(self, ctrl: Tensor, ctrl_ids: Ids = None, env_ids: Rows = None) -> None:
@@ -222,7 +255,7 @@ class Entity:
         return self.drive.delay_states()
 
     def _rows_of(self, full: Tensor, env_ids: Rows) -> Tensor:
-        """The rows of `full` that values written with `env_ids` line up with."""
+        """The part of `full` that values written with `env_ids` line up with."""
         ids = resolve_rows(env_ids, self.num_envs, self.device)[1]
         return full if ids is None else full[ids]
 

@@ -37,11 +37,17 @@ def _joined(*names: str) -> Tensor:
 
 
 class EntityData:
-    """Rows come first. Each read of state is a new tensor, which a term may keep or edit.
+    """An entity's state, defaults and targets. The first dimension of each is the environment.
 
-    `_w` is the world frame and `_b` the root link's. `link` is a body's origin, and `com` its own
-    centre of mass. Quaternions are `wxyz`, and a velocity is linear, then angular. Joint and
-    floating-root state include staged writes; the rest follows at the next commit.
+    Each read of state is a new tensor, which a term may keep or edit. Units are SI. The state of
+    bodies, geoms and sites has the shape `(num_envs, count, width)`.
+
+    `_w` is the world frame, and `_b` is the frame of the root link. `link` is a body's origin, and
+    `com` is its centre of mass. Quaternions are `wxyz`. A `pose` is a position and then a
+    quaternion, and a `vel` is a linear and then an angular velocity.
+
+    The state of the joints and of a floating root includes staged writes. The rest follows at the
+    next step or `env.sim.forward()`.
     """
 
     _stored_state: ClassVar = {
@@ -70,12 +76,14 @@ class EntityData:
         self.default_root_state = torch.cat(
             cast(Any, [default.root_pose, default.root_velocity]), 1
         )
+        """The default position, quaternion, linear and angular velocity, `(num_envs, 13)`."""
         self.default_joint_pos = cast(Tensor, default.joint_pos)
         self.default_joint_vel = cast(Tensor, default.joint_vel)
         self.joint_pos_target = torch.zeros_like(self.default_joint_pos)
         self.joint_vel_target = torch.zeros_like(self.default_joint_pos)
         self.joint_effort_target = torch.zeros_like(self.default_joint_pos)
         self.encoder_bias = torch.zeros_like(self.default_joint_pos)
+        """The error of each joint's encoder, which `dr.encoder_bias` randomizes."""
 
         joints = slice(info.joints.start, info.joints.stop)
         limits = backend.get_model_constant("jnt_range")[:, joints]
@@ -84,8 +92,10 @@ class EntityData:
         middle = limits.mean(-1, keepdim=True)
         soft = middle + soft_limit_factor * (limits - middle)
         self.joint_pos_limits = torch.where(limited, limits, endless)
+        """The lower and upper limits, `(num_envs, joints, 2)`. They are infinite if unset."""
         self.default_joint_pos_limits = self.joint_pos_limits.clone()
         self.soft_joint_pos_limits = torch.where(limited, soft, endless)
+        """The limits, narrowed by `soft_joint_pos_limit_factor`."""
         self.gravity_vec_w = limits.new_tensor([0, 0, -1]).repeat(backend.num_envs, 1)
         self.forward_vec_b = limits.new_tensor([1, 0, 0]).repeat(backend.num_envs, 1)
 
@@ -119,7 +129,7 @@ class EntityData:
 
     @property
     def projected_gravity_b(self) -> Tensor:
-        """The world's downward direction, of unit length."""
+        """The direction of gravity in the root's frame, as a unit vector."""
         return self.shared.projected_gravity_b.clone()
 
     @property
@@ -184,19 +194,22 @@ class EntityData:
 
     @property
     def joint_pos(self) -> Tensor:
+        """The joint positions, `(num_envs, joints)`."""
         return self.shared.joint_pos.clone()
 
     @property
     def joint_pos_biased(self) -> Tensor:
-        """What the encoders read."""
+        """The joint positions as the encoders read them, with `encoder_bias` added."""
         return self.shared.joint_pos + self.encoder_bias
 
     @property
     def joint_vel(self) -> Tensor:
+        """The joint velocities, `(num_envs, joints)`."""
         return self.shared.joint_vel.clone()
 
     @property
     def joint_acc(self) -> Tensor:
+        """The joint accelerations in the last physics step, `(num_envs, joints)`."""
         return self._backend.get_view("qacc")[:, self._info.joint_qvel].clone()
 
     @property
@@ -206,5 +219,6 @@ class EntityData:
 
     @property
     def actuator_force(self) -> Tensor:
+        """The output of each actuator in the last physics step, `(num_envs, actuators)`."""
         actuators = self._info.actuators
         return self._backend.get_view("actuator_force")[:, actuators.start : actuators.stop].clone()

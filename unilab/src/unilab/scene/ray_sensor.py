@@ -98,7 +98,7 @@ class TerrainHeightSensorCfg(RayCastSensorCfg):
 
 @dataclass
 class RayCastData:
-    """Rays are in the order of their frames."""
+    """The readings of a ray sensor. Rays are in the order of their frames."""
 
     distances: Tensor
     """`(num_envs, rays)`: 0 where the ground is above the frame, and -1 for a miss."""
@@ -116,6 +116,8 @@ class RayCastData:
 
 
 class RayCastSensor(Sensor):
+    """A sensor of the ground's height, which a `RayCastSensorCfg` makes."""
+
     def __init__(self, cfg: RayCastSensorCfg, scene: EntityScene) -> None:
         self.cfg, names, offsets = cfg, SceneNames(scene.cfg), cfg.pattern.offsets()
         frames = [cfg.frame] if isinstance(cfg.frame, ObjRef) else cfg.frame
@@ -126,6 +128,7 @@ class RayCastSensor(Sensor):
 
     @property
     def data(self) -> RayCastData:
+        """The present readings, as new tensors."""
         scan = self._scanner.scan()
         drop = scan.frame_pos[..., 2:] - scan.points[..., 2]
         hit = scan.hit & (drop <= self.cfg.max_distance)
@@ -139,6 +142,8 @@ class RayCastSensor(Sensor):
 
 
 class TerrainHeightSensor(RayCastSensor):
+    """A ray sensor whose data also has `heights`, the height of each frame above the ground."""
+
     cfg: TerrainHeightSensorCfg
 
     def _heights(self, drop: Tensor) -> Tensor:

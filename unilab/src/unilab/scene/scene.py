@@ -24,7 +24,11 @@ if TYPE_CHECKING:
 
 
 class EntityScene:
-    """`scene[name]` is a sensor or an entity. A model's own sensors are named `entity/sensor`."""
+    """`env.scene`, which holds the entities, sensors and terrain.
+
+    `scene[name]` is a sensor or an entity. A model's own sensors are named `entity/sensor`.
+    `scene.entity(name)` is always an `Entity`, so editors and type checkers know its members.
+    """
 
     _stored_state: ClassVar = {
         "ctrl": "ctrl",
@@ -46,8 +50,10 @@ class EntityScene:
             for name, entity in cfg.physical_entities.items()
         }
         self.entities = {name: self._bind(name) for name in cfg.entities}
+        """The entities, by name."""
         self.primary_entity = self.entities[cfg.primary_entity or next(iter(cfg.entities))]
         self.env_origins = self._lay_out_origins()
+        """The origin of each environment in the world frame, `(num_envs, 3)`."""
         self.terrain = Terrain(cfg.terrain, tiles, self.env_origins, rng) if cfg.terrain else None
         actuators = [a for entity in self._physical.values() for a in entity.actuators]
         self.needs_substeps = any(actuator.per_substep for actuator in actuators)
@@ -68,6 +74,7 @@ class EntityScene:
         return found
 
     def entity(self, name: str) -> Entity:
+        """Returns the entity of this name."""
         try:
             return self.entities[name]
         except KeyError:
@@ -134,8 +141,8 @@ class EntityScene:
         for name, entity in self._physical.items():
             if spacing and entity.info.mobility == "fixed":
                 raise ConfigError(
-                    f"Entity '{name}' is fixed, so it cannot move to each row's origin. Set"
-                    " env_spacing to 0: rows never touch."
+                    f"Entity '{name}' is fixed, so it cannot move to each environment's origin."
+                    " Set env_spacing to 0: environments never collide with each other."
                 )
         side = math.ceil(math.sqrt(self.num_envs))
         row = torch.arange(self.num_envs, device=self.device)

@@ -59,7 +59,7 @@ class Sensor(abc.ABC):
         """Follows a call to the engine, each of whose substeps took `dt`."""
 
     def reset(self, mask: Tensor) -> None:
-        """Forgets the masked rows' episode."""
+        """Forgets the episodes of the masked environments."""
 
 
 @dataclass(kw_only=True)
@@ -116,7 +116,7 @@ class BuiltinSensorCfg(SensorCfg):
 
 
 class BuiltinSensor(Sensor):
-    """It is bound at its first read, so a sensor of the model that nobody reads is free."""
+    """One of MuJoCo's kinds of sensor. It costs nothing until it is first read."""
 
     def __init__(self, scene: EntityScene, name: str) -> None:
         self._scene, self._name = scene, name
@@ -127,4 +127,5 @@ class BuiltinSensor(Sensor):
 
     @property
     def data(self) -> Tensor:
+        """The present reading, as a new `(num_envs, width)` tensor."""
         return self._view.read().clone()

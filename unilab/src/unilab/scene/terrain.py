@@ -1,4 +1,4 @@
-"""`scene.terrain`: the ground, and the tile on which each row starts."""
+"""`scene.terrain`: the ground, and the tile on which each environment starts."""
 
 from __future__ import annotations
 
@@ -51,12 +51,12 @@ class TerrainCfg(Cfg):
 
 
 class Terrain:
-    """On a plane, every row has level and type 0, and nothing moves it.
+    """`env.scene.terrain`. On a plane, every environment keeps level 0 and type 0.
 
     Attributes:
         terrain_origins: `(levels, types, 3)`, the centres of the tiles, or `None` on a plane.
-        terrain_levels: Each row's level.
-        terrain_types: Each row's kind of tile, in the order of `sub_terrains`.
+        terrain_levels: Each environment's level.
+        terrain_types: Each environment's kind of tile, in the order of `sub_terrains`.
     """
 
     _stored_state: ClassVar = {
@@ -82,7 +82,7 @@ class Terrain:
             self._move(None, levels, self.terrain_types)
 
     def update_env_origins(self, env_ids: unisim.Rows, move_up: Tensor, move_down: Tensor) -> None:
-        """Moves rows by a level. One that passes the last goes to a random level."""
+        """Moves environments by one level. One that passes the last goes to a random level."""
         if self.terrain_origins is None:
             return
         count, levels = len(self.terrain_origins), self.terrain_levels
@@ -93,7 +93,7 @@ class Terrain:
         self._move(env_ids, levels, self.terrain_types)
 
     def randomize_env_origins(self, env_ids: unisim.Rows) -> None:
-        """Moves rows to random tiles."""
+        """Moves environments to random tiles."""
         if self.terrain_origins is not None:
             levels, types = (self._rng.integers(0, n - 1) for n in self.terrain_origins.shape[:2])
             self._move(env_ids, levels, types)

@@ -13,9 +13,10 @@ from unisim import Columns, EntityInfo, EntityState, PackedReset, Rows, SimBacke
 
 
 class ResetStateTransaction:
-    """Stages state, model-field and mocap writes, and reads its own writes.
+    """`env.sim.transaction`, which stages writes of state and model fields, and reads them back.
 
-    Rows are ids, with one row of values for each, or a bool mask, with values at full width.
+    `rows` selects environments: as ids, with values for those alone, or as a bool mask, with values
+    for all of them.
     """
 
     def __init__(self, backend: SimBackend[Any]) -> None:
@@ -83,7 +84,7 @@ class ResetStateTransaction:
         self._composer.adopt(staged)
 
     def commit(self, wait: bool = True) -> None:
-        """Validates and commits what is staged. Only the rows written are refreshed."""
+        """Validates and commits what is staged. Only the environments written are refreshed."""
         if self.pending:
             self.invalidate()
             self._composer.commit(wait)

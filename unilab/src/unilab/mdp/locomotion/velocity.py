@@ -63,7 +63,7 @@ class UniformVelocityCommandCfg(CommandTermCfg):
 
 
 class UniformVelocityCommand(CommandTerm):
-    """Its metrics are the episode's mean errors, in m/s and rad/s."""
+    """The velocity command. Its metrics are the episode's mean errors, in m/s and rad/s."""
 
     cfg: UniformVelocityCommandCfg
     _stored_state: ClassVar = {

@@ -13,13 +13,13 @@ from unisim.math import matrix_from_quat
 
 
 def object_from_site(env: ManagerBasedRlEnv, object_name: str, site: SceneEntityCfg) -> Tensor:
-    """The object's position less that of a site, or the mean of several, in the world's axes."""
+    """The object's position relative to a site, or to the mean of several, in the world's axes."""
     hand = select(env.scene.entity(site.name).data.site_pos_w, site.site_ids).mean(1)
     return env.scene.entity(object_name).data.root_link_pos_w - hand
 
 
 def object_pose(env: ManagerBasedRlEnv, object_name: str) -> Tensor:
-    """The object's position from the row's origin, then the first two columns of its rotation."""
+    """The object's position from the environment's origin, then two columns of its rotation."""
     data = env.scene.entity(object_name).data
     axes = matrix_from_quat(data.root_link_quat_w)[..., :2].flatten(1)
     return torch.cat([data.root_link_pos_w - env.scene.env_origins, axes], dim=1)

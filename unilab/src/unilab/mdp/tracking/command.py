@@ -17,7 +17,7 @@ from unilab.errors import ConfigError
 from unilab.files import anchor
 from unilab.managers import CommandTerm, CommandTermCfg
 from unilab.mdp.actions import JointAction, JointActionCfg
-from unilab.mdp.common import AxisRanges, draw_axes, sample_pose
+from unilab.mdp.common import AxisRanges, sample_axes, sample_pose
 from unilab.motion import MotionLoader, Skeleton
 from unilab.rows import accepts_mask, select
 from unisim import Rows, suggest
@@ -77,7 +77,7 @@ class MotionCommandCfg(CommandTermCfg):
 
 
 def _reference(key: str, of_anchor: bool = False) -> Tensor:
-    """A property that gives each row's present frame."""
+    """A property that gives each environment's present frame."""
 
     def read(command: MotionCommand) -> Tensor:
         frames = getattr(command.motion, key)
@@ -109,12 +109,12 @@ def _actual(part: str, of_anchor: bool = False) -> Tensor:
 class MotionCommand(CommandTerm):
     """The command is the reference's joint positions, then its joint velocities.
 
-    At the clip's end a row starts again from a drawn frame, in the same episode. Its metrics are
-    the errors of the last step.
+    At the clip's end the robot starts again from a sampled frame, in the same episode. The metrics
+    are the errors of the last step.
 
     Attributes:
         motion: The clip, with the tracked bodies alone.
-        time_steps: The frame that each row should reach in its next step.
+        time_steps: The frame that each environment should reach in its next step.
     """
 
     cfg: MotionCommandCfg
@@ -204,7 +204,7 @@ class MotionCommand(CommandTerm):
         )
         metrics["error_joint_pos"].copy_((self.joint_pos - self.robot_joint_pos).norm(dim=1))
 
-    def _draw_frames(self) -> Tensor:
+    def _sample_frames(self) -> Tensor:
         rng, cfg, bins = self._env.rng, self.cfg, len(self.bin_failed_count)
         if cfg.sampling_mode == "start":
             return torch.zeros_like(self.time_steps)
@@ -218,9 +218,9 @@ class MotionCommand(CommandTerm):
     @accepts_mask
     def _resample_command(self, env_ids: Tensor) -> None:
         env, cfg, clip, mask = self._env, self.cfg, self.clip, self._env.mask(env_ids)
-        frames = torch.where(mask, self._draw_frames(), self.time_steps, out=self.time_steps)
+        frames = torch.where(mask, self._sample_frames(), self.time_steps, out=self.time_steps)
         shift, turn = sample_pose(env, cfg.pose_range)
-        kick = draw_axes(env, cfg.velocity_range)
+        kick = sample_axes(env, cfg.velocity_range)
         root = [
             clip.body_pos_w[frames, 0] + env.scene.env_origins + shift,
             quat_mul(turn, clip.body_quat_w[frames, 0]),

@@ -33,7 +33,7 @@ def _among(motion: Any, values: Tensor, body_names: BodyNames) -> Tensor:
     return select(values, None if body_names is None else [tracked.index(n) for n in body_names])
 
 
-def _bell(motion: Any, squares: Tensor, std: float, body_names: BodyNames) -> Tensor:
+def _gaussian(motion: Any, squares: Tensor, std: float, body_names: BodyNames) -> Tensor:
     return torch.exp(_among(motion, squares, body_names).mean(1) / -(std**2))
 
 
@@ -51,31 +51,36 @@ def _axes_in_anchor(motion: Any, quat: Tensor) -> Tensor:
 
 
 def motion_anchor_pos_b(env: ManagerBasedRlEnv, command_name: str) -> Tensor:
+    """The position of the motion's anchor, in the frame of the robot's anchor."""
     motion = motion_of(env, command_name)
     return _in_anchor(motion, motion.anchor_pos_w.unsqueeze(1))
 
 
 def motion_anchor_ori_b(env: ManagerBasedRlEnv, command_name: str) -> Tensor:
+    """The orientation of the motion's anchor in the robot's, as two columns of its matrix."""
     motion = motion_of(env, command_name)
     return _axes_in_anchor(motion, motion.anchor_quat_w.unsqueeze(1))
 
 
 def robot_body_pos_b(env: ManagerBasedRlEnv, command_name: str) -> Tensor:
+    """The positions of the robot's tracked bodies, in the frame of its anchor."""
     motion = motion_of(env, command_name)
     return _in_anchor(motion, motion.robot_body_pos_w)
 
 
 def robot_body_ori_b(env: ManagerBasedRlEnv, command_name: str) -> Tensor:
+    """The orientations of the tracked bodies in the robot's anchor, each as two matrix columns."""
     motion = motion_of(env, command_name)
     return _axes_in_anchor(motion, motion.robot_body_quat_w)
 
 
-# Rewards: one with no error, and falling off as a bell of width `std`.
+# Rewards: one with no error, and falling off as a Gaussian of width `std`.
 
 
 def motion_global_anchor_position_error_exp(
     env: ManagerBasedRlEnv, command_name: str, std: Positive
 ) -> Tensor:
+    """`exp(-error^2 / std^2)` of the anchor's position in the world, in metres."""
     motion = motion_of(env, command_name)
     error = motion.anchor_pos_w - motion.robot_anchor_pos_w
     return torch.exp(error.square().sum(1) / -(std**2))
@@ -84,6 +89,7 @@ def motion_global_anchor_position_error_exp(
 def motion_global_anchor_orientation_error_exp(
     env: ManagerBasedRlEnv, command_name: str, std: Positive
 ) -> Tensor:
+    """`exp(-error^2 / std^2)` of the anchor's orientation in the world, in radians."""
     motion = motion_of(env, command_name)
     error = quat_error_magnitude(motion.anchor_quat_w, motion.robot_anchor_quat_w)
     return torch.exp(error.square() / -(std**2))
@@ -92,45 +98,50 @@ def motion_global_anchor_orientation_error_exp(
 def motion_relative_body_position_error_exp(
     env: ManagerBasedRlEnv, command_name: str, std: Positive, body_names: BodyNames = None
 ) -> Tensor:
+    """`exp(-mean(error^2) / std^2)` of the bodies' positions about the anchor, in metres."""
     motion = motion_of(env, command_name)
     error = motion.body_pos_relative_w - motion.robot_body_pos_w
-    return _bell(motion, error.square().sum(2), std, body_names)
+    return _gaussian(motion, error.square().sum(2), std, body_names)
 
 
 def motion_relative_body_orientation_error_exp(
     env: ManagerBasedRlEnv, command_name: str, std: Positive, body_names: BodyNames = None
 ) -> Tensor:
+    """`exp(-mean(error^2) / std^2)` of the bodies' orientations about the anchor, in radians."""
     motion = motion_of(env, command_name)
     error = quat_error_magnitude(motion.body_quat_relative_w, motion.robot_body_quat_w)
-    return _bell(motion, error.square(), std, body_names)
+    return _gaussian(motion, error.square(), std, body_names)
 
 
 def motion_global_body_linear_velocity_error_exp(
     env: ManagerBasedRlEnv, command_name: str, std: Positive, body_names: BodyNames = None
 ) -> Tensor:
+    """`exp(-mean(error^2) / std^2)` of the bodies' linear velocities in the world, in m/s."""
     motion = motion_of(env, command_name)
     error = motion.body_lin_vel_w - motion.robot_body_lin_vel_w
-    return _bell(motion, error.square().sum(2), std, body_names)
+    return _gaussian(motion, error.square().sum(2), std, body_names)
 
 
 def motion_global_body_angular_velocity_error_exp(
     env: ManagerBasedRlEnv, command_name: str, std: Positive, body_names: BodyNames = None
 ) -> Tensor:
+    """`exp(-mean(error^2) / std^2)` of the bodies' angular velocities in the world, in rad/s."""
     motion = motion_of(env, command_name)
     error = motion.body_ang_vel_w - motion.robot_body_ang_vel_w
-    return _bell(motion, error.square().sum(2), std, body_names)
+    return _gaussian(motion, error.square().sum(2), std, body_names)
 
 
 # Terminations.
 
 
 def motion_ended(env: ManagerBasedRlEnv, command_name: str) -> Tensor:
-    """The row has reached the clip's last frame. Make it a time-out."""
+    """The environment has reached the clip's last frame. Make it a time-out."""
     motion = motion_of(env, command_name)
     return motion.time_steps >= motion.num_frames - 1
 
 
 def bad_anchor_pos_z_only(env: ManagerBasedRlEnv, command_name: str, threshold: float) -> Tensor:
+    """The anchor's height differs from the motion's by more than `threshold` metres."""
     motion = motion_of(env, command_name)
     return (motion.anchor_pos_w - motion.robot_anchor_pos_w)[:, 2].abs() > threshold
 
@@ -145,6 +156,7 @@ def bad_anchor_ori(env: ManagerBasedRlEnv, command_name: str, threshold: float) 
 def bad_motion_body_pos_z_only(
     env: ManagerBasedRlEnv, command_name: str, threshold: float, body_names: BodyNames = None
 ) -> Tensor:
+    """The height of some body differs from the motion's by more than `threshold` metres."""
     motion = motion_of(env, command_name)
     error = (motion.body_pos_w - motion.robot_body_pos_w)[..., 2].abs()
     return (_among(motion, error, body_names) > threshold).any(1)
