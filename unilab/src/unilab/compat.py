@@ -41,7 +41,7 @@ __all__ = [
 def sample_uniform(
     lower: Tensor | float, upper: Tensor | float, size: int | Sequence[int], device: Any
 ) -> Tensor:
-    """From Torch's global generator. With `env.rng`, a row's draws would not depend on others."""
+    """Samples from Torch's global generator. Use `env.rng` to keep environments independent."""
     return lower + (upper - lower) * torch.rand(size, device=device)
 
 

@@ -44,7 +44,7 @@ def test_every_config_key_has_a_description():
         for cls in reference.config_classes()
         for name, (_, doc) in surface.declared_fields(cls).items()
     }
-    assert len(keys) > 290
+    assert {"RewardTermCfg.weight", "AlgoCfg.gamma", "VelocityRanges.heading"} <= keys.keys()
     assert not [key for key, doc in keys.items() if not doc], "Put a docstring under the field."
 
 
