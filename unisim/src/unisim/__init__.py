@@ -40,6 +40,7 @@ from unisim.errors import (
     WorkerError,
     suggest,
 )
+from unisim.processes import ChildProcess, anonymous_file
 from unisim.scene.declarations import (
     CONTACT_FIELDS,
     CONTACT_REDUCTIONS,
@@ -98,6 +99,7 @@ __all__ = [
     "ActuatorInfo",
     "BodyInfo",
     "CapacityError",
+    "ChildProcess",
     "Columns",
     "ComposedScene",
     "ContactSensorSpec",
@@ -137,6 +139,7 @@ __all__ = [
     "UnsupportedError",
     "When",
     "WorkerError",
+    "anonymous_file",
     "available_cores",
     "create_backend",
     "find_gl_backend",

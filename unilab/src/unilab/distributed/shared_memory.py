@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 import mmap
 import os
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 import torch
 from torch import Tensor
+
+from unisim import anonymous_file
 
 Layout = Mapping[str, tuple[tuple[int, ...], torch.dtype]]
 """The shape and type of each tensor."""
@@ -27,15 +29,11 @@ def size_of(layout: Layout) -> int:
     return sum(_padded(*entry) for entry in layout.values())
 
 
-def allocate(layout: Layout) -> int:
-    """A file descriptor of zeroed memory, for `attach`. The caller closes it."""
-    if hasattr(os, "memfd_create"):  # Unlike /dev/shm, a container does not limit it to 64 MB.
-        descriptor = os.memfd_create("unilab")
-    else:
-        with tempfile.TemporaryFile() as file:
-            descriptor = os.dup(file.fileno())
-    os.ftruncate(descriptor, size_of(layout))
-    return descriptor
+def allocate(layout: Layout) -> BinaryIO:
+    """A file of zeroed memory, for `attach`. The caller closes it."""
+    file = anonymous_file()
+    file.truncate(size_of(layout))
+    return file
 
 
 def attach(descriptor: int, layout: Layout) -> dict[str, Tensor]:

@@ -124,5 +124,5 @@ def test_an_engine_that_aborts_loses_no_other_result(engines, cartpole_run, tmp_
 def test_a_panic_is_reported_with_its_place(engines, cartpole_run):
     run = unilab.TrainedRun(cartpole_run)
     trial = Trial(run=run, layout=Layout(1), seed=0, seconds=1, device="cpu")
-    with pytest.raises(unilab.RunError, match=r"Panic: index out of bounds \(.*odd_engines.py"):
+    with pytest.raises(unilab.RunError, match=r"odd_engines.py.*Panic: index out of bounds"):
         play_apart(trial, "panics", float)

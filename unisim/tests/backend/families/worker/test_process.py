@@ -53,9 +53,9 @@ def expect_gone(group, folder):
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ("segfault", "signal 11"),
+        ("segfault", "SIGSEGV"),
         ("exit", "exited with status 3"),
-        ("kill", "signal 9"),
+        ("kill", "SIGKILL"),
         ("stop", "idle for 1 s.*UNISIM_WORKER_IDLE_SECONDS"),
         ("deadlock", "idle for 1 s"),
         ("endless loop", "not answered in 1.5 s.*UNISIM_WORKER_BUSY_SECONDS"),
@@ -75,7 +75,7 @@ def test_a_worker_that_dies_or_hangs_gives_its_last_output(armed, fault, cause, 
 def test_a_worker_that_was_killed_between_steps_is_noticed(armed):
     backend = armed("bug")
     os.kill(backend.reply["pid"], signal.SIGKILL)
-    with pytest.raises(unisim.WorkerError, match="signal 9"):
+    with pytest.raises(unisim.WorkerError, match="SIGKILL"):
         backend.check_health()
 
 

@@ -4,10 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import select
-import shutil
-import signal
-import subprocess
 import tempfile
 import time
 import weakref
@@ -18,56 +14,14 @@ from unisim import errors
 from unisim.backend.families.worker.remote import client
 from unisim.backend.families.worker.watchdog import TICK, Watchdog
 from unisim.errors import UnavailableError, WorkerError
+from unisim.processes import ChildProcess, anonymous_file
 
-# Its input ends when the parent does, however that happens. It needs nothing of the worker,
-# which may be stopped or stuck, and it takes the worker's own children too.
-_GUARD = 'trap "" HUP INT TERM; read _; rm -rf "$0"; kill -9 0'
-_KEPT_BYTES, _SHOWN_LINES, _CLOSING_SECONDS = 8192, 20, 5
-_PIPE_READS = 16
-"""Enough to empty a pipe, and a bound if the worker never stops printing."""
+_SHOWN_LINES, _CLOSING_SECONDS = 20, 5
 _KEPT_ERRORS = {
     kind.__name__: kind
     for kind in vars(errors).values()
     if isinstance(kind, type) and issubclass(kind, errors.UnisimError)
 }
-_OWNED: weakref.WeakSet[_Owned] = weakref.WeakSet()
-
-
-class _Owned:
-    """What must go with a worker, whether it is closed, collected or left open at exit."""
-
-    def __init__(self) -> None:
-        self.descriptors: list[int] = []
-        self.processes: list[subprocess.Popen[bytes]] = []
-        self.folder: Path | None = None
-        _OWNED.add(self)
-
-    def release(self) -> None:
-        if self.processes:
-            with contextlib.suppress(OSError):
-                os.killpg(self.processes[0].pid, signal.SIGKILL)
-        for process in self.processes:
-            process.kill()
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(_CLOSING_SECONDS)
-        if self.folder is not None:
-            shutil.rmtree(self.folder, ignore_errors=True)
-        self.disown()
-
-    def disown(self) -> None:
-        self.processes, self.folder = [], None
-        while self.descriptors:
-            os.close(self.descriptors.pop())
-
-
-def _disown_all() -> None:
-    """A fork of the parent must neither end its workers nor keep them alive."""
-    for owned in list(_OWNED):
-        owned.disown()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_disown_all)
 
 
 class Worker:
@@ -82,32 +36,30 @@ class Worker:
         if os.name != "posix":
             raise UnavailableError(f"Backend '{backend}' needs a worker, so Linux or macOS.")
         self._title, self._python = f"The worker of backend '{backend}' ({python})", python
-        self.watchdog, self.messages, self._owned = Watchdog(idle_seconds), 0, _Owned()
-        self._release = weakref.finalize(self, self._owned.release)
-        self._file = _nameless_file()
-        self._owned.descriptors.append(self._file)
+        self.watchdog, self.messages = Watchdog(idle_seconds), 0
+        self._held = contextlib.ExitStack()
+        self._release = weakref.finalize(self, self._held.close)
+        self._file = self._held.enter_context(anonymous_file()).fileno()
         self.memory = client.Memory(self._file)
         self._queue: list[bytes] = []
-        self._unsent = self._received = self._output = b""
-        self._awaited, self._ending = False, f"{self._title} is not running."
+        self._unsent = self._received = b""
+        self._started = self._awaited = False
+        self._ending = f"{self._title} is not running."
 
     @property
     def running(self) -> bool:
-        return bool(self._owned.processes)
+        return self._started and not self._process.closed
 
     @property
     def output(self) -> bytes:
         """The end of what the worker has printed."""
-        for _ in range(_PIPE_READS):
-            if not self.running or not self._read_output():
-                break
-        return self._output
+        return self._process.output if self._started else b""
 
     def start(self, engine: str) -> Path:
         """Makes `engine` in a new process. Returns an empty folder that lasts as long as it."""
         if not self._release.alive:
             raise WorkerError(self._ending)
-        folder = self._owned.folder = Path(tempfile.mkdtemp(prefix="unisim-worker-"))
+        folder = Path(tempfile.mkdtemp(prefix="unisim-worker-"))
         try:
             self._spawn(engine, folder)
             hello = self._wait(False)
@@ -162,47 +114,37 @@ class Worker:
             self._release()
 
     def _spawn(self, engine: str, folder: Path) -> None:
-        owned = self._owned
-        (lifeline, held), (requests, self._requests) = os.pipe(), os.pipe()
-        (self._replies, replies), (self._printed, printed) = os.pipe(), os.pipe()
-        owned.descriptors += [held, self._requests, self._replies, self._printed]
-        self._poll = select.poll()
-        for descriptor in (self._replies, self._printed):
-            self._poll.register(descriptor, select.POLLIN)
-        for descriptor in (self._requests, self._printed):
-            os.set_blocking(descriptor, False)
-        shared, quiet = (requests, replies, self._file), subprocess.DEVNULL
+        (requests, self._requests), (self._replies, replies) = os.pipe(), os.pipe()
+        for descriptor in (self._requests, self._replies):
+            self._held.callback(os.close, descriptor)
+        os.set_blocking(self._requests, False)
+        shared = (requests, replies, self._file)
         # Engines that compile extensions look for their environment's tools.
         path = os.pathsep.join([str(self._python.parent), *os.get_exec_path()])
         try:
-            guard = ["/bin/sh", "-c", _GUARD, str(folder)]
-            owned.processes.append(
-                subprocess.Popen(guard, stdin=lifeline, stdout=quiet, stderr=quiet, process_group=0)
-            )
-            self._process = subprocess.Popen(
+            self._process = ChildProcess(
                 [str(self._python), "-u", client.__file__, engine, *map(str, shared)],
-                stdin=quiet,
-                stdout=printed,
-                stderr=printed,
+                self._replies,
                 pass_fds=shared,
-                process_group=owned.processes[0].pid,
                 env={**os.environ, "PATH": path},
+                folder=folder,
             )
-            owned.processes.append(self._process)
         except OSError as error:
             raise UnavailableError(f"{self._title} does not start: {error.strerror}.") from None
         finally:
-            for descriptor in (lifeline, requests, replies, printed):
-                os.close(descriptor)
+            os.close(requests)
+            os.close(replies)
+        self._held.callback(self._process.close)
+        self._started = True
 
     def _wait(self, is_step: bool) -> dict[str, Any]:
         self._awaited, look = True, time.monotonic() + TICK
         self.watchdog.start(is_step)
         while not self._received.endswith(b"\n"):
             if not self._exchange():
-                self._fail(self._describe_exit())
+                self._fail(self._process.describe_exit())
             if time.monotonic() >= look and not self._received.endswith(b"\n"):
-                if reason := self.watchdog.tick(self._owned.processes[0].pid):
+                if reason := self.watchdog.tick(self._process.group):
                     self._fail(f"hangs, and was ended: {reason}")
                 look = time.monotonic() + TICK
         self.watchdog.finish()
@@ -223,22 +165,14 @@ class Worker:
                 self._unsent = unsent
             except BrokenPipeError:
                 return False
-        ready = dict(self._poll.poll(1 if self._unsent else 1000 * TICK))
-        if self._printed in ready and self._read_output() == b"":
-            self._poll.unregister(self._printed)
-        if self._replies not in ready:
-            return self._process.poll() is None
+        try:
+            if not self._process.poll(0.001 if self._unsent else TICK):
+                return True
+        except EOFError:
+            return False
         received = os.read(self._replies, 1 << 16)
         self._received += received
         return bool(received)
-
-    def _read_output(self) -> bytes | None:
-        try:
-            text = os.read(self._printed, 1 << 16)
-        except BlockingIOError:
-            return None
-        self._output = (self._output + text)[-_KEPT_BYTES:]
-        return text
 
     def _result(self, reply: dict[str, Any]) -> Any:
         kinds = reply.get("error")
@@ -256,16 +190,6 @@ class Worker:
             f"{self._title} failed:\n{reply['traceback'].rstrip()}{self._last_output()}"
         )
 
-    def _describe_exit(self) -> str:
-        try:
-            status = self._process.wait(2)
-        except subprocess.TimeoutExpired:
-            return "closed its pipe"
-        if status >= 0:
-            return f"exited with status {status}"
-        hint = ", as when memory runs out" if status == -signal.SIGKILL else ""
-        return f"was ended by signal {-status} ({signal.strsignal(-status)}){hint}"
-
     def _last_output(self) -> str:
         lines = self.output.decode(errors="replace").strip().splitlines()[-_SHOWN_LINES:]
         return "\n  ".join(["\nIts last output:", *lines]) if lines else ""
@@ -274,11 +198,3 @@ class Worker:
         self._ending = f"{self._title} {what}." + (self._last_output() or " It printed nothing.")
         self._release()
         raise WorkerError(self._ending)
-
-
-def _nameless_file() -> int:
-    """It goes with the last process that holds it, and needs no room in /dev/shm."""
-    if hasattr(os, "memfd_create"):
-        return os.memfd_create("unisim-worker")
-    with tempfile.TemporaryFile() as file:
-        return os.dup(file.fileno())
