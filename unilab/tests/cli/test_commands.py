@@ -87,12 +87,12 @@ def replace(path, old, new):
         (lambda run: shutil.rmtree(run / "checkpoints"), "has no checkpoint"),
         (lambda run: cut(run / LATEST), "cut off"),
         (
-            lambda run: replace(run / LATEST, b'"format_version":"1"', b'"format_version":"2"'),
+            lambda run: replace(run / LATEST, b'"format_version":"2"', b'"format_version":"9"'),
             "Upgrade",
         ),
         (lambda run: (run / "run_config.json").unlink(), "not a run folder"),
         (lambda run: cut(run / "run_config.json"), "cut off"),
-        (lambda run: replace(run / "run_config.json", b'version": 1', b'version": 2'), "Upgrade"),
+        (lambda run: replace(run / "run_config.json", b'version": ', b'version": 9'), "Upgrade"),
     ],
 )
 def test_a_damaged_run_is_refused_and_left_alone(unilab, run, command, spoil, message):
