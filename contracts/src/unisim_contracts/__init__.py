@@ -6,7 +6,12 @@ Every pytest run loads `plugin` through this package, so its names load on first
 from __future__ import annotations
 
 import pkgutil
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from unisim_contracts.clause import Status
+    from unisim_contracts.runner import Conformance, Outcome
+    from unisim_contracts.scenes import entity_scene
 
 __version__ = "0.1.0+core"
 
@@ -17,7 +22,7 @@ _HOMES = {
     "entity_scene": "scenes",
 }
 
-__all__ = sorted(_HOMES)
+__all__ = ["Conformance", "Outcome", "Status", "entity_scene"]
 
 
 def __getattr__(name: str) -> Any:

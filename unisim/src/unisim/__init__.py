@@ -79,11 +79,13 @@ _LAZY = {
     "load_model": "unisim.scene.loading",
 }
 
+# A type checker that saw this would accept any misspelt name.
+if not TYPE_CHECKING:
 
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module 'unisim' has no attribute '{name}'")
-    return getattr(importlib.import_module(_LAZY[name]), name)
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'unisim' has no attribute '{name}'")
+        return getattr(importlib.import_module(_LAZY[name]), name)
 
 
 __all__ = [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, Field
 
@@ -46,21 +46,24 @@ edits = _Edits()
 class Cfg:
     """A dataclass on which a misspelt key raises, instead of being set and never read."""
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        fields = getattr(cls, "__dataclass_fields__", {})
-        for key in kwargs:
-            if key not in fields:
-                raise unknown_key(key, f"{cls.__name__}.{key}", fields)
-        return super().__new__(cls)
+    # A type checker that saw these would accept any misspelt key.
+    if not TYPE_CHECKING:
 
-    def __setattr__(self, key: str, value: Any) -> None:
-        cls = type(self)
-        fields = getattr(cls, "__dataclass_fields__", {})
-        if key not in fields and not key.startswith("_") and not hasattr(cls, key):
-            raise unknown_key(key, f"{cls.__name__}.{key}", fields)
-        if vars(self).get(key, self) is not value:
-            super().__setattr__(key, value)
-            edits.count += 1
+        def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+            fields = getattr(cls, "__dataclass_fields__", {})
+            for key in kwargs:
+                if key not in fields:
+                    raise unknown_key(key, f"{cls.__name__}.{key}", fields)
+            return super().__new__(cls)
+
+        def __setattr__(self, key: str, value: Any) -> None:
+            cls = type(self)
+            fields = getattr(cls, "__dataclass_fields__", {})
+            if key not in fields and not key.startswith("_") and not hasattr(cls, key):
+                raise unknown_key(key, f"{cls.__name__}.{key}", fields)
+            if vars(self).get(key, self) is not value:
+                super().__setattr__(key, value)
+                edits.count += 1
 
     def validate(self) -> None:
         """Raises `ConfigError` if fields that are each valid do not fit together."""

@@ -106,9 +106,7 @@ class EntityVariantCfg(ModelCfg):
 class EntityCfg(ModelCfg):
     """A robot or an object. With `physical_entity`, it is a second name for another entity."""
 
-    InitialStateCfg = InitialStateCfg
-
-    init_state: InitialStateCfg = field(default_factory=InitialStateCfg)  # type: ignore[valid-type]
+    init_state: InitialStateCfg = field(default_factory=InitialStateCfg)
     """The default state, from which reset events start."""
     articulation: EntityArticulationInfoCfg | None = None
     """The actuators and soft joint limits. An entity that actions drive needs this."""
@@ -126,6 +124,8 @@ class EntityCfg(ModelCfg):
     """Makes this a logical entity, which is another name for the entity that is named here."""
     root_body: str | None = None
     """The name of the root body, which a logical entity must give. It is checked at the start."""
+
+    InitialStateCfg = InitialStateCfg
 
     def validate(self) -> None:
         if self.physical_entity is None:
