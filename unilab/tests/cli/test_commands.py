@@ -48,7 +48,7 @@ def test_list_and_doctor_name_what_works(unilab):
 
 def test_a_run_records_its_config_devices_and_curves(cartpole_run):
     record = json.loads((cartpole_run / "run_config.json").read_text())
-    assert (record["format_version"], record["seed"]) == (1, 1)
+    assert (record["format_version"], record["seed"]) == (2, 1)
     assert record["devices"]["collector"]["configured"] == "auto"
     assert record["config"]["env"]["rewards"]["alive"]["func"] == "is_alive"
     assert record["config"]["training"]["torch_threads"] >= 1
@@ -92,7 +92,7 @@ def replace(path, old, new):
         ),
         (lambda run: (run / "run_config.json").unlink(), "not a run folder"),
         (lambda run: cut(run / "run_config.json"), "cut off"),
-        (lambda run: replace(run / "run_config.json", b'version": ', b'version": 9'), "Upgrade"),
+        (lambda run: replace(run / "run_config.json", b'version": 2', b'version": 99'), "Upgrade"),
     ],
 )
 def test_a_damaged_run_is_refused_and_left_alone(unilab, run, command, spoil, message):

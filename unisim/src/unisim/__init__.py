@@ -68,6 +68,7 @@ if TYPE_CHECKING:
     from unisim.playback import Playback, find_gl_backend
     from unisim.scene.compose import ComposedScene
     from unisim.scene.loading import load_model
+    from unisim.scene.packing import pack_model
 
 __version__ = "0.1.0+core"
 
@@ -77,6 +78,7 @@ _LAZY = {
     "Playback": "unisim.playback",
     "find_gl_backend": "unisim.playback",
     "load_model": "unisim.scene.loading",
+    "pack_model": "unisim.scene.packing",
 }
 
 # A type checker that saw this would accept any misspelt name.
@@ -148,6 +150,7 @@ __all__ = [
     "get_profile",
     "list_backends",
     "load_model",
+    "pack_model",
     "resolve_device",
     "resolve_rows",
     "row_mask",

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import importlib
 import pkgutil
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from unilab.errors import ConfigError
@@ -11,6 +14,19 @@ from unisim import suggest
 
 _HOMES = ("unilab.mdp", "unilab")
 """A name is looked up here first, so stored configs do not depend on our file layout."""
+
+Listener = Callable[[str, str], None]
+_listener: contextvars.ContextVar[Listener] = contextvars.ContextVar("listener")
+
+
+@contextlib.contextmanager
+def announcing_imports(listener: Listener) -> Iterator[None]:
+    """Calls `listener(name, key)` before each name from outside UniLab is imported."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
 
 
 def resolve_name(name: str, where: str) -> Any:
@@ -22,6 +38,8 @@ def resolve_name(name: str, where: str) -> Any:
     elif owner in homes[0].__all__:
         scopes = [getattr(homes[0], owner)]
     else:
+        if owner.partition(".")[0] != "unilab" and (listener := _listener.get(None)):
+            listener(f"{owner}.{leaf}", where)
         try:
             scopes = [pkgutil.resolve_name(owner)]
         except (ImportError, AttributeError, ValueError) as error:
@@ -53,4 +71,9 @@ def name_of(target: Any, where: str) -> str:
                     return name
             except ConfigError:
                 continue
+        if pkgutil.resolve_name(f"{module}:{leaf}") is not target:
+            raise ConfigError(
+                f"'{where}' has taken the name of the built-in '{leaf}', so a run would store that"
+                " one in its place. Define it at the top level of a module, under its own name."
+            )
     return f"{module}.{leaf}"

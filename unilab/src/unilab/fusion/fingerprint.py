@@ -31,10 +31,15 @@ def fingerprint(terms: Mapping[str, Any], shapes: Any, first: bool = False) -> s
     return hashlib.sha256(repr((facts, shapes)).encode()).hexdigest()[:16]
 
 
+def source_of(target: Any) -> list[str]:
+    """The code of a function or class, and of the helpers in its module, without comments."""
+    return list(_sources(target, set()))
+
+
 def _identity(term: Any, first: bool) -> list[str]:
     target = term if inspect.isroutine(term) or inspect.isclass(term) else type(term)
     if not target.__module__.startswith("unilab."):
-        return list(_sources(target, set()))
+        return source_of(target)
     name = name_of(target, "func")
     return _first_sources().get(name, [name]) if first else [name]
 

@@ -1,4 +1,4 @@
-"""A run's folder: `run_config.json`, checkpoints and curves."""
+"""A run's folder: `run_config.json`, copies of its files, checkpoints and curves."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ import json
 import platform
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import filelock
 
@@ -18,20 +18,28 @@ import unisim
 from unilab.config import unstructure
 from unilab.distributed.placement import Placement
 from unilab.errors import RunError
-from unilab.files import require_known_version, write_atomically
+from unilab.files import replacing, require_known_version, write_atomically
 from unilab.runs.cfg import RunCfg
-from unilab.training.collection.collector import EnvFacts, digest
+from unilab.runs.fingerprints import digest
 
-FORMAT_VERSION = 1
+if TYPE_CHECKING:
+    from unilab.training.collection.collector import EnvFacts
 
+FORMAT_VERSION = 2
+"""Version 2 adds `files` and `code`."""
+
+COPIES = "files"
 _LOCK = ".lock"
-_RECORD_KEYS = ("config", "devices", "fingerprints")
+_RECORD_KEYS = {"config": 1, "devices": 1, "fingerprints": 1, "files": 2, "code": 2}
+"""Each with the version that brought it."""
 
 
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
         self._record_path = self.path / "run_config.json"
+        self.holds_progress = False
+        """Whether an iteration has ended here, after which nothing is ever deleted."""
 
     def checkpoint_path(self, iteration: int) -> Path:
         return self.path / "checkpoints" / f"iteration_{iteration:06d}.safetensors"
@@ -67,13 +75,28 @@ class RunFolder:
             raise RunError(f"'{path}' is cut off or damaged: {error}.") from None
         version = record.get("format_version") if isinstance(record, dict) else None
         require_known_version(version, FORMAT_VERSION, path)
-        for key in _RECORD_KEYS:
-            if not isinstance(record.get(key), dict):
+        for key, since in _RECORD_KEYS.items():
+            if record["format_version"] >= since and not isinstance(record.get(key), dict):
                 raise RunError(f"'{path}' is damaged: it has no '{key}'.")
         return dict(record)
 
     def write_record(self, record: dict[str, Any]) -> None:
         write_atomically(self._record_path, json.dumps(record, indent=2).encode() + b"\n")
+
+    def read_copies(self) -> dict[str, bytes]:
+        """The content of each file under `files`, by its path from there."""
+        root = self.path / COPIES
+        paths = (path for path in root.rglob("*") if path.is_file())
+        return {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
+
+    def write_copies(self, copies: Mapping[str, bytes]) -> None:
+        """Undoes `read_copies`."""
+        with replacing(self.path / COPIES) as draft:
+            draft.mkdir()
+            for name, content in copies.items():
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                (draft / name).write_bytes(content)
+            shutil.rmtree(self.path / COPIES, ignore_errors=True)
 
     def require_unused(self) -> None:
         if self.path.is_file() or {*self.path.glob("*")} - {self.path / _LOCK, *self._drafts()}:
@@ -98,14 +121,14 @@ class RunFolder:
             raise RunError(f"Cannot write to '{self.path}': {error.strerror}.") from None
         try:
             for draft in self._drafts():
-                draft.unlink()
+                shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
             yield
         finally:
             lock.release()
 
     @contextlib.contextmanager
     def created(self) -> Iterator[None]:
-        """Claims a new folder. A run that fails with nothing worth keeping leaves it free."""
+        """Claims a new folder. A run that fails before it makes progress leaves it free."""
         self.require_unused()
         existed = self.path.exists()
         with self.locked():
@@ -113,17 +136,20 @@ class RunFolder:
             try:
                 yield
             except BaseException:
-                if not any(self.path.rglob("*.safetensors")):
+                if not self.holds_progress and not any(self.path.rglob("*.safetensors")):
+                    shutil.rmtree(self.path / COPIES, ignore_errors=True)
                     for path in (self._record_path, *self.path.glob("events.out.tfevents.*")):
                         path.unlink(missing_ok=True)
                     if not existed:
-                        shutil.rmtree(self.path, ignore_errors=True)
+                        (self.path / _LOCK).unlink(missing_ok=True)
+                        with contextlib.suppress(OSError):  # A file of the user's keeps it.
+                            self.path.rmdir()
                 raise
 
     def _drafts(self) -> list[Path]:
         """What a trainer was writing when it was killed."""
-        names = (".run_config", ".diverged", "checkpoints/.iteration_*")
-        return [path for name in names for path in self.path.glob(f"{name}.*.partial.*")]
+        names = (".run_config", f".{COPIES}", ".diverged", "checkpoints/.iteration_*")
+        return [path for name in names for path in self.path.glob(f"{name}.*.partial*")]
 
 
 def describe_run(cfg: RunCfg, placement: Placement, env: EnvFacts) -> dict[str, Any]:

@@ -5,10 +5,13 @@ from __future__ import annotations
 import contextlib
 import secrets
 import sys
+import tempfile
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+
+import torch
 
 from unilab.config import structure, unstructure
 from unilab.distributed.job import joined
@@ -22,11 +25,13 @@ from unilab.distributed.ranks import Ranks
 from unilab.errors import ConfigError, RunError
 from unilab.runs.cfg import PpoCfg, RunCfg
 from unilab.runs.checkpoint import load_checkpoint
-from unilab.runs.compose import override_run
+from unilab.runs.code import describe_code, warn_of_unreachable_code
+from unilab.runs.copies import make_copies, require_unchanged
+from unilab.runs.fingerprints import digest
 from unilab.runs.run_folder import RunFolder, describe_run
+from unilab.runs.stored import open_stored
 from unilab.training.algorithms import trainer_class
 from unilab.training.algorithms.ppo.matrix_paths import is_emulated, resolve_matrix_path
-from unilab.training.collection.collector import digest
 from unilab.training.loop import TrainResult, run_loop
 from unilab.training.trainer import Trainer, states_by_rank
 
@@ -34,7 +39,7 @@ _CHANGEABLE = ("max_iterations", "save_interval", "max_diverged_fraction")
 
 
 def train(cfg: RunCfg) -> TrainResult:
-    """Trains in a new run folder. SIGINT and SIGTERM save a checkpoint, and return.
+    """Trains in a new run folder. A stop signal saves a checkpoint, and returns.
 
     Under `torchrun`, every rank calls it with the same config. With `--max-restarts`, a folder that
     holds a run of this config is resumed.
@@ -56,18 +61,26 @@ def train(cfg: RunCfg) -> TrainResult:
                 )
             if ranks.exchange(bool(folder.checkpoints()))[ranks.writer]:
                 edits = [f"training.{key}={getattr(cfg.training, key)}" for key in _CHANGEABLE]
-                return _resume(folder, record, edits, ranks)
+                return _resume(folder, record, edits, ranks, cfg.env.sim.python)
+        code, copies = describe_code(cfg), make_copies(cfg.env)
+        if ranks.writes:
+            warn_of_unreachable_code(code)
         placement, claim = place_rank(cfg, ranks), folder.locked if restarted else folder.created
         with (
             claim() if ranks.writes else contextlib.nullcontext(),
             contextlib.closing(trainer_class(cfg)(cfg, placement, ranks)) as trainer,
         ):
             facts = trainer.collector.facts
-            if len(set(ranks.exchange(facts.model_fingerprint))) > 1:
+            require_unchanged(cfg.env, copies)
+            files = [entry for entry in copies.entries.values() if "copy" in entry]
+            if len(set(ranks.exchange(digest([facts.model_fingerprint, files])))) > 1:
                 raise ConfigError("The ranks have different models. Give each the same files.")
             layout = _describe_ranks(trainer, placement)
             if ranks.writes:
-                folder.write_record({**describe_run(cfg, placement, facts), **layout})
+                folder.write_copies(copies.contents)
+                kept = {"files": copies.entries, "code": code}
+                folder.write_record({**describe_run(cfg, placement, facts), **kept, **layout})
+            del copies
             return run_loop(trainer, folder)
 
 
@@ -77,9 +90,10 @@ def resume(run_dir: str | Path, overrides: Sequence[str] = ()) -> TrainResult:
     Under `torchrun`, every rank calls it, and one that sees the folder is enough.
     """
     with joined() as ranks:
-        allowed = [f"training.{key}" for key in _CHANGEABLE] + ["algo.matrix_path"]
+        allowed = [f"training.{key}" for key in _CHANGEABLE]
+        allowed += ["algo.matrix_path", "env.sim.python"]
         for text in overrides:
-            if text.partition("=")[0].lstrip("+") not in allowed:
+            if text.partition("=")[0].lstrip("+") not in (*allowed, "sim.python"):
                 raise ConfigError(f"A resumed run cannot take '{text}', only {', '.join(allowed)}.")
         folder = RunFolder(run_dir)
         _elect_writer(folder, ranks)
@@ -87,13 +101,49 @@ def resume(run_dir: str | Path, overrides: Sequence[str] = ()) -> TrainResult:
 
 
 def _resume(
-    folder: RunFolder, record: dict[str, Any], overrides: Sequence[str], ranks: Ranks
+    folder: RunFolder,
+    record: dict[str, Any],
+    overrides: Sequence[str],
+    ranks: Ranks,
+    approved_python: str | None = None,
 ) -> TrainResult:
-    cfg = override_run(record["config"], overrides)
-    _require_same_config(cfg, ranks)
-    if isinstance(cfg.algo, PpoCfg) and "matrix_path" not in record["config"]["algo"]:
-        # The run is older than that key.
-        cfg = override_run(record["config"], ["algo.matrix_path=fp32", *overrides])
+    edits, stored_algo = list(overrides), record["config"].get("algo", {})
+    if record.get("algo") == PpoCfg.name and "matrix_path" not in stored_algo:
+        edits.insert(0, "algo.matrix_path=fp32")  # The run is older than that key.
+    with _on_every_rank(folder, record, ranks) as own:
+        cfg = open_stored(own, edits, resuming=True, approved_python=approved_python).cfg
+        _require_same_config(_changeable(cfg), ranks)
+        return _go_on(folder, record, cfg, bool(overrides), ranks)
+
+
+@contextlib.contextmanager
+def _on_every_rank(folder: RunFolder, record: dict[str, Any], ranks: Ranks) -> Iterator[RunFolder]:
+    """The writer's folder, or on another rank a temporary one with its record and copies."""
+    if ranks.writes:
+        copies = folder.read_copies() if ranks.size > 1 else {}
+        # A message holds tensors and no bytes, and Torch takes no empty buffer.
+        packed = {
+            name: torch.frombuffer(bytearray(b"_" + content), dtype=torch.uint8)
+            for name, content in copies.items()
+        }
+        ranks.deal([packed] * ranks.size)
+        yield folder
+        return
+    with tempfile.TemporaryDirectory() as path:
+        own = RunFolder(path)
+        own.write_copies({name: x[1:].numpy().tobytes() for name, x in ranks.deal([]).items()})
+        own.write_record(record)
+        yield own
+
+
+def _changeable(cfg: RunCfg) -> dict[str, Any]:
+    """The sections that a resume may change. The stored `env` keeps the user's own paths."""
+    return {"algo": unstructure(cfg.algo), "training": unstructure(cfg.training)}
+
+
+def _go_on(
+    folder: RunFolder, record: dict[str, Any], cfg: RunCfg, overridden: bool, ranks: Ranks
+) -> TrainResult:
     _settle_matrix_path(cfg, ranks)
     placement = place_rank(cfg, ranks)
     for role, device in vars(placement).items():
@@ -124,8 +174,9 @@ def _resume(
                 ) from None
             layout = _describe_ranks(trainer, placement)
             if ranks.writes:
-                if overrides or resized:
-                    folder.write_record({**record, "config": unstructure(cfg), **layout})
+                if overridden or resized:
+                    config = record["config"] | _changeable(cfg)
+                    folder.write_record({**record, "config": config, **layout})
                 note = f"Going on from iteration {trainer.iteration} of '{folder.path}'."
                 if resized:
                     note += f" The number of ranks was {state['num_ranks']}, and is {ranks.size}."
@@ -163,7 +214,7 @@ def _settle_matrix_path(cfg: RunCfg, ranks: Ranks) -> None:
         )
 
 
-def _require_same_config(cfg: RunCfg, ranks: Ranks) -> None:
+def _require_same_config(cfg: RunCfg | dict[str, Any], ranks: Ranks) -> None:
     first, *others = ranks.exchange(unstructure(cfg) if ranks.size > 1 else None)
     for rank, other in enumerate(others, 1):
         if key := _difference(first, other):

@@ -13,8 +13,8 @@ from unilab.config import structure
 from unilab.envs import ManagerBasedRlEnv, ManagerBasedRlEnvCfg, make_manager_based_rl_env
 from unilab.errors import ConfigError, RunError
 from unilab.runs.checkpoint import load_checkpoint
-from unilab.runs.compose import override_run
 from unilab.runs.run_folder import RunFolder
+from unilab.runs.stored import open_stored
 from unilab.scene.cfg import resize
 from unilab.training.algorithms import trainer_class
 from unilab.training.collection.collector import group_widths
@@ -38,11 +38,8 @@ class TrainedRun:
         """Opens the latest checkpoint, or the file `checkpoint`. No GPU is needed."""
         folder = RunFolder(run_dir)
         self.run_dir = folder.path
-        record = folder.read_record()
-        self.cfg = override_run(record["config"], overrides)
+        self.cfg = open_stored(folder, overrides).cfg
         sim = self.cfg.env.sim
-        if sim.backend != record.get("backend") and not any("sim.python=" in x for x in overrides):
-            sim.python = None  # That interpreter was for the engine that trained.
         on_host = unisim.get_profile(sim.backend).data_plane is unisim.DataPlane.HOST_BRIDGE
         if on_host and not any("sim.device=" in text for text in overrides):
             sim.device = None  # A GPU that training used may not be here, and is not needed.

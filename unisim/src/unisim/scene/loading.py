@@ -46,13 +46,23 @@ def one_line(error: Exception) -> str:
     return ". ".join(filter(None, lines)).removeprefix("Error: ") + "."
 
 
-def _parse(content: bytes, path: Path, where: str) -> mujoco.MjSpec:
+def tidy_xml(content: bytes) -> bytes:
+    """The text in UTF-8, without comments."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         content = re.sub(r"<\?xml.*?\?>", "", content.decode("utf-16")).encode()
     # Robot tools forgive "--" in a comment, which XML does not. Lines keep their numbers.
-    content = re.sub(rb"<!--.*?-->", lambda m: b"\n" * m[0].count(b"\n"), content, flags=re.S)
+    return re.sub(rb"<!--.*?-->", lambda m: b"\n" * m[0].count(b"\n"), content, flags=re.S)
+
+
+def parse_xml(content: bytes) -> ElementTree.Element:
+    """Forgives blank lines before the declaration."""
+    return ElementTree.fromstring(re.sub(rb"\A\s+(?=<\?xml)", b"", content))
+
+
+def _parse(content: bytes, path: Path, where: str) -> mujoco.MjSpec:
+    content = tidy_xml(content)
     try:
-        root = ElementTree.fromstring(re.sub(rb"\A\s+(?=<\?xml)", b"", content))
+        root = parse_xml(content)
     except ElementTree.ParseError:
         if re.search(rb"<mujoco\b", content) is None or re.search(rb"<robot\b", content):
             raise

@@ -35,7 +35,7 @@ def load_urdf(robot: Element, folder: Path, where: str) -> mujoco.MjSpec:
     compiler = settings.find("compiler")
     if compiler is None:
         compiler = ElementTree.SubElement(settings, "compiler")
-    assets = _gather_meshes(robot, folder, compiler.attrib.pop("meshdir", ""), where)
+    assets = gather_meshes(robot, folder, where)
     compiler.attrib = {**compiler.attrib, **_COMPILER}
     spec = mujoco.MjSpec.from_string(ElementTree.tostring(robot, "unicode"), assets=assets)
     spec.assets = assets
@@ -56,8 +56,10 @@ def load_urdf(robot: Element, folder: Path, where: str) -> mujoco.MjSpec:
     return spec
 
 
-def _gather_meshes(robot: Element, folder: Path, meshdir: str, where: str) -> dict[str, bytes]:
+def gather_meshes(robot: Element, folder: Path, where: str) -> dict[str, bytes]:
     """Reads each mesh, and renames it, since MuJoCo tells meshes apart by their stems alone."""
+    compiler = robot.find("mujoco/compiler")
+    meshdir = "" if compiler is None else compiler.attrib.pop("meshdir", "")
     names: dict[Path, str] = {}
     assets: dict[str, bytes] = {}
     for link in robot.findall("link"):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +20,7 @@ from unilab.envs import (
 )
 from unilab.errors import ConfigError, RunError
 from unilab.runs.cfg import RunCfg
+from unilab.runs.fingerprints import scene_fingerprint
 from unilab.training.reporting import EpisodeStats
 
 
@@ -67,7 +66,7 @@ class Collector:
             env.rng.seed,
             str(env.device),
             env.sim.backend.num_threads,
-            _model_fingerprint(env),
+            scene_fingerprint(env.sim.backend.info),
         )
         if not self.facts.num_actions:
             raise ConfigError("The task has no actions, so there is nothing to learn. Add one.")
@@ -145,25 +144,6 @@ def group_widths(env: ManagerBasedRlEnv, groups: Sequence[str]) -> dict[str, int
                 " Set concatenate_terms and flatten_history_dim to true."
             )
     return {group: shape[0] for group, shape in shapes.items()}
-
-
-def digest(data: Any) -> str:
-    return hashlib.sha256(json.dumps(data).encode()).hexdigest()[:16]
-
-
-def _model_fingerprint(env: ManagerBasedRlEnv) -> str:
-    """Changes with the scene's names, masses, limits, gains and default pose."""
-    model = env.sim.backend.info
-    facts = (
-        [(body.name, body.parent, f"{body.mass:.6g}") for body in model.bodies],
-        [(j.name, [f"{x:.6g}" for x in (*j.limits, *j.default_pos)]) for j in model.joints],
-        [
-            (a.name, a.kind, a.joint, f"{a.stiffness:.6g}", f"{a.damping:.6g}")
-            for a in model.actuators
-        ],
-        [geom.name for geom in model.geoms],
-    )
-    return digest(facts)
 
 
 def _plain(tree: dict[str, Any]) -> dict[str, Any]:
