@@ -20,6 +20,10 @@ class RunError(UnilabError, RuntimeError):
     """A run folder or checkpoint that cannot be used, or a run that cannot go on."""
 
 
+class UnilabWarning(UserWarning):
+    """Work goes on, but its result may not mean what the user expects."""
+
+
 def blame(error: UnisimError, culprit: str) -> UnisimError:
     """`error`, with the thing that caused it named in front."""
     error.args = (f"{culprit}: {error}",)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 
 from unilab.config import structure, unstructure
 from unilab.config.names import announcing_imports, resolve_name
-from unilab.errors import ConfigError, RunError
+from unilab.errors import ConfigError, RunError, UnilabWarning
 from unilab.fusion.fingerprint import source_of
 from unilab.runs.cfg import RunCfg
 from unilab.runs.fingerprints import digest
@@ -36,6 +36,7 @@ def warn_of_unreachable_code(code: Mapping[str, str | None]) -> None:
             f"The task uses {', '.join(own)} from the script or notebook that is running, so the"
             " run will open only there, and not with 'unilab eval', 'play', 'export' or '--resume'."
             " Define such terms in a module that can be imported.",
+            UnilabWarning,
             stacklevel=2,
         )
     if packages := sorted(set(map(_package, code)) - {"__main__"}):
@@ -46,6 +47,7 @@ def warn_of_unreachable_code(code: Mapping[str, str | None]) -> None:
                 f"The task uses '{package}', which is not installed, so the run will not open with"
                 " 'unilab eval', 'play', 'export' or '--resume' as things are. Install it, or put"
                 " its folder on PYTHONPATH.",
+                UnilabWarning,
                 stacklevel=2,
             )
 

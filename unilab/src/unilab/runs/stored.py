@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import unisim
-from unilab.errors import RunError
+from unilab.errors import RunError, UnilabWarning
 from unilab.runs.cfg import RunCfg
 from unilab.runs.code import changed_code, importing
 from unilab.runs.compose import override_run
@@ -77,7 +77,11 @@ def open_stored(
     for name in changed_code(record.get("code", {}), names):
         changes.append(f"The code of '{name}' has changed.")
     for change in changes:
-        warnings.warn(f"{change} The task is not the one that the run began with.", stacklevel=2)
+        warnings.warn(
+            f"{change} The task is not the one that the run began with.",
+            UnilabWarning,
+            stacklevel=2,
+        )
     return StoredRun(folder, record, cfg)
 
 
@@ -112,7 +116,7 @@ def _find_moved(config: Any, folder: RunFolder) -> dict[str, Path]:
         tails = (Path(*old.parts[i:]) for i in range(1, len(old.parts)))
         places = (home / tail for tail in tails for home in (folder.path / "_").resolve().parents)
         if new := next((path for path in places if path.is_file()), None):
-            warnings.warn(f"'{old}' is gone, so the run uses '{new}'.", stacklevel=3)
+            warnings.warn(f"'{old}' is gone, so the run uses '{new}'.", UnilabWarning, stacklevel=3)
             moved[name] = new
     return moved
 

@@ -71,7 +71,8 @@ def _parse(content: bytes, path: Path, where: str) -> mujoco.MjSpec:
         return _complete(load_urdf(root, path.parent, where), {}, where)
     if root.tag != "mujoco":
         raise ValueError(f"it starts with <{root.tag}>, not MJCF's <mujoco> or URDF's <robot>")
-    name = str(path.with_suffix(".xml"))  # MuJoCo chooses its parser by the suffix.
+    # MuJoCo chooses its parser by the suffix, and would take this text for any file of its name.
+    name = f"{path}.xml"
     spec = mujoco.MjSpec.from_file(name, include={name: content})
     files = {model.get("name"): model.get("file", "") for model in root.iterfind("asset/model")}
     homes = {
