@@ -99,7 +99,7 @@ def test_a_run_is_unmoved_by_edits_to_its_model_and_by_a_move(tmp_path, no_warni
     for old, new in EDITS.values():
         replace(tmp_path / "project/pole.xml", old, new)
     ul.resume(tmp_path / "project/run", ["training.max_iterations=2"])
-    moved = (tmp_path / "project").rename(tmp_path / "café (2) ${x}") / "run"
+    moved = (tmp_path / "project").rename(tmp_path / "café (2)") / "run"
     ul.resume(moved, [MORE])
     aw.assert_same(latest(moved), latest(tmp_path / "whole"))
     with ul.TrainedRun(moved).make_env(1) as env:

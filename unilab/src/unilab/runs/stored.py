@@ -11,7 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
+
 import unisim
+from unilab.envs.rng import derive_seed
 from unilab.errors import RunError, UnilabWarning
 from unilab.runs.cfg import RunCfg
 from unilab.runs.code import changed_code, importing
@@ -129,7 +132,8 @@ def _find_scene_change(
     if any(key.startswith("env.scene") and key != "env.scene.num_envs" for key in keys):
         return
     scene = cfg.env.scene
-    ground = unisim.TerrainSpec() if scene.terrain else None  # Its shape is not in the fingerprint.
+    generator = torch.Generator().manual_seed(derive_seed(record["seed"], "terrain"))
+    ground = scene.terrain.declare(generator)[0] if scene.terrain else None
     declared = declare_scene(scene, cfg.env.sim.options(), ground)
     found = scene_fingerprint(unisim.ComposedScene(declared, scene.num_envs).info)
     if found != record["fingerprints"].get("model"):
