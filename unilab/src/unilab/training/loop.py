@@ -16,7 +16,12 @@ from unilab.runs.checkpoint import save_checkpoint
 from unilab.runs.run_folder import RunFolder
 from unilab.training.collection.collector import DivergedError
 from unilab.training.reporting import Reporter
+from unilab.training.saving import Saver
 from unilab.training.trainer import Trainer
+
+_REQUESTS = (signal.SIGINT, signal.SIGTERM)
+_NOTICES = (signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGXCPU)
+"""A closed terminal or a scheduler sends these, and by default they end the process."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +31,7 @@ class TrainResult:
     """The iterations done, all of which the last checkpoint holds."""
     diverged_rows: int
     stopped_by: int | None
-    """The signal that ended the run early, if one did."""
+    """The signal that ended the run early, if one did. A closed pipe counts as SIGPIPE."""
 
 
 def run_loop(trainer: Trainer, folder: RunFolder) -> TrainResult:
@@ -35,11 +40,12 @@ def run_loop(trainer: Trainer, folder: RunFolder) -> TrainResult:
     replay, stopped_by = folder.path / "diverged.safetensors", 0
     diverged = _save_diverged(trainer, replay)
     with contextlib.ExitStack() as stack:
+        received = stack.enter_context(_deferred_signals())
+        saver = stack.enter_context(Saver(trainer, folder))
         if ranks.writes:
             samples = trainer.cfg.samples_per_iteration * ranks.size
             reporter = Reporter(folder.path, trainer.iteration, training.max_iterations, samples)
             stack.callback(reporter.close)
-        received = stack.enter_context(_deferred_signals())
         stopping = trainer.iteration >= training.max_iterations
         while not stopping:
             try:
@@ -47,16 +53,18 @@ def run_loop(trainer: Trainer, folder: RunFolder) -> TrainResult:
             except DivergedError as error:
                 _save_diverged(trainer, replay)
                 raise RunError(f"{error} The rows' last states are in '{replay}'.") from None
+            folder.holds_progress = True
             if ranks.writes:
                 reporter.report(trainer.iteration, scalars)
-            stopped_by = ranks.highest(received[0] if received else 0)
+                if reporter.reader_has_left:
+                    received.append(signal.SIGPIPE)
+            stopped_by = ranks.highest(int(received[0]) if received else 0)
             stopping = bool(stopped_by) or trainer.iteration >= training.max_iterations
             if stopping or trainer.iteration % training.save_interval == 0:
-                state = trainer.state_dict()
-                if ranks.writes:
-                    save_checkpoint(folder.checkpoint_path(trainer.iteration), state)
-                del state
+                saver.save()
                 diverged = _save_diverged(trainer, replay)
+            else:
+                saver.remember()
     return TrainResult(folder.path, trainer.iteration, diverged, stopped_by or None)
 
 
@@ -75,18 +83,19 @@ def _save_diverged(trainer: Trainer, path: Path) -> int:
 
 @contextlib.contextmanager
 def _deferred_signals() -> Iterator[list[int]]:
-    """Notes SIGINT and SIGTERM, so that an iteration can end. A third stops the process at once."""
+    """Notes stop signals, so that an iteration can end. A third SIGINT or SIGTERM cannot wait."""
     received: list[int] = []
 
     def note(number: int, frame: object) -> None:
         # Not the second: a launcher often forwards a signal that the terminal has also sent.
-        if len(received) > 1:
+        if number in _REQUESTS and received.count(number) > 1:
             raise KeyboardInterrupt
         received.append(number)
 
     in_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
-    before = {number: signal.signal(number, note) for number in numbers}
+    # One that is ignored, as under nohup, or that the caller handles, would not stop the run.
+    fatal = [number for number in _NOTICES if signal.getsignal(number) is signal.SIG_DFL]
+    before = {number: signal.signal(number, note) for number in (*_REQUESTS, *fatal) if in_main}
     try:
         yield received
     finally:

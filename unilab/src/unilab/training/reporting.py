@@ -94,6 +94,26 @@ def _scalar(value: Any) -> Tensor:
     return torch.as_tensor(value).float().mean()
 
 
+class _Console:
+    """Standard error, which a closed terminal or pipe must not turn into a failure of the run."""
+
+    def __init__(self) -> None:
+        self._stream, self.is_broken_pipe = sys.stderr, False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> None:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except OSError as error:
+            self.is_broken_pipe |= isinstance(error, BrokenPipeError)
+
+    def flush(self) -> None:
+        """`write` has done so."""
+
+
 class Reporter:
     """It writes events itself: TensorBoard's writer has a thread, which dies on a full disk."""
 
@@ -104,13 +124,20 @@ class Reporter:
         # a start that is not the first that it sees, so every file has one.
         self._write(Event(step=done + 1, session_log=SessionLog(status=SessionLog.START)))
         self._samples, self._last = samples_per_iteration, time.perf_counter()
-        self._reward = math.nan
+        self._reward, self._console = math.nan, _Console()
         self._bar = tqdm(
+            file=self._console,
+            dynamic_ncols=True,
             initial=done,
             total=total,
             mininterval=0.2 if sys.stderr.isatty() else 10,
             bar_format="{percentage:3.0f}% |{bar:20}| {n}/{total}{postfix}, {remaining} left",
         )
+
+    @property
+    def reader_has_left(self) -> bool:
+        """Whether the progress bar goes to a pipe that was closed, as `head` does."""
+        return self._console.is_broken_pipe
 
     def report(self, iteration: int, scalars: dict[str, float]) -> None:
         now = time.perf_counter()
