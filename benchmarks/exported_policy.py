@@ -8,10 +8,17 @@ from __future__ import annotations
 import json
 import math
 from pathlib import Path
+from typing import Any
 
 import mujoco
 import numpy as np
 import onnxruntime
+
+
+def clip(values: np.ndarray, bounds: list[Any] | None) -> np.ndarray:
+    """`bounds` is one pair, or a pair for each value. `None` is no bound."""
+    low, high = np.array(bounds or [None, None], dtype=float).T
+    return np.fmin(np.fmax(values, low), high)
 
 
 class Policy:
@@ -19,8 +26,12 @@ class Policy:
 
     def __init__(self, folder: Path) -> None:
         self.manifest = json.loads((folder / "manifest.json").read_text())
+        if self.manifest["format_version"] > 2:
+            raise SystemExit("The export has a newer format than this script reads.")
         self.step_dt = self.manifest["physics_dt"] * self.manifest["decimation"]
         (self.action,) = self.manifest["actions"]
+        if self.action["type"] != "joint_position" or "offset_motion" in self.action:
+            raise SystemExit(f"The action '{self.action['name']}' is not a plain joint position.")
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self._network = onnxruntime.InferenceSession(folder / "policy.onnx", options)
@@ -29,6 +40,7 @@ class Policy:
     def reset(self) -> None:
         self._steps, self._last_action = 0, np.zeros(len(self.action["joints"]))
         self._frames: dict[int, list[np.ndarray]] = {}
+        self._delayed: dict[int, list[np.ndarray]] = {}
 
     def __call__(self, sensed: dict[str, np.ndarray], command: np.ndarray) -> np.ndarray:
         """One control step. `sensed` has a reading for each `func` that reads the robot."""
@@ -39,15 +51,26 @@ class Policy:
                 known["gait_phase"] = self._clock(term["params"], command)
             if term["func"] not in known:
                 raise SystemExit(f"The policy reads '{term['func']}', which is not sensed here.")
-            frame = known[term["func"]]
-            frame = (np.clip(frame, *term["clip"]) if term["clip"] else frame) * term["scale"]
+            frame = self._select(known[term["func"]], term)
+            frame = clip(frame, term["clip"]) * term["scale"]
+            # Training's least delay is always there. The caller may add to it.
+            late = self._delayed.get(i, [frame] * term.get("delay_min_lag", 0))
+            frame, *self._delayed[i] = *late, frame
             older = self._frames.get(i, [frame] * term["history_length"])
             self._frames[i] = [*older[1:], frame]
             inputs += self._frames[i]
         feed = {"obs": np.concatenate(inputs, dtype=np.float32)[None]}
         self._last_action = self._network.run(None, feed)[0][0]
         self._steps += 1
-        return self._last_action * self.action["scale"] + self.action["offset"]
+        targets = self._last_action * self.action["scale"] + self.action["offset"]
+        return clip(targets, self.action["clip"])
+
+    def _select(self, reading: np.ndarray, term: dict[str, Any]) -> np.ndarray:
+        """A joint term may read only some joints, in an order of its own."""
+        chosen = term["params"].get("asset_cfg", {}).get("joint_names")
+        if not (chosen and term["func"].startswith("joint_")):
+            return reading
+        return reading[[self.manifest["joints"].index(name) for name in chosen]]
 
     def _clock(self, params: dict[str, float], command: np.ndarray) -> np.ndarray:
         if np.linalg.norm(command) < (params.get("still_below") or 0):

@@ -85,7 +85,7 @@ def test_a_plain_loop_on_the_export_matches_the_environments_torques(exported):
             "joint_pos_rel": offsets,
             "joint_vel_rel": np.hstack([joint.qvel for joint in joints]),
             "last_action": last,
-            "about_a_hundred": 100 + offsets[:1],
+            "awkward.about_a_hundred": 100 + offsets[:1],
         }
         for term in manifest["observations"]:
             value = (

@@ -1,0 +1,179 @@
+"""An export's `manifest.json`: all that shapes the policy's input, and how to apply its output."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from typing import Any
+
+import torch
+
+from unilab import mdp
+from unilab.config import unstructure
+from unilab.envs import ManagerBasedRlEnv
+from unilab.errors import ConfigError
+from unilab.mdp.actions import JointAction
+from unilab.mdp.tracking.command import MotionCommand, MotionOffsetAction
+from unilab.scene import SceneEntityCfg
+from unilab.scene.actuators import IdealPdActuator
+from unilab.scene.entity import Entity
+from unilab.training.trained import TrainedRun
+
+FORMAT_VERSION = 2
+"""In version 1, a user's term had a bare name, like a built-in one."""
+
+_DELAY_KEYS = ("delay_min_lag", "delay_max_lag", "delay_hold_prob", "delay_update_period")
+
+
+def describe_policy(run: TrainedRun, env: ManagerBasedRlEnv) -> dict[str, Any]:
+    """The manifest. `env` is the run's task, with one environment."""
+    actions, commands = env.action_manager, env.command_manager
+    manifest: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "task": run.cfg.task,
+        "iteration": run.iteration,
+        "physics_dt": env.physics_dt,
+        "decimation": env.cfg.decimation,
+        **_entity(env.scene.primary_entity),
+        "entities": {
+            name: _entity(env.scene.entity(name)) for name in env.cfg.scene.physical_entities
+        },
+        "observations": [
+            _observation(env, group, name)
+            for group in run.cfg.algo.actor_groups
+            for name in env.observation_manager.active_terms[group]
+        ],
+        "actions": [_action(env, name, actions.get_term(name)) for name in actions.active_terms],
+        "commands": {
+            name: _settings(commands.get_term_cfg(name)) for name in commands.active_terms
+        },
+        "sensors": {sensor.name: _settings(sensor) for sensor in env.cfg.scene.sensors},
+        "motions": {
+            name: {
+                "file": f"motion_{i}.npz",
+                "anchor_body": f"{command.robot.name}/{command.cfg.anchor_body_name}",
+                "bodies": [f"{command.robot.name}/{body}" for body in command.cfg.body_names],
+            }
+            for i, (name, command) in enumerate(motion_commands(env).items())
+        },
+    }
+    for name, motion in manifest["motions"].items():
+        manifest["commands"][name]["motion_file"] = motion["file"]
+    return manifest
+
+
+def motion_commands(env: ManagerBasedRlEnv) -> dict[str, MotionCommand]:
+    terms = {name: env.command_manager.get_term(name) for name in env.command_manager.active_terms}
+    return {name: term for name, term in terms.items() if isinstance(term, MotionCommand)}
+
+
+def _numbers(values: torch.Tensor) -> Any:
+    """Lists with float32's own digits, and `None` for no bound, which JSON cannot write."""
+    if values.ndim:
+        return [_numbers(value) for value in values]
+    return float(f"{values.item():.7g}") if math.isfinite(values.item()) else None
+
+
+def _settings(value: Any) -> Any:
+    """A config as plain data, likewise with `None` for no bound."""
+
+    def finite(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: finite(inner) for key, inner in item.items()}
+        if isinstance(item, list):
+            return list(map(finite, item))
+        return None if isinstance(item, float) and math.isinf(item) else item
+
+    return finite(unstructure(value))
+
+
+def _full_name(code: Any) -> str:
+    return f"{code.__module__}.{code.__qualname__}"
+
+
+def _entity(entity: Entity) -> dict[str, Any]:
+    return {
+        "root_body": f"{entity.name}/{entity.body_names[0]}",
+        "joints": [f"{entity.name}/{name}" for name in entity.joint_names],
+        "default_joint_pos": _numbers(entity.data.default_joint_pos[0]),
+        "default_joint_vel": _numbers(entity.data.default_joint_vel[0]),
+    }
+
+
+def _observation(env: ManagerBasedRlEnv, group: str, name: str) -> dict[str, Any]:
+    cfg = env.observation_manager.get_term_cfg(group, name)
+    pipeline = env.observation_manager.get_pipeline(group, name)
+    settings = env.observation_manager.groups[group]
+    code = cfg.func if inspect.isroutine(cfg.func) else type(cfg.func)
+    built_in = getattr(mdp, code.__name__, None) is code
+    parameters = inspect.signature(cfg.func).parameters if built_in else {}
+    return {
+        "name": name,
+        "group": group,
+        "func": code.__name__ if built_in else _full_name(code),
+        "built_in": built_in,
+        "width": math.prod(pipeline.frame_shape),
+        "scale": 1.0 if cfg.scale is None else cfg.scale,
+        "clip": None if cfg.clip is None else _numbers(torch.tensor(cfg.clip)),
+        "history_length": pipeline.history_length,
+        "params": {key: _parameter(env, value) for key, value in cfg.params.items()},
+        "default_params": {
+            key: _parameter(env, parameter.default)
+            for key, parameter in parameters.items()
+            if key not in cfg.params and parameter.default is not parameter.empty
+        },
+        "noise": _settings(cfg.noise) if settings.enable_corruption else None,
+        "zero_if_not_finite": settings.nan_policy == "sanitize",
+        **{key: getattr(cfg, key) for key in _DELAY_KEYS},
+    }
+
+
+def _parameter(env: ManagerBasedRlEnv, value: Any) -> Any:
+    if not isinstance(value, SceneEntityCfg):
+        return _settings(value)
+    entity = env.scene.entity(value.name).name
+    chosen = {key: names for key, names in vars(value).items() if key.endswith("_names") and names}
+    return {"name": entity, **{k: [f"{entity}/{n}" for n in names] for k, names in chosen.items()}}
+
+
+def _action(env: ManagerBasedRlEnv, name: str, term: Any) -> dict[str, Any]:
+    if not isinstance(term, JointAction):
+        raise ConfigError(
+            f"Action '{name}' is a {type(term).__name__}, which a manifest cannot describe. Only"
+            " joint position, velocity and effort actions are exported."
+        )
+    entity = env.scene.entity(term.cfg.entity_name)
+    drivers = {j: (a, k) for a in entity.actuators for k, j in enumerate(a.target_ids)}
+    chosen = [drivers[joint] for joint in term.target_ids]
+    in_torch = {isinstance(actuator, IdealPdActuator) for actuator, _ in chosen}
+    if len(in_torch) > 1:
+        raise ConfigError(f"Action '{name}' mixes engine and Torch actuators. Split it in two.")
+    infos = [entity.actuator_of(joint)[1] for joint in term.target_ids]
+    gains: list[Any] = [actuator.cfg for actuator, _ in chosen] if True in in_torch else infos
+    # A gear is folded in, so that the target is the control.
+    gear = torch.tensor([actuator.ctrl_scale[k] for actuator, k in chosen])
+    bounds = None if term.bounds is None else (term.bounds * gear.unsqueeze(1)).sort(1).values
+    extras: dict[str, Any] = {}
+    if isinstance(term, MotionOffsetAction):
+        extras["offset_motion"] = term.cfg.command_name
+    for key in ("saturation_effort", "velocity_limit"):
+        if any(hasattr(actuator.cfg, key) for actuator, _ in chosen):
+            extras[key] = [getattr(actuator.cfg, key, None) for actuator, _ in chosen]
+    # A subclass may turn the action into anything, so no reader may take it for its base.
+    classes = [type(term), *(type(actuator) for actuator, _ in chosen)]
+    own = [_full_name(cls) for cls in classes if not cls.__module__.startswith("unilab.")]
+    return {
+        "name": name,
+        "type": own[0] if own else f"joint_{term.cfg.control}{'_pd' if True in in_torch else ''}",
+        "built_in": not own,
+        "joints": [f"{entity.name}/{joint}" for joint in term.target_names],
+        "actuators": [info.name for info in infos],
+        "scale": _numbers(term.scale * gear),
+        "offset": _numbers(term.offset[0] * gear),
+        "clip": None if bounds is None else _numbers(bounds),
+        "stiffness": [gain.stiffness for gain in gains],
+        "damping": [gain.damping for gain in gains],
+        "effort_limit": _numbers(torch.tensor([info.force_range[1] for info in infos])),
+        **{key: [getattr(actuator.cfg, key) for actuator, _ in chosen] for key in _DELAY_KEYS},
+        **extras,
+    }
