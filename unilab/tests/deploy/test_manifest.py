@@ -1,4 +1,4 @@
-"""A manifest says all that shapes the policy's input, and never passes a user's code off as ours."""
+"""A manifest says all that shapes the input, and never passes a user's code off as ours."""
 
 import importlib.util
 import json

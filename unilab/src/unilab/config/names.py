@@ -71,7 +71,7 @@ def name_of(target: Any, where: str) -> str:
                     return name
             except ConfigError:
                 continue
-        if pkgutil.resolve_name(f"{module}:{leaf}") is not target:
+        if hasattr(target, "__wrapped__") and resolve_name(f"{module}.{leaf}", where) is not target:
             raise ConfigError(
                 f"'{where}' has taken the name of the built-in '{leaf}', so a run would store that"
                 " one in its place. Define it at the top level of a module, under its own name."

@@ -15,13 +15,14 @@ from unilab.errors import ConfigError
 from unilab.mdp.actions import JointAction
 from unilab.mdp.tracking.command import MotionCommand, MotionOffsetAction
 from unilab.scene import SceneEntityCfg
-from unilab.scene.actuators import IdealPdActuator
+from unilab.scene.actuators import Actuator, DcMotorActuator, IdealPdActuator
 from unilab.scene.entity import Entity
 from unilab.training.trained import TrainedRun
 
 FORMAT_VERSION = 2
 """In version 1, a user's term had a bare name, like a built-in one."""
 
+_DESCRIBED = (JointAction, MotionOffsetAction, Actuator, IdealPdActuator, DcMotorActuator)
 _DELAY_KEYS = ("delay_min_lag", "delay_max_lag", "delay_hold_prob", "delay_update_period")
 
 
@@ -161,7 +162,7 @@ def _action(env: ManagerBasedRlEnv, name: str, term: Any) -> dict[str, Any]:
             extras[key] = [getattr(actuator.cfg, key, None) for actuator, _ in chosen]
     # A subclass may turn the action into anything, so no reader may take it for its base.
     classes = [type(term), *(type(actuator) for actuator, _ in chosen)]
-    own = [_full_name(cls) for cls in classes if not cls.__module__.startswith("unilab.")]
+    own = [_full_name(cls) for cls in classes if cls not in _DESCRIBED]
     return {
         "name": name,
         "type": own[0] if own else f"joint_{term.cfg.control}{'_pd' if True in in_torch else ''}",
