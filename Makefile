@@ -15,7 +15,7 @@ bin = $$(test -d $(VENV)/workers/$(1)/lib -a -n "$(call extra,$(1))" && echo $(V
 WORKER = --backend mujoco --python $(call bin,superdex)/python
 export VENV
 
-.PHONY: help setup train quick lint test engines test-engines test-versions conformance matrix bench bench-tasks bench-peers bench-policies walks gpu-check reference wheels lock
+.PHONY: help setup train quick lint test engines test-engines test-versions conformance matrix bench bench-tasks bench-peers bench-policies walks gpu-check reference docs wheels lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -96,6 +96,9 @@ walks: setup ## Train Go1 on three seeds, and check each export in plain MuJoCo
 
 reference: setup ## Renew the manual's pages on config keys, terms and commands
 	$(BIN)/python docs/tools/reference.py
+
+docs: setup ## Build the manual as a site in build/docs; any warning is an error
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs build/docs
 
 wheels: setup ## Build the three wheels into dist/
 	$(BIN)/uv build --wheel --all-packages --python $(BIN)/python

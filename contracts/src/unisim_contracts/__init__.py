@@ -25,6 +25,10 @@ _HOMES = {
 __all__ = ["Conformance", "Outcome", "Status", "entity_scene"]
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'unisim_contracts' has no attribute '{name}'")

@@ -1,7 +1,6 @@
 """Write a robot-learning task once, then train and check it on any physics engine.
 
-`__init__.pyi` lists the public names. Each loads on first use, so that importing this package, and
-`unilab --help`, take no time.
+Each name loads on first use, so that importing this package, and `unilab --help`, take no time.
 """
 
 import lazy_loader
@@ -12,4 +11,5 @@ require_own_unisim()
 
 __version__ = "0.1.0+core"
 
+# The public names are listed in `__init__.pyi`.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -90,6 +90,10 @@ if not TYPE_CHECKING:
         return getattr(importlib.import_module(_LAZY[name]), name)
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 __all__ = [
     "ANY_TIME",
     "CONTACT_FIELDS",

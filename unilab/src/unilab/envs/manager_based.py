@@ -40,7 +40,12 @@ _TERM_SECTIONS = (
 
 
 class ManagerBasedRlEnv(TorchEnv):
-    """A batch of environments that run one task. Make it with `make_manager_based_rl_env`."""
+    """A batch of environments that run one task. Make it with `make_manager_based_rl_env`.
+
+    Its managers are `action_manager`, `command_manager`, `curriculum_manager`, `event_manager`,
+    `metrics_manager`, `observation_manager`, `recorder_manager`, `reward_manager` and
+    `termination_manager`.
+    """
 
     cfg: ManagerBasedRlEnvCfg
     """The live config, which is a checked copy of the one given. Curricula edit it."""

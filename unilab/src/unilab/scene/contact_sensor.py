@@ -135,6 +135,7 @@ class ContactSensor(Sensor):
         inventory = scene.sim.backend.get_sensor_inventory()
         parts = [sensor for name, sensor in inventory.items() if name.startswith(f"{cfg.name}[")]
         self.primary_names = [part.obj.name.split("/", 1)[-1] for part in parts if part.obj]
+        """The names of the primary elements, in the order of their readings."""
         self._names = [part.name for part in parts]
         self._view = scene.bind_sensor_data(self._names)
         self._columns: dict[str, int | slice] = {}

@@ -35,6 +35,16 @@ class Entity:
     A write takes `env_ids` as ids, with values for those environments alone, or as a bool mask,
     with values for all environments. Writes are staged, and reach the engine at the next step or
     `env.sim.forward()`.
+
+    Attributes:
+        joint_names: The names of the joints in the order of their ids. `body_names`, `geom_names`,
+            `site_names` and `actuator_names` are alike.
+        num_joints: The number of joints. `num_bodies`, `num_geoms`, `num_sites` and
+            `num_actuators` are alike.
+        is_fixed_base: Whether the root has no free joint.
+        is_mocap: Whether the entity is kinematic.
+        is_articulated: Whether it has joints.
+        is_actuated: Whether it has actuators.
     """
 
     _stored_state: ClassVar = {

@@ -78,10 +78,15 @@ class EntityData:
         )
         """The default position, quaternion, linear and angular velocity, `(num_envs, 13)`."""
         self.default_joint_pos = cast(Tensor, default.joint_pos)
+        """The default joint positions, `(num_envs, joints)`."""
         self.default_joint_vel = cast(Tensor, default.joint_vel)
+        """The default joint velocities, `(num_envs, joints)`."""
         self.joint_pos_target = torch.zeros_like(self.default_joint_pos)
+        """The positions that the actuators follow, `(num_envs, joints)`."""
         self.joint_vel_target = torch.zeros_like(self.default_joint_pos)
+        """The velocities that the actuators follow, `(num_envs, joints)`."""
         self.joint_effort_target = torch.zeros_like(self.default_joint_pos)
+        """The torques or forces that the actuators apply, `(num_envs, joints)`."""
         self.encoder_bias = torch.zeros_like(self.default_joint_pos)
         """The error of each joint's encoder, which `dr.encoder_bias` randomizes."""
 

@@ -52,9 +52,11 @@ class EntityScene:
         self.entities = {name: self._bind(name) for name in cfg.entities}
         """The entities, by name."""
         self.primary_entity = self.entities[cfg.primary_entity or next(iter(cfg.entities))]
+        """The entity that cameras follow and exports describe."""
         self.env_origins = self._lay_out_origins()
         """The origin of each environment in the world frame, `(num_envs, 3)`."""
         self.terrain = Terrain(cfg.terrain, tiles, self.env_origins, rng) if cfg.terrain else None
+        """The level and kind of tile of each environment, or `None` if there is no ground."""
         actuators = [a for entity in self._physical.values() for a in entity.actuators]
         self.needs_substeps = any(actuator.per_substep for actuator in actuators)
         """Whether some actuator runs in Torch between substeps."""
@@ -65,6 +67,7 @@ class EntityScene:
                 self._configured[sensor.name] = sensor.build(self)
         own = (name for name in sim.backend.get_sensor_names() if "/" in name)
         self.sensors = {**{name: BuiltinSensor(self, name) for name in own}, **self._configured}
+        """The sensors, by name."""
 
     def __getitem__(self, name: str) -> Any:
         found = self.sensors.get(name) or self.entities.get(name)

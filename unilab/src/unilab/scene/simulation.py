@@ -74,7 +74,9 @@ class Simulation:
             num_threads=cfg.num_threads,
             python=cfg.python,
         )
+        """The physics engine."""
         self.transaction = ResetStateTransaction(self.backend)
+        """Stages writes of state and of model fields, until `forward` or the next step."""
         self.may_wait = self.backend.device.type == "cpu"
         """Whether a step may read tensors to skip work. On a GPU that costs more than it saves."""
 

@@ -78,6 +78,7 @@ class UniformVelocityCommand(CommandTerm):
         super().__init__(cfg, env)
         self._data = env.scene.entity(cfg.entity_name).data
         self.vel_command_b = torch.zeros(self.num_envs, 3, device=self.device)
+        """The forward velocity, leftward velocity and yaw rate, `(num_envs, 3)`."""
         self.heading_target = torch.zeros(self.num_envs, device=self.device)
         self.is_heading_env = torch.zeros(self.num_envs, dtype=torch.bool, device=self.device)
         self.metrics["error_vel_xy"] = torch.zeros_like(self.heading_target)
