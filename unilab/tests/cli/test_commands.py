@@ -113,9 +113,9 @@ def test_a_folder_in_use_is_never_written_to(unilab, run):
     assert contents(run) == before
 
 
-def test_a_run_whose_model_changed_is_not_resumed(unilab, run):
+def test_a_run_whose_config_was_edited_is_not_resumed(unilab, run):
     replace(run / "run_config.json", b'"joint_pos": null', b'"joint_pos": {"hinge": 0.1}')
-    assert "model has changed" in unilab("train", "--resume", run, status=1)
+    assert "init_state.joint_pos.hinge" in unilab("train", "--resume", run, status=1)
 
 
 def test_train_without_a_task_lists_them(unilab):

@@ -107,7 +107,7 @@ def test_an_expected_warning_is_shown_with_its_reason_and_hides_no_other(check, 
     assert warning.endswith("[constant_reward_b]") and "No warnings." not in check.lines
     assert "expected: [constant_reward_a] It is sparse." in check.lines
     assert "expected, but not seen: [diverged] It is stiff." in check.lines
-    assert len(check("cartpole", *never, f"{EXPECTED}.constant_reward_a=null")) == 2
+    assert len(check("cartpole", *never, *reasons, f"{EXPECTED}.constant_reward_a=null")) == 2
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,31 @@ def test_a_run_folder_is_taken_as_typed(folder):
     assert ul.load_run("cartpole", [f"training.run_dir={folder}"]).training.run_dir == folder
 
 
+@pytest.mark.parametrize("name", ["café (2)", "[old], new", "'tis 50% #1", "a=b;c{d}"])
+def test_the_path_of_a_model_or_a_clip_is_taken_as_typed(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / f"{name}.xml").touch()
+    paths = [f"env.scene.entities.robot.model_file={name}.xml", f"sim.python={name}"]
+    cfg = ul.load_run("g1_motion_tracking", [*paths, f"env.commands.motion.motion_file={name}.npz"])
+    assert cfg.env.scene.source_paths == (tmp_path / f"{name}.xml",)
+    assert cfg.env.commands["motion"].motion_file == str(tmp_path / f"{name}.npz")
+    assert cfg.env.sim.python == name
+
+
+def test_plain_text_needs_no_quotes():
+    cfg = ul.load_task("cartpole", ["env.expected_warnings.diverged=It is a café's (old) cart"])
+    assert cfg.expected_warnings["diverged"] == "It is a café's (old) cart"
+
+
+def test_an_end_may_be_infinite_only_where_nothing_is_sampled():
+    never = "env.commands.twist.resampling_time_range=[inf,inf]"
+    open_ended = "env.observations.actor.terms.gyro.clip=[0,inf]"
+    cfg = ul.load_task("go1_walk_flat", [never, open_ended, "env.scene.num_envs=2"])
+    with ul.make_manager_based_rl_env(cfg) as env:
+        assert env.reset()[0]["actor"][:, 3:6].min() >= 0
+        assert env.command_manager.get_term("twist").time_left.isinf().all()
+
+
 @pytest.mark.parametrize(
     ("override", "message"),
     [
@@ -100,6 +125,15 @@ def test_a_run_folder_is_taken_as_typed(folder):
         ("env.scene.num_envs", "key=value"),
         ("env.scene.num_envs=[1", "cannot be used"),
         ("seed=1,2", "cannot be used"),
+        ("env.events.reset_joints.params.position_range=[-inf,inf]", "position_range.*be finite"),
+        ("env.events.push.interval_range_s=[1,inf]", "interval_range_s.*be finite"),
+        ("env.commands.twist.ranges.lin_vel_x=[-3e38,3e38]", "lin_vel_x.*be finite"),
+        ("env.rewards.tilt.weight=1e39", "weight.*32-bit"),
+        ("env.events.pushes=null", "no 'env.events.pushes' for null.*Did you mean 'push'"),
+        ("env.observations.actor.terms={giro: null}", "Did you mean 'gyro'"),
+        ("env.events.push.params.velocity_range={}", "no effect.*merged"),
+        ("env.scene.terrain.friction=0.2", "no effect.*Set env.events.foot_friction.params.ranges"),
+        ("env.actions.joint_pos.offset=0.1", "offset' has no effect.*use_default_offset"),
     ],
 )
 def test_bad_input_gets_one_line_with_the_cause_and_the_way_out(override, message):
@@ -118,7 +152,7 @@ def test_a_removed_key_is_refused_wherever_it_appears(key, tmp_path):
         lambda: ul.load_run("cartpole", [f"{key}=cpu"]),
         lambda: ul.load_run("cartpole", [f"+{key}=cpu"]),
         lambda: ul.load_run("cartpole", [f"+{section}={{{leaf}: cpu}}"]),
-        lambda: load(tmp_path, f"{CARTPOLE}  backend=unused:\n    {section}: {{{leaf}: cpu}}\n"),
+        lambda: load(tmp_path, f"{CARTPOLE}  backend=drake:\n    {section}: {{{leaf}: cpu}}\n"),
         lambda: setattr(getattr(ul.load_run("cartpole"), section), leaf, "cpu"),
     ):
         with pytest.raises(ul.ConfigError, match=f"{leaf}' was removed.*{hint}"):
@@ -161,6 +195,14 @@ def test_yaml_as_editors_save_it_loads_as_the_clean_one(text, encoding, tmp_path
         ("evn: {}\n", "Did you mean 'env'"),
         ("defaults: [cartpole.yaml]\n", "its own defaults"),
         ("overlays: {bakend=x: {}}\n", "Did you mean 'backend'"),
+        ("overlays: {algo=PPO: {}}\n", "'algo=PPO' never applies.*Did you mean 'ppo'"),
+        ("overlays: {device=gpu: {}}\n", "'device=gpu' never applies"),
+        ("overlays: {backend=MuJoCo: {}}\n", "never applies.*Did you mean 'mujoco'"),
+        ("overlays: {'algo=ppo,algo=flashsac': {}}\n", "never applies, since a run has one algo"),
+        ("defaults: [go2_joystick]\noverlays: {terrain=Rough: {}}\n", "Did you mean 'rough'"),
+        ("defaults: [cartpole]\nenv: {rewards: {aliv: null}}\n", "Did you mean 'alive'"),
+        ("defaults: [cartpole]\nalgo: {schedule: fixed, desired_kl: 1}\n", "kl' has no effect"),
+        ("defaults: [go2_joystick]\nenv: {scene: {terrain: {friction: 2}}}\n", "has no effect"),
         ("defaults: [cartpole]\nenv: {decimation: '${nowhere}'}\n", "nowhere"),
         ("env: !!python/object/apply:os.getcwd []\n", "line 1"),
     ],
@@ -168,6 +210,21 @@ def test_yaml_as_editors_save_it_loads_as_the_clean_one(text, encoding, tmp_path
 def test_a_yaml_that_cannot_be_used_says_where(text, message, tmp_path):
     with pytest.raises(ul.ConfigError, match=message):
         load(tmp_path, text)
+
+
+def test_what_a_task_has_set_up_may_be_switched_off_later(tmp_path):
+    fixed = "defaults: [go1_walk_flat]\nalgo: {schedule: fixed}\n"
+    cfg = load(tmp_path, fixed, "env.observations.actor.enable_corruption=false")
+    assert (cfg.algo.schedule, cfg.algo.desired_kl) == ("fixed", 0.1)
+    flat = "defaults: [go2_joystick]\nenv: {curriculum: {terrain_level: null}}\n"
+    assert load(tmp_path, flat).env.curriculum["terrain_level"] is None
+
+
+def test_what_may_have_less_effect_than_was_meant_gets_a_warning(tmp_path):
+    with pytest.warns(UserWarning, match="lin_vel_x' holds only until control step 600"):
+        ul.load_run("go1_walk_flat", ["env.commands.twist.ranges.lin_vel_x=[3,3]"])
+    with pytest.warns(UserWarning, match="'backend=elsewhere' never applies"):
+        load(tmp_path, "defaults: [cartpole]\noverlays: {backend=elsewhere: {}}\n")
 
 
 def test_a_task_wins_over_its_defaults_and_an_overlay_over_its_task(tmp_path):

@@ -23,11 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from unilab.evaluation.check import check
     from unilab.runs.compose import load_task
+    from unilab.runs.overrides import set_by
     from unilab.scene.cfg import resize
 
     task = args.task.removeprefix("task=")
     cfg = load_task(task, args.overrides)
-    if not any(".num_envs=" in text for text in args.overrides):
+    if ("env", "scene", "num_envs") not in set_by(args.overrides):
         resize(cfg.scene, _NUM_ENVS)
     found = check(cfg)
     print(

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from unilab.runs.unread import Use
     from unilab.training.trained import TrainedRun
 
 
@@ -30,10 +31,23 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--checkpoint", metavar="FILE", help="use this one, not the latest")
 
 
-def open_run(args: argparse.Namespace) -> TrainedRun:
+def add_seed_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seed", type=number(int, 0, 2**63), help="default: 0")
+
+
+def open_run(args: argparse.Namespace, use: Use) -> TrainedRun:
+    """The run, unless one of the overrides would have no effect on `use`."""
+    from unilab.errors import ConfigError
+    from unilab.runs.overrides import set_by
+    from unilab.runs.run_folder import RunFolder
+    from unilab.runs.unread import refuse_unread
     from unilab.training.trained import TrainedRun
 
-    return TrainedRun(args.run_dir, args.overrides, args.checkpoint)
+    if getattr(args, "seed", None) is not None and ("env", "seed") in set_by(args.overrides):
+        raise ConfigError("--seed and seed= set the same thing. Give one of them.")
+    run = TrainedRun(args.run_dir, args.overrides, args.checkpoint)
+    refuse_unread(RunFolder(args.run_dir).read_record()["config"], args.overrides, use)
+    return run
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

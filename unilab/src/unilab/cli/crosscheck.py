@@ -6,7 +6,7 @@ import argparse
 import json
 import sys
 
-from unilab.cli.common import add_run_arguments, number, open_run, print_table
+from unilab.cli.common import add_run_arguments, add_seed_argument, number, open_run, print_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--backends", metavar="A,B", type=_names, help="default: all that can run here")
     add("--episodes", type=number(int, 1), default=32, help="on each engine; default: 32")
     add("--seconds", type=number(float, 0.01), help="of each episode; default: 10 at most")
-    add("--seed", type=number(int, 0), default=0, help="default: 0")
+    add_seed_argument(parser)
     add(
         "--min-score",
         metavar="X",
@@ -29,13 +29,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from unilab.evaluation.crosscheck import crosscheck, wording
 
-    trained = open_run(args)
+    trained = open_run(args, "crosscheck")
     report = crosscheck(
         trained,
         backends=args.backends,
         episodes=args.episodes,
         seconds=args.seconds,
-        seed=args.seed,
+        seed=args.seed or 0,
         min_score=args.min_score,
         out=args.out or trained.run_dir / "crosscheck.html",
     )

@@ -15,5 +15,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from unilab.deploy.export import export
 
-    print(f"Wrote policy.onnx, manifest.json and model.xml to {export(open_run(args), args.out)}")
+    folder = export(open_run(args, "export"), args.out)
+    print(f"Wrote policy.onnx, manifest.json and model.xml to {folder}")
     return 0

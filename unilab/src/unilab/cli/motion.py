@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from unilab.cli.common import add_run_arguments, number, open_run
+from unilab.cli.common import add_run_arguments, add_seed_argument, number, open_run
 from unilab.errors import ConfigError
 
 _RATE = number(float, 0.01)
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run_arguments(record)
     record.add_argument("--out", metavar="OUT.npz", required=True)
     record.add_argument("--seconds", type=number(float, 0.1), default=10.0, help="default: 10")
-    record.add_argument("--seed", type=number(int, 0), default=0, help="default: 0")
+    add_seed_argument(record)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
 
     if Path(args.out).suffix != ".npz":
         raise ConfigError(f"A clip's name must end in .npz, and '{args.out}' does not.")
-    trained = open_run(args) if args.action == "record" else None
+    trained = open_run(args, "record") if args.action == "record" else None
     task = (trained.cfg if trained else load_run(args.task, ["training.device=cpu"])).env
     robot = task.scene.primary_entity or next(iter(task.scene.entities))
     robot = task.scene.entities[robot].physical_entity or robot
@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         from unilab.evaluation.recording import record_motion
 
-        clip = record_motion(trained, args.seconds, args.seed)
+        clip = record_motion(trained, args.seconds, args.seed or 0)
     save_motion(args.out, clip, skeleton)
     print(f"Wrote {args.out}: {len(clip.joint_pos)} frames at {clip.fps:g} Hz.")
     return 0

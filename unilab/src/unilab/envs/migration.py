@@ -64,6 +64,15 @@ def migrate(state: State, env: ManagerBasedRlEnv) -> dict[str, Any]:
     return {key: value for key, value in state.items() if key != "format_version"}
 
 
+def stored_terrain(state: State) -> State | None:
+    """The `origins`, `levels` and `types` of a generated terrain, from a state of any format."""
+    if "format_version" in state:
+        terrain = state["scene"]["terrain"]
+    elif terrain := state["parts"]["scene"]["parts"].get("/terrain"):
+        terrain = {name: terrain[old] for name, old in _FIRST_ATTRIBUTES["Terrain"].items()}
+    return terrain if terrain and terrain["origins"] is not None else None
+
+
 def _from_first(state: State, env: ManagerBasedRlEnv) -> dict[str, Any]:
     own, parts = state["own"], state["parts"]
     rng, divergence = parts["rng"], parts["divergence"]

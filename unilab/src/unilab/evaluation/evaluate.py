@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,7 +10,8 @@ import torch
 from torch import Tensor
 
 from unilab.envs import ManagerBasedRlEnv
-from unilab.errors import ConfigError
+from unilab.errors import ConfigError, UnilabWarning
+from unilab.evaluation.evidence import rate_interval, terrain_levels, too_few
 from unilab.training.trained import TrainedRun
 from unilab.training.trainer import torch_threads
 
@@ -17,7 +19,7 @@ FORMAT_VERSION = 1
 
 
 class Episodes:
-    """Resets `env`, and keeps the totals of each row's first episode."""
+    """Resets `env`, and keeps the totals of each environment's first episode."""
 
     def __init__(self, env: ManagerBasedRlEnv) -> None:
         self._env = env
@@ -29,7 +31,7 @@ class Episodes:
         """The metrics of the task's commands."""
 
     def play(self, run: TrainedRun, steps: int) -> Iterator[Tensor]:
-        """Steps until every episode has ended, and yields the rows that each step counted for."""
+        """Steps until every episode has ended. Yields the environments that each step counts."""
         env, commands = self._env, self._env.command_manager
         terms = {name: commands.get_term(name) for name in commands.active_terms}
         for _ in range(steps):
@@ -53,15 +55,18 @@ class Episodes:
 
 
 def evaluate(run: TrainedRun, episodes: int = 64, seed: int = 0) -> dict[str, Any]:
-    """One episode in each of `episodes` rows, with the mean action.
+    """Plays one episode in each of `episodes` environments, with the mean action.
 
-    Noise, pushes and randomization are as in training. A fall is any end but a time-out, and
-    `tracking_error` holds the metrics of the task's commands.
+    Noise, pushes and randomization are as in training, and episodes start on the terrain levels
+    that training had reached, which `terrain_levels` describes. A fall is any end but a time-out,
+    and `tracking_error` holds the metrics of the task's commands. It warns of too few episodes.
     """
     with run.make_env(episodes, seed) as env, torch_threads(1):
         if not env.max_episode_length:
             raise ConfigError("Episodes have no end to wait for. Add env.episode_length_s=SECONDS.")
-        played = Episodes(env)
+        if shortage := too_few(episodes):
+            warnings.warn(shortage, UnilabWarning, stacklevel=2)
+        played, levels = Episodes(env), terrain_levels(env)
         for _ in played.play(run, env.max_episode_length):
             pass
         return {
@@ -69,12 +74,15 @@ def evaluate(run: TrainedRun, episodes: int = 64, seed: int = 0) -> dict[str, An
             "task": run.cfg.task,
             "backend": env.sim.backend.name,
             "iteration": run.iteration,
-            "seed": seed,
+            "seed": env.rng.seed,
             "episodes": episodes,
+            "enough_episodes": shortage is None,
+            "terrain_levels": levels,
             "return": played.returns.mean().item(),
             "return_std": played.returns.std(correction=0).item(),
             "episode_seconds": played.steps.mean().item() * env.step_dt,
             "falls": int(played.fell.sum()),
+            "fall_rate_interval": rate_interval(int(played.fell.sum()), episodes),
             "diverged": int(played.diverged.sum()),
             "tracking_error": {key: error.mean().item() for key, error in played.errors.items()},
         }

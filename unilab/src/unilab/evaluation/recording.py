@@ -10,7 +10,7 @@ from unilab.training.trained import TrainedRun
 
 
 def record_motion(run: TrainedRun, seconds: float, seed: int = 0) -> MotionClip:
-    """The primary entity in one unbroken episode under the mean action, about the row's origin."""
+    """The primary entity in one unbroken episode under the mean action, about its origin."""
     with run.make_env(1, seed) as env:
         data, frames = env.scene.primary_entity.data, []
         obs, _ = env.reset()

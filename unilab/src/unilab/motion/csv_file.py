@@ -49,7 +49,7 @@ def convert_csv(
         quat = quat / lengths
         wxyz, other = (quat.roll(1, 1), quat) if quat_order == "xyzw" else (quat, quat.roll(1, 1))
         # Misread, a robot that stands is on its side or its head, unless it faces along -x.
-        if _upright(other).mean() > max(0.5, _upright(wxyz).mean() + 0.3):
+        if _upright(other) > max(0.5, _upright(wxyz) + 0.3):
             raise ConfigError(
                 f"Read as {quat_order}, the robot is far less upright than in the other order. Set"
                 " --quat-order."
@@ -60,8 +60,9 @@ def convert_csv(
         return skeleton.animate(pos, resample(wxyz, fps, out_fps, True), joints, out_fps)
 
 
-def _upright(quat: Tensor) -> Tensor:
-    return matrix_from_quat(quat)[:, 2, 2]
+def _upright(quat: Tensor) -> float:
+    """The mean height of the root's z axis, from -1 to 1."""
+    return matrix_from_quat(quat)[:, 2, 2].mean().item()
 
 
 def _number(cell: str) -> float | None:

@@ -20,6 +20,7 @@ from unilab.distributed.placement import Placement
 from unilab.errors import RunError
 from unilab.files import replacing, require_known_version, write_atomically
 from unilab.runs.cfg import RunCfg
+from unilab.runs.edits import sealed
 from unilab.runs.fingerprints import digest
 
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ class RunFolder:
         return dict(record)
 
     def write_record(self, record: dict[str, Any]) -> None:
-        write_atomically(self._record_path, json.dumps(record, indent=2).encode() + b"\n")
+        write_atomically(self._record_path, json.dumps(sealed(record), indent=2).encode() + b"\n")
 
     def read_copies(self) -> dict[str, bytes]:
         """The content of each file under `files`, by its path from there."""

@@ -1,7 +1,9 @@
-"""Reads a task's owner YAML into the layers that Hydra composes."""
+"""Reads a task's YAML file into the layers that Hydra composes."""
 
 from __future__ import annotations
 
+import difflib
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +15,16 @@ from unilab.config import refuse_removed_key, unstructure
 from unilab.config.base import unknown_key
 from unilab.config.expansion import check_aliases
 from unilab.envs.registry import find_task
-from unilab.errors import ConfigError
+from unilab.errors import ConfigError, UnilabWarning
 from unilab.files import read_text
-from unisim import suggest
+from unilab.runs.cfg import ALGORITHMS
+from unisim import list_backends, suggest
 
 Layer = tuple[dict[str, str], dict[str, Any]]
 """The conditions under which a layer applies, and its keys."""
 
 _CONDITIONS = ("algo", "backend", "device", "terrain")
+_VALUES = {"algo": tuple(ALGORITHMS), "device": ("cpu", "cuda", "mps")}
 _MAX_LAYERS = 100
 _SECTIONS = ("env", "algo", "training")
 
@@ -95,5 +99,23 @@ def _parse_conditions(text: str, path: Path) -> dict[str, str]:
                 f"In '{path}', the overlay '{text}' must be named like 'backend=genesis' or"
                 f" 'algo=ppo,device=cuda'. {suggest(key, _CONDITIONS)}"
             )
-        conditions[key] = value
+        if conditions.setdefault(key, value) != value:
+            raise ConfigError(
+                f"In '{path}', the overlay '{text}' never applies, since a run has one {key}. Write"
+                " an overlay for each."
+            )
+        _check_condition(key, value, f"In '{path}', the overlay '{text}' never applies")
     return conditions
+
+
+def _check_condition(key: str, value: str, problem: str) -> None:
+    if key == "terrain":  # Overlays are what define terrains.
+        return
+    choices = list_backends() if key == "backend" else _VALUES[key]
+    if value in choices:
+        return
+    message = f"{problem}, since there is no {key} '{value}'. {suggest(value.lower(), choices)}"
+    if key != "backend" or difflib.get_close_matches(value.lower(), choices, cutoff=0.8):
+        raise ConfigError(message)
+    # It may be for an engine whose package is installed elsewhere.
+    warnings.warn(message, UnilabWarning, stacklevel=2)

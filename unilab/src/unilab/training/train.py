@@ -27,9 +27,11 @@ from unilab.runs.cfg import PpoCfg, RunCfg
 from unilab.runs.checkpoint import load_checkpoint
 from unilab.runs.code import describe_code, warn_of_unreachable_code
 from unilab.runs.copies import make_copies, require_unchanged
+from unilab.runs.edits import refuse_edits, warn_of_lost_edits
 from unilab.runs.fingerprints import digest
 from unilab.runs.run_folder import RunFolder, describe_run
 from unilab.runs.stored import open_stored
+from unilab.runs.unused import warn_of_unused
 from unilab.training.algorithms import trainer_class
 from unilab.training.algorithms.ppo.matrix_paths import is_emulated, resolve_matrix_path
 from unilab.training.loop import TrainResult, run_loop
@@ -65,6 +67,7 @@ def train(cfg: RunCfg) -> TrainResult:
         code, copies = describe_code(cfg), make_copies(cfg.env)
         if ranks.writes:
             warn_of_unreachable_code(code)
+            warn_of_unused(cfg)
         placement, claim = place_rank(cfg, ranks), folder.locked if restarted else folder.created
         with (
             claim() if ranks.writes else contextlib.nullcontext(),
@@ -107,6 +110,7 @@ def _resume(
     ranks: Ranks,
     approved_python: str | None = None,
 ) -> TrainResult:
+    refuse_edits(record)
     edits, stored_algo = list(overrides), record["config"].get("algo", {})
     if record.get("algo") == PpoCfg.name and "matrix_path" not in stored_algo:
         edits.insert(0, "algo.matrix_path=fp32")  # The run is older than that key.
@@ -156,6 +160,12 @@ def _go_on(
     with folder.locked() if ranks.writes else contextlib.nullcontext():
         saved = load_checkpoint(folder.latest_checkpoint()) if ranks.writes else {}
         state = ranks.deal(states_by_rank(saved, ranks.size))
+        asked = cfg.training.max_iterations
+        if asked < state["iteration"] and asked != record["config"]["training"]["max_iterations"]:
+            raise ConfigError(
+                f"training.max_iterations={asked} has no effect, since the run has done"
+                f" {state['iteration']}. It counts all iterations, so give a larger number."
+            )
         if resized := state["num_ranks"] != ranks.size:
             cfg.training.torch_threads = min(learner_threads(cfg), *ranks.exchange(ranks.cores))
         with contextlib.closing(trainer_class(cfg)(cfg, placement, ranks)) as trainer:
@@ -174,6 +184,7 @@ def _go_on(
                 ) from None
             layout = _describe_ranks(trainer, placement)
             if ranks.writes:
+                warn_of_lost_edits(record, state)
                 if overridden or resized:
                     config = record["config"] | _changeable(cfg)
                     folder.write_record({**record, "config": config, **layout})

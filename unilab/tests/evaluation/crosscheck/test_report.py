@@ -13,6 +13,7 @@ from unilab.evaluation.crosscheck.trial import Layout, Trial
 from unilab.evaluation.crosscheck.verdict import judge
 
 SMALL = {"episodes": 8, "seconds": 1}
+ENOUGH = {"episodes": 32, "seconds": 1}
 
 
 def test_the_score_falls_with_the_return_whatever_its_sign():
@@ -29,7 +30,7 @@ def test_an_engine_with_the_same_motion_is_not_counted_as_evidence(in_process, b
 
 
 def test_other_physics_lowers_the_score_and_the_bar_decides(in_process, balancer):
-    report = unilab.crosscheck(balancer(), backends=["twin", "sluggish"], min_score=0.99, **SMALL)
+    report = unilab.crosscheck(balancer(), backends=["twin", "sluggish"], min_score=0.99, **ENOUGH)
     own, other = report["engines"]["mujoco"], report["engines"]["sluggish"]
     assert report["score"] == pytest.approx(other["return"]["mean"] / own["return"]["mean"])
     assert other["same_as"] is None and other["early_gap"] > 0.1
@@ -44,13 +45,32 @@ def test_other_physics_lowers_the_score_and_the_bar_decides(in_process, balancer
     verdict = judge(report, [], 0.1)["verdict"]
     assert verdict["level"] == "holds" and "from mujoco to sluggish." in verdict["headline"]
 
+    low, high = other["score_interval"]
+    assert low < report["score"] < high and own["score_interval"] == [1, 1]
+    verdict = judge(report, [], (low + report["score"]) / 2)["verdict"]
+    assert verdict["level"] == "unknown" and "32 episodes are too few" in verdict["headline"]
+
+
+def test_nothing_is_said_to_hold_from_a_few_episodes(in_process, balancer):
+    report = unilab.crosscheck(balancer(), backends=["sluggish"], min_score=0.1, episodes=2)
+    verdict = report["verdict"]
+    assert verdict["level"] == "unknown" and "2 episodes are too few" in verdict["headline"]
+    assert "holds" not in str(verdict) and not report["enough_episodes"]
+    assert "too few" in judge(report, [], 2)["verdict"]["details"][-1]
+
+
+def test_overrides_of_the_seed_and_of_the_length_take_effect(in_process, balancer):
+    run = balancer("seed=5", "env.episode_length_s=10.5", "env.decimation=50")
+    report = unilab.crosscheck(run, backends=[], episodes=1)
+    assert (report["seed"], report["seconds"]) == (5, 10.5)
+
 
 def test_the_verdict_names_where_a_sweep_first_breaks_the_policy(in_process, balancer):
-    report = unilab.crosscheck(balancer(), backends=["twin"], **SMALL)
+    report = unilab.crosscheck(balancer(), backends=["twin"], **ENOUGH)
     for point in report["engines"]["twin"]["sweeps"]["delay"][2:]:
         point.update(score=0.5 / point["value"], falls=2)
     assert judge(report, [], None)["verdict"]["details"][-1] == (
-        "Action delay: holds from 0 ms to 20 ms; at 40 ms the score is 0.250 on twin, where 2 of 2"
+        "Action delay: holds from 0 ms to 20 ms; at 40 ms the score is 0.250 on twin, where 2 of 8"
         " episodes fall."
     )
 

@@ -21,7 +21,7 @@ from unilab.evaluation.crosscheck.report import Absence, summarize
 from unilab.evaluation.crosscheck.trial import Outcome, Trial
 from unilab.evaluation.crosscheck.verdict import judge
 from unilab.files import write_atomically
-from unilab.training.trained import TrainedRun
+from unilab.training.trained import TrainedRun, chosen_keys, episode_seed
 
 __all__ = ["crosscheck"]
 
@@ -45,15 +45,18 @@ def crosscheck(
         run: Its backend is the reference, which always plays, and scores 1.
         backends: The engines to compare with it. `None` takes all that can run here.
         episodes: On each engine. Each point of a sweep replays a quarter of them.
-        seconds: Where episodes are cut short. `None` is 10, or the task's own length if less.
+        seconds: Where episodes are cut short. `None` is 10, or the task's own length if that is
+            less or was overridden.
         seed: Of the starts, commands, pushes and noise.
         min_score: The result's `passed` is true only if every other engine scores this.
         out: Where to write the page. `None` writes none.
     """
     if isinstance(backends, str):
         raise ConfigError(f"Backends are a list of names: write [{backends!r}].")
+    seed, length = episode_seed(run, seed), run.cfg.env.episode_length_s
     if seconds is None:
-        seconds = min(run.cfg.env.episode_length_s or math.inf, _USUAL_SECONDS)
+        is_chosen = length and ("env", "episode_length_s") in chosen_keys(run)
+        seconds = length if is_chosen else min(length or math.inf, _USUAL_SECONDS)
     if not (1 <= episodes <= MOST_EPISODES and 0 < seconds <= MOST_SECONDS):
         raise ConfigError(
             f"A crosscheck takes from 1 to {MOST_EPISODES} episodes, of up to {MOST_SECONDS} s."
@@ -86,7 +89,7 @@ def _writable(page: Path) -> Path:
 
 
 def _common_device(names: Sequence[str]) -> str:
-    """One for all, since a CPU and a GPU draw different numbers from the same seed."""
+    """One for all, since a CPU and a GPU sample different numbers from the same seed."""
     if not torch.cuda.is_available():
         return "cpu"
     for name in names:

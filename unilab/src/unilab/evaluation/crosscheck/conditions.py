@@ -1,4 +1,4 @@
-"""Lays a crosscheck out in the rows of one environment: the task as it is, then each sweep."""
+"""Lays a crosscheck out in one batch of environments: the task as it is, then each sweep."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _FIELDS = {"friction": "geom_friction", "payload": "body_mass"}
 
 @dataclass(frozen=True)
 class Layout:
-    """The first rows play `episodes` episodes. Each point of a sweep replays the first quarter."""
+    """The first environments play the episodes. Each point of a sweep replays a quarter of them."""
 
     episodes: int
 
@@ -35,29 +35,31 @@ class Layout:
 
     @property
     def points(self) -> dict[tuple[str, float], slice]:
-        """The rows of each sweep's value, but for the values that change nothing."""
+        """The environments of each sweep's value, but for the values that change nothing."""
         keys = [(name, value) for name, (_, values) in SWEEPS.items() for value in values]
         starts = (self.episodes + i * self.per_point for i in range(len(keys)))
         return {k: slice(i, i + self.per_point) for k, i in zip(keys, starts, strict=True)}
 
     @property
-    def episode_of_row(self) -> list[int]:
+    def episode_of_env(self) -> list[int]:
         return [*range(self.episodes), *[*range(self.per_point)] * len(self.points)]
 
-    def rows(self, sweep: str, value: float) -> slice:
+    def envs(self, sweep: str, value: float) -> slice:
         return self.points.get((sweep, value), slice(self.per_point))
 
     def values(self, sweep: str) -> Tensor:
-        """Each row's value of one sweep."""
+        """Each environment's value of one sweep."""
         neutral, others = SWEEPS[sweep]
-        values = torch.full((len(self.episode_of_row),), neutral)
+        values = torch.full((len(self.episode_of_env),), neutral)
         for value in others:
-            values[self.rows(sweep, value)] = value
+            values[self.envs(sweep, value)] = value
         return values
 
 
 class Conditions:
-    """Gives each row its episode's draws and its sweep's value. Make it before any other term.
+    """Gives each environment its episode's random samples and its sweep's value.
+
+    Make it before any other term.
 
     Attributes:
         skipped: Why a sweep cannot run, by its name.
@@ -67,7 +69,7 @@ class Conditions:
 
     def __init__(self, env: ManagerBasedRlEnv, layout: Layout) -> None:
         self._env, self._layout = env, layout
-        self._repeat_episodes(torch.tensor(layout.episode_of_row, device=env.device))
+        self._repeat_episodes(torch.tensor(layout.episode_of_env, device=env.device))
         backend = env.sim.backend
         self.skipped: dict[str, str] = {}
         self._carrier, self.robot_mass = self._find_carrier()
@@ -106,12 +108,12 @@ class Conditions:
     def _repeat_episodes(self, episode: Tensor) -> None:
         env, terrain = self._env, self._env.scene.terrain
 
-        def shared(draw: Callable[..., Tensor]) -> Callable[..., Tensor]:
-            return lambda *args, **kwargs: draw(*args, **kwargs)[episode]
+        def shared(sample: Callable[..., Tensor]) -> Callable[..., Tensor]:
+            return lambda *args, **kwargs: sample(*args, **kwargs)[episode]
 
         for name in ("uniform", "normal", "integers"):
             setattr(env.rng, name, shared(getattr(env.rng, name)))
-        # Tiles were dealt in runs of rows. Steps of the golden ratio give any few episodes a mix.
+        # Neighbours have the same kind of tile. Steps of the golden ratio give any few a mix.
         places = (episode * 0.618034 % 1 * env.num_envs).long()
         tiles = (terrain.terrain_levels, terrain.terrain_types) if terrain else ()
         for values in (env.scene.env_origins, *tiles):
@@ -136,14 +138,14 @@ class Conditions:
 
 
 def _delayed(process: Callable[[Tensor], Any], lags: Tensor) -> Callable[[Tensor], Any]:
-    """`process`, fed each row's action of `lags` steps ago, and zero until the first arrives."""
-    depth, rows = int(lags.max()) + 1, torch.arange(len(lags), device=lags.device)
+    """`process`, fed each environment's action of `lags` steps ago, and zero until then."""
+    depth, env_ids = int(lags.max()) + 1, torch.arange(len(lags), device=lags.device)
     sent: collections.deque[Tensor] = collections.deque(maxlen=depth)
 
     def late(action: Tensor) -> Any:
         if not sent:
             sent.extend([torch.zeros_like(action)] * depth)
         sent.appendleft(action)
-        return process(torch.stack([*sent])[lags, rows])
+        return process(torch.stack([*sent])[lags, env_ids])
 
     return late

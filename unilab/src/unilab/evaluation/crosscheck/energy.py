@@ -45,7 +45,7 @@ class WorkMeter:
         self._before = self._state()
 
     def measure(self) -> Tensor:
-        """Each row's joules since `begin`. Braking counts too, since motors seldom recover it."""
+        """The joules of each environment since `begin`. Braking counts: few motors recover it."""
         after = self._state()
         torque = (self._torque(*self._before) + self._torque(*after)) / 2
         return (torque * (after[0] - self._before[0])).abs().sum(1)

@@ -67,9 +67,9 @@ def _results(report: Report, styles: Mapping[str, int]) -> Iterator[str]:
     yield _table(rows, styles, "stack")
     yield _note(
         f"The score is the mean return as a share of that on {report['reference']}. Figures are the"
-        " mean and deviation over episodes. A fall is any end but a time-out. Energy is the"
-        " actuators' mechanical work, estimated from controls and joint states. The early gap is"
-        f" how far velocities differ from the reference's in the first {EARLY_SECONDS:g} s:"
+        " mean and standard deviation over episodes. A fall is any end but a time-out. Energy is"
+        " the actuators' mechanical work, estimated from controls and joint states. The early gap"
+        f" is how far velocities differ from the reference's in the first {EARLY_SECONDS:g} s:"
         f" engines within {SAME_METHOD * 100:g} % of each other are not independent evidence."
     )
 

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from unilab.evaluation.crosscheck.conditions import SWEEPS
 from unilab.evaluation.crosscheck.trial import Outcome, Trial
+from unilab.evaluation.evidence import Z_95, rate_interval, too_few
 
 FORMAT_VERSION = 1
 
@@ -51,6 +52,8 @@ def summarize(trial: Trial, results: Mapping[str, Outcome | Absence]) -> dict[st
         "iteration": trial.run.iteration,
         "seed": trial.seed,
         "episodes": trial.layout.episodes,
+        "enough_episodes": too_few(trial.layout.episodes) is None,
+        "terrain_levels": any_outcome and any_outcome.terrain_levels,
         "sweep_episodes": trial.layout.per_point,
         "seconds": trial.seconds,
         "step_seconds": trial.run.cfg.env.sim.timestep * trial.run.cfg.env.decimation,
@@ -80,22 +83,24 @@ def early_gap(first: Outcome, second: Outcome) -> float:
 def _describe(trial: Trial, outcome: Outcome, reference: Outcome | None) -> dict[str, Any]:
     layout, plain = trial.layout, slice(trial.layout.episodes)
 
-    def results(rows: slice) -> dict[str, Any]:
-        returns = outcome.returns[rows]
+    def results(envs: slice) -> dict[str, Any]:
+        returns = outcome.returns[envs]
         base = math.nan if reference is None else reference.returns[: len(returns)].mean().item()
         return {
             "score": score(returns.mean().item(), base),
             "return": _spread(returns),
-            "falls": int(outcome.fell[rows].sum()),
+            "falls": int(outcome.fell[envs].sum()),
         }
 
     def sweep(name: str) -> list[dict[str, Any]]:
         neutral, others = SWEEPS[name]
-        return [{"value": v, **results(layout.rows(name, v))} for v in sorted([neutral, *others])]
+        return [{"value": v, **results(layout.envs(name, v))} for v in sorted([neutral, *others])]
 
     found = results(plain)
     return found | {
-        "fall_rate_interval": _wilson(found["falls"], layout.episodes),
+        "score_interval": reference
+        and _score_interval(outcome.returns[plain], reference.returns[plain]),
+        "fall_rate_interval": rate_interval(found["falls"], layout.episodes),
         "diverged": int(outcome.diverged[plain].sum()),
         "episode_seconds": _spread(outcome.seconds[plain]),
         "tracking_error": {name: _spread(error[plain]) for name, error in outcome.errors.items()},
@@ -112,11 +117,13 @@ def _spread(values: Tensor) -> dict[str, float]:
     return {"mean": values.mean().item(), "std": values.std(correction=0).item()}
 
 
-def _wilson(hits: int, total: int, z: float = 1.96) -> list[float]:
-    """The 95 % interval of a rate, which holds even for no hits."""
-    half = z * math.sqrt(hits * (total - hits) / total + z * z / 4)
-    ends = ((hits + z * z / 2 + side * half) / (total + z * z) for side in (-1, 1))
-    return [min(1.0, max(0.0, end)) for end in ends]
+def _score_interval(returns: Tensor, reference: Tensor) -> list[float] | None:
+    """The 95 % interval of a score, from the differences within pairs of the same episode."""
+    base = reference.mean().item()
+    if len(returns) < 2 or base == 0:
+        return None
+    half = Z_95 * (returns - reference).std().item() / math.sqrt(len(returns)) / abs(base)
+    return [score(returns.mean().item(), base) + side * half for side in (-1, 1)]
 
 
 def _finite(value: Any) -> Any:

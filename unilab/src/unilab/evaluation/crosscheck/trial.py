@@ -16,6 +16,7 @@ from unilab.envs import ManagerBasedRlEnv, ManagerBasedRlEnvCfg
 from unilab.evaluation.crosscheck.conditions import Conditions, Layout
 from unilab.evaluation.crosscheck.energy import WorkMeter, why_unmeasured
 from unilab.evaluation.evaluate import Episodes
+from unilab.evaluation.evidence import terrain_levels
 from unilab.managers import EventTermCfg
 from unilab.training.trained import TrainedRun
 from unilab.training.trainer import torch_threads
@@ -46,7 +47,7 @@ class Outcome:
     """What one engine gave, on the CPU."""
 
     returns: Tensor
-    """For every row of the layout, as are the next four."""
+    """For every environment of the layout, as are the next four."""
     seconds: Tensor
     fell: Tensor
     diverged: Tensor
@@ -67,6 +68,7 @@ class Outcome:
     """Why a sweep, or `energy`, is absent."""
     payload_body: str
     robot_mass: float
+    terrain_levels: dict[str, Any] | None
 
 
 class Probe:
@@ -88,6 +90,7 @@ def play(trial: Trial, backend: str, progress: Progress = float) -> Outcome:
         probe: Any = env.event_manager.get_term_cfg("/crosscheck").func
         played, plain = Episodes(env), slice(trial.layout.episodes)
         probe.conditions.apply()
+        levels = terrain_levels(env, trial.layout.episodes)
         steps = math.ceil(round(trial.seconds / env.step_dt, 6))
         stride, info = math.ceil(steps / _MOST_SAMPLES), env.sim.backend.info
         joules, rewards = torch.zeros_like(played.returns), env.reward_manager.step_rewards * 0
@@ -126,11 +129,12 @@ def play(trial: Trial, backend: str, progress: Progress = float) -> Outcome:
             skipped=probe.conditions.skipped | ({"energy": no_energy} if no_energy else {}),
             payload_body=probe.conditions.payload_body,
             robot_mass=probe.conditions.robot_mass,
+            terrain_levels=levels,
         )
 
 
 def _make_env(trial: Trial, backend: str) -> ManagerBasedRlEnv:
-    run, episode_of_row = copy.copy(trial.run), trial.layout.episode_of_row
+    run, episode_of_env = copy.copy(trial.run), trial.layout.episode_of_env
     run.cfg = copy.copy(run.cfg)
     cfg = run.cfg.env = structure(ManagerBasedRlEnvCfg, run.cfg.env, "env")
     cfg.sim.backend, cfg.sim.device, cfg.sim.python = (
@@ -144,5 +148,5 @@ def _make_env(trial: Trial, backend: str) -> ManagerBasedRlEnv:
     for entity in cfg.scene.entities.values():
         if entity.variants:
             dealt = entity.variant_assignment or range(len(entity.variants) + 1)
-            entity.variant_assignment = tuple(dealt[i % len(dealt)] for i in episode_of_row)
-    return run.make_env(len(episode_of_row), trial.seed)
+            entity.variant_assignment = tuple(dealt[i % len(dealt)] for i in episode_of_env)
+    return run.make_env(len(episode_of_env), trial.seed)

@@ -15,6 +15,7 @@ from unilab.evaluation.crosscheck.wording import (
     score_text,
     sweep_value,
 )
+from unilab.evaluation.evidence import too_few
 
 USUAL_BAR = 0.9
 """The score from which a policy is said to hold, unless `min_score` gives another."""
@@ -34,7 +35,10 @@ def judge(report: Report, named: Sequence[str], min_score: float | None) -> dict
     level, headline = _conclude(report, scores, bar, owed)
     reached = min_score is None or (lowest is not None and lowest >= min_score)
     sound = reference in engines and not _mostly_falls(report)
-    details = [*_doubts(report), *(_sweeps(report, bar) if sound else ())]
+    shortage = too_few(report["episodes"])
+    details = [*_doubts(report), *(_sweeps(report, bar) if sound and not shortage else ())]
+    if shortage and shortage not in headline:
+        details.append(shortage)
     return {
         "score": lowest,
         "min_score": min_score,
@@ -86,6 +90,13 @@ def _conclude(
             f"The policy does as well on {join(scores)}, but that shows little: no engine here"
             f" moves differently from {reference} in this task."
         )
+    if shortage := too_few(total):
+        return "unknown", f"{shortage} {lowest}"
+    if unsure := [name for name in scores if engines[name]["score_interval"][0] < bar]:
+        return "unknown", (
+            f"{total} episodes are too few to tell whether the score on {join(unsure)} is over the"
+            f" bar of {bar:g}. Raise --episodes. {lowest}"
+        )
     return "holds", f"The policy carries over from {reference} to {join(independent)}. {lowest}"
 
 
@@ -101,7 +112,7 @@ def _doubts(report: Report) -> Iterator[str]:
     if strays := [name for name, engine in engines.items() if engine["same_start"] is False]:
         yield (
             f"Episodes on {join(strays)} did not start as on {report['reference']}. Have every"
-            " term draw from env.rng."
+            " term sample from env.rng."
         )
     for name, engine in engines.items():
         if engine["diverged"]:

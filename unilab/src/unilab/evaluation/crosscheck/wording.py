@@ -6,6 +6,8 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+from unilab.evaluation.evidence import levels_text
+
 Report = dict[str, Any]
 
 SWEEP_TITLES = {"friction": "Friction", "payload": "Payload", "delay": "Action delay"}
@@ -34,10 +36,11 @@ def sweep_value(report: Report, sweep: str, value: float) -> str:
 
 
 def heading(report: Report) -> str:
+    levels = report["terrain_levels"]
     return (
         "{task}, iteration {iteration}, seed {seed}: {episodes} episodes of up to {seconds:g} s on"
         " each engine".format(**report)
-    )
+    ) + (f", on terrain levels {levels_text(levels)}" if levels else "")
 
 
 def results_table(report: Report) -> list[list[str]]:
