@@ -1,4 +1,9 @@
-"""Builds checked configs from plain data or from other configs, and turns them back."""
+"""Builds checked configs from plain data or from other configs, and turns them back.
+
+pydantic walks the data, checks each value and says where a fault lies. This module gives it the
+schema: a config is chosen by `_target_`, a function by its name, and a term's `params` are checked
+against its signature.
+"""
 
 from __future__ import annotations
 
@@ -17,10 +22,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import pydantic
+from pydantic_core import CoreSchema, SchemaValidator, core_schema
 
 from unilab.config.base import Cfg, refuse_removed_key, unknown_key
 from unilab.config.names import name_of, resolve_name
-from unilab.errors import ConfigError, blaming
+from unilab.errors import ConfigError
+from unisim import UnisimError
 
 T = TypeVar("T")
 
@@ -28,11 +35,32 @@ TARGET = "_target_"
 """The key that names a config's class, where its place allows several."""
 
 _PLAIN = (type(None), bool, int, float, str, list, tuple, dict)
+_HERE = "<here>"
+"""Stands for a key in a message, until pydantic has said where the value lies."""
+_MEMBER = "<member>"
+"""What pydantic calls a member of a union. It is no part of a key."""
+_WANTED = {"dict_type": "a mapping", "list_type": "a list", "tuple_type": "a list"}
 
 
 def structure(cls: type[T], value: Any, path: str = "") -> T:
     """A new, validated `cls` from a mapping or from an instance, which is left as it was."""
-    return typing.cast(T, _convert(cls, value, path))
+    try:
+        return typing.cast(T, SchemaValidator(_schema(cls)).validate_python(value))
+    except pydantic.ValidationError as error:
+        # The deepest fault is in the member of a union that the user meant.
+        fault = max(error.errors(), key=lambda fault: len(fault["loc"]))
+    keys = [key for key in fault["loc"] if key != _MEMBER]
+    message = fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "missing":
+        message = f"'{_HERE}' needs the key '{keys.pop()}'."
+    elif fault["type"] in _WANTED:
+        message = f"'{_HERE}' must be {_WANTED[fault['type']]}, not {fault['input']!r}."
+    elif _HERE not in message:
+        message = f"'{_HERE}': {message}"
+    where = functools.reduce(_join, keys, path)
+    if not where:
+        message = message.replace(f"'{_HERE}':", f"{cls.__name__}:").replace(f"{_HERE}.", "")
+    raise ConfigError(message.replace(_HERE, where or "The config"))
 
 
 def unstructure(value: Any, path: str = "") -> Any:
@@ -76,13 +104,8 @@ def _join(path: str, key: object) -> str:
     return f"{path}.{key}" if path else str(key)
 
 
-def _options(hint: Any) -> tuple[Any, ...]:
-    is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
-    return typing.get_args(hint) if is_union else (hint,)
-
-
 def _nests(hint: Any) -> bool:
-    """Whether `hint` can hold configs or functions, which pydantic is not asked to build."""
+    """Whether `hint` can hold configs or functions."""
     return (
         hint is Any
         or _is_config_class(hint)
@@ -91,95 +114,117 @@ def _nests(hint: Any) -> bool:
     )
 
 
-def _convert(hint: Any, value: Any, path: str) -> Any:
-    options = _options(hint)
-    if Any in options:
-        return _convert_untyped(value, path)
-    if value is None and type(None) in options:
-        return None
+def _by(check: collections.abc.Callable[..., Any], *leading: Any) -> CoreSchema:
+    return core_schema.no_info_plain_validator_function(functools.partial(check, *leading))
+
+
+def _schema(hint: Any) -> CoreSchema:
+    origin, args = typing.get_origin(hint), typing.get_args(hint)
     if not _nests(hint):
-        return _validate(hint, value, path)
-    classes = tuple(option for option in options if _is_config_class(option))
-    if classes and (isinstance(value, dict) or _is_config(value)):
-        return _build(classes, value, path)
-    for option in options:
-        origin, args = typing.get_origin(option), typing.get_args(option)
-        if origin is collections.abc.Callable and (callable(value) or isinstance(value, str)):
-            return resolve_name(value, path) if isinstance(value, str) else value
-        if origin is dict and isinstance(value, dict):
-            return {key: _convert_entry(args[1], value, key, path) for key in value}
-        if origin in (tuple, list) and isinstance(value, list | tuple):
-            return origin(_convert(args[0], v, _join(path, i)) for i, v in enumerate(value))
+        return _by(_plain, hint)
+    if _is_config_class(hint):
+        return _by(_config, (hint,))
+    if origin is collections.abc.Callable:
+        return _by(_function)
+    if origin is dict:
+        entries = core_schema.dict_schema(values_schema=_schema(args[1]))
+        return core_schema.no_info_wrap_validator_function(_entries, entries)
+    if origin is list:
+        return core_schema.list_schema(_schema(args[0]))
+    if origin is tuple:
+        items = [_schema(arg) for arg in args if arg is not ...]
+        return core_schema.tuple_schema(items, variadic_item_index=0 if ... in args else None)
+    if origin in (typing.Union, types.UnionType) and Any not in args:
+        return _union(args)
+    return _by(_untyped)
+
+
+def _union(options: tuple[Any, ...]) -> CoreSchema:
+    classes = tuple(filter(_is_config_class, options))
     plain = [option for option in options if not _nests(option) and option is not type(None)]
-    if plain:
-        return _validate(functools.reduce(operator.or_, plain), value, path)
-    first = typing.get_origin(options[0])
-    wanted = {tuple: "a list", list: "a list", collections.abc.Callable: "the name of a function"}
-    raise ConfigError(f"'{path}' must be {wanted.get(first, 'a mapping')}, not {value!r}.")
+    members = [_by(_config, classes)] if classes else []
+    members += [_schema(option) for option in options if _nests(option) and option not in classes]
+    members += [_schema(functools.reduce(operator.or_, plain))] if plain else []
+    union = core_schema.union_schema([(one, _MEMBER) for one in members], mode="left_to_right")
+    return core_schema.nullable_schema(union) if type(None) in options else union
 
 
-def _convert_untyped(value: Any, path: str) -> Any:
+def _record(schemas: dict[str, CoreSchema], required: collections.abc.Container[str]) -> CoreSchema:
+    return core_schema.typed_dict_schema(
+        {
+            key: core_schema.typed_dict_field(schema, required=key in required)
+            for key, schema in schemas.items()
+        }
+    )
+
+
+def _function(value: Any) -> Any:
+    if not (callable(value) or isinstance(value, str)):
+        raise ConfigError(f"'{_HERE}' must be the name of a function, not {value!r}.")
+    return resolve_name(value, _HERE) if isinstance(value, str) else value
+
+
+def _untyped(value: Any) -> Any:
+    """Anything, with the configs inside it built."""
     if _is_config(value) or (isinstance(value, dict) and TARGET in value):
-        return _build((object,), value, path)
+        return _config((object,), value)
     if isinstance(value, dict):
-        return {key: _convert_untyped(item, _join(path, key)) for key, item in value.items()}
+        return _ANY_DICT.validate_python(value)
     if type(value) in (list, tuple):
-        return type(value)(_convert_untyped(v, _join(path, i)) for i, v in enumerate(value))
+        return type(value)(_ANY_LIST.validate_python(value))
     return value
 
 
-def _convert_entry(hint: Any, entries: dict[Any, Any], key: Any, path: str) -> Any:
-    """One entry of a dict. A misspelt term looks like a new one that lacks its required keys."""
-    where = _join(path, key)
-    refuse_removed_key(key, where)
+_ANY_DICT = SchemaValidator(core_schema.dict_schema(values_schema=_by(_untyped)))
+_ANY_LIST = SchemaValidator(core_schema.list_schema(_by(_untyped)))
+
+
+def _entries(entries: Any, check: collections.abc.Callable[[Any], Any]) -> Any:
+    """A dict of terms. A misspelt term looks like a new one that lacks its required keys."""
+    for key in entries if isinstance(entries, dict) else ():
+        refuse_removed_key(key, _join(_HERE, key))
     try:
-        return _convert(hint, entries[key], where)
-    except _IncompleteError as error:
-        near = difflib.get_close_matches(str(key), [str(k) for k in entries if k != key], n=1)
-        if error.path != where or not near:
-            raise
-        raise ConfigError(f"Unknown term '{where}'. Did you mean '{near[0]}'?") from None
+        return check(entries)
+    except pydantic.ValidationError as error:
+        for fault in error.errors():
+            keys = [key for key in fault["loc"] if key != _MEMBER]
+            if fault["type"] == "missing" and len(keys) == 2:
+                others = [str(key) for key in entries if key != keys[0]]
+                for near in difflib.get_close_matches(str(keys[0]), others, n=1):
+                    where = _join(_HERE, keys[0])
+                    raise ConfigError(f"Unknown term '{where}'. Did you mean '{near}'?") from None
+        raise
 
 
-class _IncompleteError(ConfigError):
-    def __init__(self, path: str, key: str) -> None:
-        super().__init__(f"'{path or 'The config'}' needs the key '{key}'.")
-        self.path = path
-
-
-def _build(classes: tuple[Any, ...], value: Any, path: str) -> Any:
+def _config(classes: tuple[Any, ...], value: Any) -> Any:
     if isinstance(value, dict):
         given = dict(value)
         target = given.pop(TARGET, None)
-        cls = classes[0] if target is None else resolve_name(str(target), _join(path, TARGET))
-    else:
+        cls = classes[0] if target is None else resolve_name(str(target), _join(_HERE, TARGET))
+    elif _is_config(value):
         cls = type(value)
         given = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
+    else:
+        raise ConfigError(f"'{_HERE}' must be a mapping, not {value!r}.")
     if not (_is_config_class(cls) and issubclass(cls, classes)):
         wanted = " or ".join(c.__name__ for c in classes).replace("object", "config")
-        raise ConfigError(f"'{path or 'The config'}' must be a {wanted}, not {cls.__name__}.")
+        raise ConfigError(f"'{_HERE}' must be a {wanted}, not {cls.__name__}.")
     if inspect.isabstract(cls):
-        raise _IncompleteError(path, TARGET)
+        raise pydantic.ValidationError.from_exception_data(
+            cls.__name__, [{"type": "missing", "loc": (TARGET,), "input": value}]
+        )
 
     fields = {field.name: field for field in dataclasses.fields(cls) if field.init}
     for key in given:
         if key not in fields:
-            raise unknown_key(key, _join(path, key), fields)
+            raise unknown_key(key, _join(_HERE, key), fields)
     for name, field in fields.items():
         if name not in given and field.default_factory is not dataclasses.MISSING:
             given[name] = field.default_factory()
-        elif name not in given and field.default is dataclasses.MISSING:
-            raise _IncompleteError(path, name)
-    hints = _field_hints(cls)
-    is_term = "func" in given and "params" in given
-    checked = {
-        key: _convert(hints[key], item, _join(path, key))
-        for key, item in given.items()
-        if not (is_term and key == "params")
-    }
-    if is_term:
-        skipped = getattr(cls, "leading_args", 1)
-        checked["params"] = _convert_params(checked["func"], skipped, given["params"], path)
+    checked = _fields_validator(cls).validate_python(given)
+    if "func" in given and "params" in given:
+        schema = _params(checked["func"], getattr(cls, "leading_args", 1), given["params"])
+        checked |= SchemaValidator(_record({"params": schema}, ())).validate_python(given)
 
     if isinstance(value, dict):
         built = cls(**checked)
@@ -188,36 +233,48 @@ def _build(classes: tuple[Any, ...], value: Any, path: str) -> Any:
         for key, item in checked.items():
             object.__setattr__(built, key, item)
     if isinstance(built, Cfg):
-        with blaming(f"'{path}'" if path else cls.__name__):
+        try:
             built.validate()
+        except UnisimError as error:
+            raise ConfigError(f"'{_HERE}': {error}") from None
     return built
 
 
-def _convert_params(func: Any, skipped: int | None, params: Any, term: str) -> dict[str, Any]:
-    """A term's `params`, checked against the signature of its function."""
-    path = _join(term, "params")
-    if not isinstance(params, dict):
-        raise ConfigError(f"'{path}' must be a mapping, not {params!r}.")
-    if skipped is None:
-        return typing.cast(dict[str, Any], _convert_untyped(params, path))
+@functools.cache
+def _fields_validator(cls: type) -> SchemaValidator:
+    hints = {
+        name: _evaluate(annotation, vars(sys.modules[base.__module__]), dict(vars(base)))
+        for base in reversed(cls.__mro__)
+        for name, annotation in inspect.get_annotations(base).items()
+    }
+    fields = [field for field in dataclasses.fields(cls) if field.init]
+    schemas = {field.name: _schema(hints[field.name]) for field in fields}
+    if "func" in schemas and "params" in schemas:
+        schemas["params"] = core_schema.any_schema()  # Its schema depends on the function.
+    required = [field.name for field in fields if field.default is dataclasses.MISSING]
+    return SchemaValidator(_record(schemas, required))
+
+
+def _params(func: Any, skipped: int | None, params: Any) -> CoreSchema:
+    """The schema of a term's `params`, from the signature of its function."""
+    if skipped is None or not isinstance(params, dict):
+        return core_schema.dict_schema(values_schema=_by(_untyped))
     called = func.__call__ if isinstance(func, type) else func
     every = list(inspect.signature(called).parameters.values())
     is_open = any(p.kind is p.VAR_KEYWORD for p in every)
     named = [p for p in every if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
     accepted = {p.name: p for p in named[skipped + isinstance(func, type) :]}
+    required = [name for name, p in accepted.items() if p.default is p.empty]
     scope = getattr(inspect.unwrap(called), "__globals__", {})
-    checked = {}
-    for key, item in params.items():
-        if key not in accepted and not is_open:
-            raise unknown_key(key, _join(path, key), accepted)
+    schemas = {}
+    for key in (*params, *required):
+        if not isinstance(key, str) or (key not in accepted and not is_open):
+            raise unknown_key(key, f"{_HERE}.params.{key}", accepted)
         hint = _evaluate(accepted[key].annotation, scope) if key in accepted else Any
         # A tensor or other object, given in Python, is the term's own business.
-        known = isinstance(item, _PLAIN) or _is_config(item)
-        checked[key] = _convert(hint, item, _join(path, key)) if known else item
-    for name, parameter in accepted.items():
-        if name not in checked and parameter.default is parameter.empty:
-            raise _IncompleteError(path, name)
-    return checked
+        known = isinstance(params.get(key), _PLAIN) or _is_config(params[key])
+        schemas[key] = _schema(hint) if known else core_schema.any_schema()
+    return _record(schemas, required)
 
 
 def _evaluate(annotation: Any, scope: dict[str, Any], local: Any = None) -> Any:
@@ -229,15 +286,6 @@ def _evaluate(annotation: Any, scope: dict[str, Any], local: Any = None) -> Any:
         return typing.get_type_hints(holder, scope, local, include_extras=True)["hint"]
     except (NameError, AttributeError, TypeError):
         return Any
-
-
-@functools.cache
-def _field_hints(cls: type) -> dict[str, Any]:
-    return {
-        name: _evaluate(annotation, vars(sys.modules[base.__module__]), dict(vars(base)))
-        for base in reversed(cls.__mro__)
-        for name, annotation in inspect.get_annotations(base).items()
-    }
 
 
 @functools.cache
@@ -258,7 +306,7 @@ def _leaves(value: Any) -> list[Any]:
     )
 
 
-def _validate(hint: Any, value: Any, path: str) -> Any:
+def _plain(hint: Any, value: Any) -> Any:
     try:
         (checked,) = _adapter(hint).validate_python((value,))
     except pydantic.PydanticUserError:  # A user's annotation that it cannot read asks for nothing.
@@ -267,12 +315,12 @@ def _validate(hint: Any, value: Any, path: str) -> Any:
         # Of a union's complaints, the deepest comes from the member that the user meant.
         worst = max(error.errors(), key=lambda e: (e["type"] == "value_error", len(e["loc"])))
         reason = worst["msg"].removeprefix("Value error, ").replace("Input", "it")
-        raise ConfigError(f"'{path}' cannot be {value!r}: {reason}.") from None
+        raise ConfigError(f"'{_HERE}' cannot be {value!r}: {reason}.") from None
     # pydantic would read true as 1, and nan as a number.
     if any(isinstance(leaf, bool) for leaf in _leaves(value)) and not (
         _mentions(hint, bool) or any(isinstance(leaf, bool) for leaf in _leaves(checked))
     ):
-        raise ConfigError(f"'{path}' cannot be {value!r}: it should be a number.")
+        raise ConfigError(f"'{_HERE}' cannot be {value!r}: it should be a number.")
     if any(isinstance(leaf, float) and math.isnan(leaf) for leaf in _leaves(checked)):
-        raise ConfigError(f"'{path}' cannot be {value!r}: it should be a number.")
+        raise ConfigError(f"'{_HERE}' cannot be {value!r}: it should be a number.")
     return checked
