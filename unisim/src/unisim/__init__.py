@@ -65,6 +65,7 @@ from unisim.scene.info import (
 )
 
 if TYPE_CHECKING:
+    from unisim.backend.families.worker.bridge import WorkerBackend
     from unisim.playback import Playback, find_gl_backend
     from unisim.scene.compose import ComposedScene
     from unisim.scene.loading import load_model
@@ -79,6 +80,7 @@ _LAZY = {
     "find_gl_backend": "unisim.playback",
     "load_model": "unisim.scene.loading",
     "pack_model": "unisim.scene.packing",
+    "WorkerBackend": "unisim.backend.families.worker.bridge",
 }
 
 # A type checker that saw this would accept any misspelt name.
@@ -146,6 +148,7 @@ __all__ = [
     "UnisimError",
     "UnsupportedError",
     "When",
+    "WorkerBackend",
     "WorkerError",
     "anonymous_file",
     "available_cores",

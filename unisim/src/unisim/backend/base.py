@@ -10,33 +10,27 @@ import torch
 from torch import Tensor
 
 from unisim.backend.capabilities import (
-    DataPlane,
-    DomainRandomizationCapabilities,
-    PlayCapabilities,
-    SceneCapabilities,
-    TensorLifecycleCapabilities,
     When,
 )
 from unisim.backend.fields import INPUT_FIELDS, MODEL_FIELDS, RANDOMIZED_FIELDS, SENSOR_PREFIX
 from unisim.backend.hooks import Array, EngineHooks
-from unisim.backend.runtime.defaults import Defaults
 from unisim.backend.runtime.derived import body_state_recipe
 from unisim.backend.runtime.publication import Publication, find_recipe, reads_forces
+from unisim.backend.runtime.reader import BackendReader
 from unisim.backend.runtime.reset import PackedReset
 from unisim.backend.runtime.rows import Rows, resolve_rows
 from unisim.backend.runtime.scene_reset import EntityState, SceneResetRequest, stage_entity_state
 from unisim.backend.runtime.staging import Write
 from unisim.backend.views import HeightScanner, SensorView
-from unisim.errors import InvalidRequestError, UnsupportedError, suggest
+from unisim.errors import InvalidRequestError, suggest
 from unisim.scene.declarations import ObjectRef
-from unisim.scene.info import SceneInfo, SensorInfo
 
 if TYPE_CHECKING:
     from unisim.backend.profiles import TensorPlatformProfile
     from unisim.scene.compose import ComposedScene
 
 
-class SimBackend(EngineHooks[Array]):
+class SimBackend(BackendReader, EngineHooks[Array]):
     """`num_envs` rows of one scene. Make one with `create_backend`.
 
     Views are float32 tensors on `device`, with rows first. The backend owns them: each keeps its
@@ -53,13 +47,10 @@ class SimBackend(EngineHooks[Array]):
         device: torch.device,
         num_threads: int,
     ) -> None:
-        self.scene, self.profile, self.name = scene, profile, profile.name
-        self.info: SceneInfo = scene.info
-        self.num_envs, self.device, self.num_threads = scene.num_envs, device, num_threads
-        self.is_materialized = self.has_stepped = False
+        super().__init__(scene, profile, device, num_threads)
+        self.is_materialized = False
         self.declared_fields: set[str] = set()
         """The model fields that callers said they will write."""
-        self._defaults = Defaults(scene, device)
         self._bound = Publication()
         self._reset = PackedReset(self, self._commit)
         self._scanners: dict[tuple[Any, ...], HeightScanner] = {}
@@ -67,40 +58,6 @@ class SimBackend(EngineHooks[Array]):
         self._diverged_flags = self._allocate("diverged", torch.zeros(self.num_envs))
         self.diverged = torch.zeros(self.num_envs, dtype=torch.bool, device=device)
         """Rows that have blown up. They read as the default state until their next episode."""
-
-    # Capabilities and metadata.
-
-    def get_tensor_capabilities(self) -> TensorLifecycleCapabilities:
-        return TensorLifecycleCapabilities(
-            data_plane=self._data_plane,
-            torch_devices=self.profile.torch_devices,
-            selected_reset=True,
-            packed_reset=True,
-            packed_reset_mocap=False,
-        )
-
-    def get_dr_capabilities(self) -> DomainRandomizationCapabilities:
-        return DomainRandomizationCapabilities(fields={"push": frozenset({"reset", "interval"})})
-
-    def get_scene_capabilities(self) -> SceneCapabilities:
-        return SceneCapabilities(fields=frozenset(), sensor_kinds=frozenset())
-
-    def get_play_capabilities(self) -> PlayCapabilities:
-        return PlayCapabilities()
-
-    def get_sensor_names(self) -> tuple[str, ...]:
-        return tuple(self.info.sensors)
-
-    def get_sensor_inventory(self) -> Mapping[str, SensorInfo]:
-        return self.info.sensors
-
-    def get_default(self, field: str) -> Tensor:
-        """Each row's default of an engine, input or model field. It never changes."""
-        return self._defaults.tensor(field)
-
-    def get_model_constant(self, name: str) -> Tensor:
-        """Each row's value of a numeric `mjModel` array, such as `jnt_range`, as compiled."""
-        return self._defaults.to_tensor(self.scene.per_row(lambda model: getattr(model, name)))
 
     def get_entity_default_state(self, entity: str) -> EntityState:
         """A copy of each row's default state of `entity`."""
@@ -115,10 +72,6 @@ class SimBackend(EngineHooks[Array]):
             joint_pos=self.get_default("qpos")[:, info.joint_qpos].clone(),
             joint_vel=self.get_default("qvel")[:, info.joint_qvel].clone(),
         )
-
-    def unsupported(self, what: str) -> UnsupportedError:
-        """The error for something that this backend does not declare."""
-        return UnsupportedError(f"Backend '{self.name}' does not support {what}.")
 
     # Views.
 
@@ -429,6 +382,7 @@ class SimBackend(EngineHooks[Array]):
 
     def _commit(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
         self._require_materialized("commit")
+        self._check_writes({field: write.values for field, write in writes.items()})
         self._commit_writes(writes, fresh)
         for field, write in writes.items():
             if field not in self._bound.native:
@@ -446,7 +400,6 @@ class SimBackend(EngineHooks[Array]):
 
     # What differs between the two data planes.
 
-    _data_plane: DataPlane
     _all_rows: Any
 
     @abc.abstractmethod

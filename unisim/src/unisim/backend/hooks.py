@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+from collections.abc import Mapping
 from typing import Any, Generic, TypeVar
 
 from torch import Tensor
@@ -52,6 +53,12 @@ class EngineHooks(abc.ABC, Generic[Array]):
 
     def _enable(self, field: str) -> None:
         """Prepares to read `field`, after `_load`. A `_refresh` follows."""
+
+    def _check_writes(self, writes: Mapping[str, Tensor]) -> None:
+        """Raises for values that the engine cannot take, before a commit changes anything.
+
+        Each tensor is a whole field: what is staged, over what was committed.
+        """
 
     def _failed(self) -> Array | None:
         """A mask of the rows in which the engine met an error in the last step, if it can tell."""

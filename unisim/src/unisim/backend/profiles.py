@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from unisim.backend.capabilities import DataPlane
-from unisim.backend.runtime.interpreters import survey
 from unisim.errors import InvalidRequestError, UnavailableError, suggest
+from unisim.interpreters import survey
 
 ENTRY_POINT_GROUP = "unisim.backends"
 

@@ -6,7 +6,7 @@ import unisim
 from unisim.backend.toolkit.features import refuse_features
 from unisim.backend.toolkit.force_sensors import HostForceSensors
 from unisim.backend.toolkit.servos import Servos
-from unisim.backend.toolkit.thread_pool import RowPool
+from unisim.backend.toolkit.thread_pool import ThreadPool
 
 ARM = """<mujoco><worldbody><body name="a"><joint name="a" actuatorfrcrange="-2 3"/>
 <geom name="a" size=".1" margin="0.01"/><site name="s"/>
@@ -49,7 +49,7 @@ def test_an_accelerometer_on_the_host_follows_a_rows_gravity():
 
 
 def test_the_pool_takes_each_row_once_and_passes_on_an_error():
-    pool, seen = RowPool(3), []
+    pool, seen = ThreadPool(3), []
     pool.run(seen.append, range(50))
     assert sorted(seen) == list(range(50))
     with pytest.raises(ZeroDivisionError):

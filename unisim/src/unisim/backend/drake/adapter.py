@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import mujoco
@@ -11,34 +11,37 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unisim.backend.capabilities import (
+from unisim import (
+    CONTACT_FIELDS,
+    CONTACT_REDUCTIONS,
+    FORCE_FIELDS,
+    INPUT_FIELDS,
+    MODEL_FIELDS,
+    SENSOR_PREFIX,
     DomainRandomizationCapabilities,
+    HostBridge,
     SceneCapabilities,
     TensorLifecycleCapabilities,
-    randomizes_all,
 )
 from unisim.backend.drake.contacts import gather
 from unisim.backend.drake.engine import Engine
 from unisim.backend.drake.state import quat_from_matrix
-from unisim.backend.families.host import HostBridge
-from unisim.backend.fields import FORCE_FIELDS, INPUT_FIELDS, MODEL_FIELDS, SENSOR_PREFIX
-from unisim.backend.runtime.staging import Write
-from unisim.backend.toolkit.contacts import ContactList
-from unisim.backend.toolkit.features import (
-    Use,
+from unisim.backend.toolkit import (
+    FORCE_SENSOR_KINDS,
+    ContactList,
+    FeatureUse,
+    HostForceSensors,
     free_joint_fields,
     nonlinear_couplings,
+    randomizes_all,
     refuse_features,
     refuse_on_free_joints,
     shared_force_ranges,
     twisting_friction,
 )
-from unisim.backend.toolkit.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors
-from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
 
 if TYPE_CHECKING:
-    from unisim.backend.profiles import TensorPlatformProfile
-    from unisim.scene.compose import ComposedScene
+    from unisim import ComposedScene, TensorPlatformProfile
 
 _ALL = slice(None)
 _NOT_ON_FREE_JOINTS = ("dof_armature", "dof_frictionloss")
@@ -145,13 +148,12 @@ class DrakeBackend(HostBridge):
             self._contacts[detailed] = gather(engine.simulations, engine.stepped, detailed)
         return self._contacts[detailed]
 
-    def _commit_writes(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
+    def _check_writes(self, writes: Mapping[str, Tensor]) -> None:
         refuse_on_free_joints(self, writes, _NOT_ON_FREE_JOINTS)
         for joint in self._free if "dof_damping" in writes else ():
             spin = slice(joint.qvel_adr + 3, joint.qvel_adr + 6)
-            if writes["dof_damping"].values[:, spin].diff().any():
+            if writes["dof_damping"][:, spin].diff().any():
                 raise self.unsupported(f"'dof_damping' that differs by axis on '{joint.name}'")
-        super()._commit_writes(writes, fresh)
 
     def _write(self, field: str, rows: Any, values: np.ndarray) -> None:
         self._sensors.write(field, rows, values)
@@ -181,7 +183,7 @@ class DrakeBackend(HostBridge):
         engine.refresh(_ALL)
 
 
-def _lacks(m: mujoco.MjModel) -> Iterator[Use]:
+def _lacks(m: mujoco.MjModel) -> Iterator[FeatureUse]:
     collides = (m.geom_contype | m.geom_conaffinity) != 0
     yield twisting_friction(m)
     carried = m.body_treeid[m.geom_bodyid] >= 0

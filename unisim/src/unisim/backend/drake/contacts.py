@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from unisim.backend.drake.simulation import Simulation
-from unisim.backend.toolkit.contacts import ContactList
-from unisim.backend.toolkit.force_sensors import host_contacts
+from unisim.backend.toolkit import ContactList, host_contacts
 
 _NOTHING = (0.0, 0.0, 0.0)
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from unisim.backend.drake.plant import scalar_joints
-from unisim.backend.toolkit.servos import Servos
+from unisim.backend.toolkit import Servos
 
 if TYPE_CHECKING:
-    from unisim.scene.compose import ComposedScene
+    from unisim import ComposedScene
 
 _STICKING = 1e6
 """The damping of a joint that its dry friction holds. Drake softens it to what a step resolves."""

@@ -12,12 +12,10 @@ from unisim.backend.drake.geometry import Geometry
 from unisim.backend.drake.plant import Plant
 from unisim.backend.drake.simulation import Simulation
 from unisim.backend.drake.state import Layout, quat_from_matrix
-from unisim.backend.runtime.reset import STATE_LIMIT
-from unisim.backend.toolkit.servos import ACTUATOR_FIELDS
-from unisim.backend.toolkit.thread_pool import RowPool
+from unisim.backend.toolkit import ACTUATOR_FIELDS, STATE_LIMIT, ThreadPool
 
 if TYPE_CHECKING:
-    from unisim.scene.compose import ComposedScene
+    from unisim import ComposedScene
 
 _LOG = logging.getLogger(__name__)
 _IN_PLANT = frozenset((*ACTUATOR_FIELDS, "dof_frictionloss", "gravity"))
@@ -36,7 +34,7 @@ class Engine:
 
     def __init__(self, scene: ComposedScene, fields: dict[str, np.ndarray], threads: int) -> None:
         model, count = scene.model, scene.num_envs
-        self.fields, self.drives, self.pool = fields, Drives(scene), RowPool(threads)
+        self.fields, self.drives, self.pool = fields, Drives(scene), ThreadPool(threads)
         self._shared = [Plant(Geometry(m, scene.default_data(m))) for m in scene.models]
         for i, plant in enumerate(self._shared):
             plant.tune(*self._tuning(int(np.argmax(scene.row_model == i))))

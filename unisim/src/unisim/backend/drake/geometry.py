@@ -13,7 +13,7 @@ from pydrake.math import RigidTransform
 from pydrake.multibody.plant import CoulombFriction
 
 from unisim.backend.drake.terrain import HeightField
-from unisim.backend.toolkit.pairs import touching
+from unisim.backend.toolkit import collision_pairs
 
 _Type = mujoco.mjtGeom
 
@@ -44,7 +44,7 @@ class Geometry:
 
     def __init__(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
         self.model, self._data = model, data
-        allowed = touching(model)
+        allowed = collision_pairs(model)
         is_field = model.geom_type == _Type.mjGEOM_HFIELD.value
         tree = model.body_treeid[model.geom_bodyid]
         geoms = np.flatnonzero(allowed.any(1) & ~is_field).tolist()

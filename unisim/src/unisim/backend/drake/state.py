@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 
 from unisim.backend.drake.plant import Plant
-from unisim.backend.toolkit.vectors import rotate
+from unisim.backend.toolkit import rotate
 
 
 class Layout:

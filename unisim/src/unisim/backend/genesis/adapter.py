@@ -10,31 +10,36 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unisim.backend.capabilities import (
+from unisim import (
+    CONTACT_FIELDS,
+    CONTACT_REDUCTIONS,
+    FORCE_FIELDS,
+    MODEL_FIELDS,
+    CapacityError,
+    DeviceBackend,
     DomainRandomizationCapabilities,
     SceneCapabilities,
     TensorLifecycleCapabilities,
-    randomizes_all,
+    row_mask,
 )
-from unisim.backend.families.device import DeviceBackend
-from unisim.backend.fields import FORCE_FIELDS, MODEL_FIELDS
 from unisim.backend.genesis import runtime
-from unisim.backend.runtime.reset import STATE_LIMIT
-from unisim.backend.runtime.rows import row_mask
-from unisim.backend.toolkit.contacts import ContactList
-from unisim.backend.toolkit.features import Use, refuse_features
-from unisim.backend.toolkit.force_sensors import FORCE_SENSOR_KINDS, ForceSensors
-from unisim.errors import CapacityError
-from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
+from unisim.backend.toolkit import (
+    FORCE_SENSOR_KINDS,
+    STATE_LIMIT,
+    ContactList,
+    FeatureUse,
+    ForceSensors,
+    randomizes_all,
+    refuse_features,
+)
 
 if TYPE_CHECKING:
-    from unisim.backend.profiles import TensorPlatformProfile
-    from unisim.scene.compose import ComposedScene
+    from unisim import ComposedScene, TensorPlatformProfile
 
 _INERTIAL_FIELDS = ("body_mass", "body_inertia", "body_ipos", "dof_armature")
 
 
-def _lacks(m: Any) -> Iterator[Use]:
+def _lacks(m: Any) -> Iterator[FeatureUse]:
     dof = m.jnt_dofadr
     # Genesis has one set of solver parameters for a joint's limit and its friction.
     differ = np.c_[m.jnt_solref, m.jnt_solimp] != np.c_[m.dof_solref, m.dof_solimp][dof]

@@ -20,8 +20,8 @@ from genesis.utils import mjcf
 from genesis.utils.misc import qd_to_torch
 from torch import Tensor
 
+from unisim import ComposedScene
 from unisim.backend.genesis.geometry import Geometry
-from unisim.scene.compose import ComposedScene
 
 # Detection takes most of the time to compile, and would be compiled again for each value of these
 # switches, which it never reads.

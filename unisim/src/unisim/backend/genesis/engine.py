@@ -15,13 +15,12 @@ from genesis.engine.solvers.rigid.abd.forward_kinematics import (
 from genesis.utils.array_class import ErrorCode
 from torch import Tensor
 
+from unisim import ComposedScene, row_mask
 from unisim.backend.genesis import kernels
 from unisim.backend.genesis.build import build_scene, softness, view
 from unisim.backend.genesis.geometry import Geometry
-from unisim.backend.runtime.rows import row_mask
-from unisim.backend.toolkit.contacts import ContactList
+from unisim.backend.toolkit import ContactList
 from unisim.math import cross
-from unisim.scene.compose import ComposedScene
 
 OVERFLOWS = int(
     ErrorCode.OVERFLOW_COLLISION_PAIRS

@@ -10,9 +10,8 @@ import trimesh
 from genesis.engine.entities.rigid_entity import description
 from genesis.utils import mjcf
 
-from unisim.backend.toolkit.pairs import may_touch
-from unisim.scene.compose import ComposedScene
-from unisim.scene.terrain import height_at
+from unisim import ComposedScene
+from unisim.backend.toolkit import height_at, may_collide
 
 _SHAPE = ("geom_size", "geom_pos", "geom_quat", "geom_contype", "geom_conaffinity")
 
@@ -58,7 +57,7 @@ class Geometry:
         contype, affinity = np.array([(geom.contype, geom.conaffinity) for geom in geoms]).T
         number, (start, end) = np.arange(len(geoms)), self.ranges[:, body].transpose(2, 0, 1)
         carried = (start <= number) & (number < end)
-        allowed = may_touch(model, body, contype, affinity) & (carried.T @ carried)
+        allowed = may_collide(model, body, contype, affinity) & (carried.T @ carried)
         return np.argwhere(np.triu(allowed)).astype(np.int32)
 
     def _describe(self, model: mujoco.MjModel, geom: int) -> description.RigidGeomDescription:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from unisim.errors import UnavailableError, UnsupportedError
+from unisim import UnavailableError, UnsupportedError
 
 
 @contextlib.contextmanager

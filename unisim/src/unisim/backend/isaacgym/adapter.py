@@ -9,7 +9,7 @@ from unisim.backend.families.physx.adapter import PhysxBackend
 from unisim.backend.families.physx.collisions import filter_bits, pairs_to_filter
 from unisim.backend.families.physx.layout import ground_mesh
 from unisim.backend.isaacgym.urdf import write_urdf
-from unisim.backend.toolkit.pairs import touching
+from unisim.backend.toolkit import collision_pairs
 
 _FILTER_BITS = 31
 
@@ -21,7 +21,7 @@ class IsaacGymBackend(PhysxBackend):
 
     def _export(self, folder: Path, description: dict[str, Any]) -> dict[str, Any]:
         scene, parameters = self.scene, self._parameters
-        filters = filter_bits(pairs_to_filter(scene), touching(scene.model))
+        filters = filter_bits(pairs_to_filter(scene), collision_pairs(scene.model))
         if max(filters, default=0) >> _FILTER_BITS:
             raise self.unsupported(
                 f"collision filters that need over {_FILTER_BITS} bits. Let fewer geoms collide"

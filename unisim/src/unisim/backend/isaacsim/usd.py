@@ -8,11 +8,11 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from unisim import ComposedScene
 from unisim.backend.families.physx.collisions import pairs_to_filter
 from unisim.backend.families.physx.layout import Link, Mesh, Shape, Tree, ground_mesh, rotation
 from unisim.backend.families.physx.parameters import Parameters
-from unisim.backend.toolkit.pairs import touching
-from unisim.scene.compose import ComposedScene
+from unisim.backend.toolkit import collision_pairs
 
 _HEADER = '#usda 1.0\n(\n metersPerUnit = 1\n kilogramsPerUnit = 1\n upAxis = "Z"\n)\n'
 _FASTEST = 1000.0
@@ -65,7 +65,7 @@ class _Model:
     ) -> None:
         self._name, self._trees = f"model{number}", parameters.trees[number]
         self._masses, self._iterations = parameters.masses(number), iterations
-        self._touches, self._apart = touching(scene.model), pairs_to_filter(scene)
+        self._touches, self._apart = collision_pairs(scene.model), pairs_to_filter(scene)
         self._paths = {
             shape.geom: f"{self._path(tree, link)}/geom{shape.geom}"
             for tree in self._trees

@@ -9,19 +9,18 @@ import torch
 import warp as wp
 from torch import Tensor
 
-from unisim.backend.capabilities import SceneCapabilities
-from unisim.backend.families.warp.base import WarpBackend
-from unisim.backend.fields import (
+from unisim import (
+    CONTACT_FIELDS,
+    CONTACT_REDUCTIONS,
     FORCE_FIELDS,
     INPUT_FIELDS,
-    MUJOCO_ARRAYS,
     SENSOR_PREFIX,
-    read_mujoco_data,
+    SceneCapabilities,
 )
+from unisim.backend.families.warp.base import WarpBackend
 from unisim.backend.mjwarp.model import put_scene
+from unisim.backend.toolkit import MUJOCO_ARRAYS, SENSOR_KINDS, read_mujoco_data
 from unisim.math import cross
-from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
-from unisim.scene.sensors import SENSOR_KINDS
 
 _SCENE = SceneCapabilities(
     fields=frozenset((*FORCE_FIELDS, "site_pos")),

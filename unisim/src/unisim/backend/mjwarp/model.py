@@ -9,8 +9,7 @@ import mujoco_warp as mjw
 import numpy as np
 import warp as wp
 
-from unisim.errors import UnsupportedError
-from unisim.scene.compose import ComposedScene
+from unisim import ComposedScene, UnsupportedError
 
 _WRITTEN = (
     *("body_mass", "body_inertia", "body_ipos", "geom_friction"),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import mujoco
@@ -11,34 +11,38 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unisim.backend.capabilities import (
+from unisim import (
+    CONTACT_FIELDS,
+    CONTACT_REDUCTIONS,
+    FORCE_FIELDS,
+    SENSOR_PREFIX,
     DomainRandomizationCapabilities,
+    HostBridge,
     SceneCapabilities,
     TensorLifecycleCapabilities,
-    randomizes_all,
 )
-from unisim.backend.families.host import HostBridge
-from unisim.backend.fields import FORCE_FIELDS, SENSOR_PREFIX
 from unisim.backend.motrix.contacts import SensedPairs
-from unisim.backend.runtime.derived_sensors import ACCELERATION_KINDS, ACTUATION_KINDS
-from unisim.backend.runtime.staging import Write
-from unisim.backend.toolkit.contacts import ContactList
-from unisim.backend.toolkit.features import (
-    Use,
+from unisim.backend.toolkit import (
+    ACCELERATION_KINDS,
+    ACTUATION_KINDS,
+    ACTUATOR_FIELDS,
+    FORCE_SENSOR_KINDS,
+    ContactList,
+    FeatureUse,
+    HostForceSensors,
+    LastSubstep,
+    Servos,
     free_joint_fields,
+    randomizes_all,
     refuse_features,
     refuse_on_free_joints,
     shared_force_ranges,
     twisting_friction,
 )
-from unisim.backend.toolkit.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors, LastSubstep
-from unisim.backend.toolkit.servos import ACTUATOR_FIELDS, Servos
-from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
 
 if TYPE_CHECKING:
+    from unisim import ComposedScene, TensorPlatformProfile
     from unisim.backend.motrix.batch import Batch
-    from unisim.backend.profiles import TensorPlatformProfile
-    from unisim.scene.compose import ComposedScene
 
 _ALL = slice(None)
 _SHARED_BY_ROWS = ("dof_damping", "actuator_forcerange")
@@ -53,7 +57,7 @@ _SCENE = SceneCapabilities(
 _MOTION = ("body_quat", "body_ang_vel", "body_lin_vel")
 
 
-def _lacks(m: Any) -> Iterator[Use]:
+def _lacks(m: Any) -> Iterator[FeatureUse]:
     yield from free_joint_fields(m)
     yield shared_force_ranges(m)
     # Newton's solver often stalls on them in float32, with forces that are off by kilonewtons.
@@ -186,17 +190,16 @@ class MotrixBackend(HostBridge):
             self._contacts = self._sensed.contacts(self._gather("pairs"), ~self._failed())
         return self._contacts
 
-    def _commit_writes(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
+    def _check_writes(self, writes: Mapping[str, Tensor]) -> None:
         # Motrix ignores these without a word, so they are refused before anything changes.
         if "body_inertia" in writes:
-            moments = writes["body_inertia"].values
+            moments = writes["body_inertia"]
             for body in (2 * moments.amax(-1) > moments.sum(-1) * (1 + 1e-6)).nonzero()[:1, 1]:
                 raise self.unsupported(
                     f"an inertia of '{self.info.bodies[body].name}' in which one moment exceeds"
                     " the other two together"
                 )
         refuse_on_free_joints(self, writes)
-        super()._commit_writes(writes, fresh)
 
     def _write(self, field: str, rows: Any, values: np.ndarray) -> None:
         if field == "ctrl":

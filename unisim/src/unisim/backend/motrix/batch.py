@@ -14,8 +14,7 @@ from unisim.backend.motrix.build import build_model, is_panic, select
 from unisim.backend.motrix.contacts import SensedPairs
 from unisim.backend.motrix.outputs import Outputs
 from unisim.backend.motrix.overrides import Overrides
-from unisim.backend.runtime.reset import STATE_LIMIT
-from unisim.backend.toolkit.vectors import rotate
+from unisim.backend.toolkit import STATE_LIMIT, rotate
 
 _STATE = ("qpos", "qvel")
 

@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any
 import mujoco
 import numpy as np
 
-from unisim.backend.toolkit.contacts import ContactList, members
-from unisim.backend.toolkit.force_sensors import host_contacts
-from unisim.errors import CapacityError
+from unisim import CapacityError
+from unisim.backend.toolkit import ContactList, host_contacts, matched_geoms
 
 if TYPE_CHECKING:
-    from unisim.backend.base import SimBackend
+    from unisim import SimBackend
 
 _Geom = mujoco.mjtGeom
 _MOST = {_Geom.mjGEOM_SPHERE: 1, _Geom.mjGEOM_ELLIPSOID: 1, _Geom.mjGEOM_CAPSULE: 2}
@@ -36,8 +35,8 @@ class SensedPairs:
         for sensor in backend.info.sensors.values():
             if sensor.kind == "contact":
                 own = model.sensor(sensor.name).id
-                first = members(backend, sensor, sensor.obj, model.sensor_objid[own])
-                second = members(backend, sensor, sensor.ref, model.sensor_refid[own])
+                first = matched_geoms(backend, sensor, sensor.obj, model.sensor_objid[own])
+                second = matched_geoms(backend, sensor, sensor.ref, model.sensor_refid[own])
                 sensed |= first[:, None] & second
         meet = np.any(
             [m.geom_contype[:, None] & m.geom_conaffinity for m in backend.scene.models], 0

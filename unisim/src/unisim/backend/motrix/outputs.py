@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 from motrixsim import query
 
-from unisim.backend.fields import SENSOR_PREFIX
+from unisim import SENSOR_PREFIX
 from unisim.backend.motrix.mjcf import anchors
 
 _WXYZ = [3, 0, 1, 2]

@@ -8,8 +8,8 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from unisim.backend.fields import read_mujoco_model
 from unisim.backend.motrix.build import select
+from unisim.backend.toolkit import read_mujoco_model
 
 INERTIAL_FIELDS = ("body_mass", "body_ipos", "body_inertia")
 OVERRIDES = (

@@ -14,23 +14,19 @@ import torch
 from mujoco import batch as mjbatch
 from torch import Tensor
 
-from unisim.backend.capabilities import (
-    DomainRandomizationCapabilities,
-    SceneCapabilities,
-    TensorLifecycleCapabilities,
-    randomizes_all,
-)
-from unisim.backend.families.host import HostBridge
-from unisim.backend.fields import (
+from unisim import (
+    CONTACT_FIELDS,
+    CONTACT_REDUCTIONS,
     FORCE_FIELDS,
     INPUT_FIELDS,
-    MUJOCO_ARRAYS,
     SENSOR_PREFIX,
+    CapacityError,
+    DomainRandomizationCapabilities,
+    HostBridge,
+    SceneCapabilities,
+    TensorLifecycleCapabilities,
 )
-from unisim.backend.toolkit.vectors import point_velocities
-from unisim.errors import CapacityError
-from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
-from unisim.scene.sensors import SENSOR_KINDS
+from unisim.backend.toolkit import MUJOCO_ARRAYS, SENSOR_KINDS, point_velocities, randomizes_all
 
 _Stage, _Warning = mujoco.mjtStage, mujoco.mjtWarning
 _OVERFLOWS = {

@@ -11,15 +11,21 @@ import torch
 import warp as wp
 from torch import Tensor
 
-from unisim.backend.capabilities import SceneCapabilities, TensorLifecycleCapabilities
+from unisim import (
+    CONTACT_FIELDS,
+    CONTACT_REDUCTIONS,
+    FORCE_FIELDS,
+    REQUIRED_FIELDS,
+    SENSOR_PREFIX,
+    SceneCapabilities,
+    TensorLifecycleCapabilities,
+)
 from unisim.backend.families.warp.base import WarpBackend
-from unisim.backend.fields import FORCE_FIELDS, REQUIRED_FIELDS, SENSOR_PREFIX
 from unisim.backend.newton.fidelity import check_import
 from unisim.backend.newton.model import Layout, build_solver
 from unisim.backend.newton.sensors import FORCE_SENSOR_KINDS, attach_force_sensors
 from unisim.backend.newton.state import StateBridge
 from unisim.math import matrix_from_quat
-from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
 
 _SCENE = SceneCapabilities(
     fields=frozenset(FORCE_FIELDS),

@@ -10,9 +10,8 @@ import mujoco_warp as mjw
 import numpy as np
 import warp as wp
 
+from unisim import ComposedScene, UnsupportedError
 from unisim.backend.newton.model import Layout
-from unisim.errors import UnsupportedError
-from unisim.scene.compose import ComposedScene
 
 _COUNTS = {
     "nv": "degrees of freedom",

@@ -13,8 +13,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from unisim.errors import UnsupportedError
-from unisim.scene.compose import ComposedScene
+from unisim import ComposedScene, UnsupportedError
 
 _JOINT_ARRAYS = {
     "pos": "jnt_pos",

@@ -10,10 +10,9 @@ from typing import Any
 import newton
 import numpy as np
 
+from unisim import ComposedScene, UnsupportedError
 from unisim.backend.families.warp.capacity import Capacity
 from unisim.backend.newton.mjcf import label, write_mjcf
-from unisim.errors import UnsupportedError
-from unisim.scene.compose import ComposedScene
 
 
 def build_solver(scene: ComposedScene, room: Capacity) -> Any:

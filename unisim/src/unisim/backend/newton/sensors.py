@@ -8,8 +8,8 @@ import mujoco
 import mujoco_warp as mjw
 import warp as wp
 
+from unisim import ComposedScene
 from unisim.backend.newton.model import Layout
-from unisim.scene.compose import ComposedScene
 
 FORCE_SENSOR_KINDS = frozenset(
     (

@@ -11,8 +11,7 @@ import numpy as np
 import warp as wp
 from torch import Tensor
 
-from unisim.backend.fields import REQUIRED_FIELDS
-from unisim.scene.compose import ComposedScene
+from unisim import REQUIRED_FIELDS, ComposedScene
 
 _FREE = mujoco.mjtJoint.mjJNT_FREE.value
 

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TypeAlias
 
 import torch
 from torch import Tensor
 
+from unisim.backend.runtime.reader import BackendReader
 from unisim.math import cross, quat_apply, quat_apply_inverse, quat_conjugate, quat_mul
-
-if TYPE_CHECKING:
-    from unisim.backend.base import SimBackend
 
 Recipe: TypeAlias = Callable[[], Tensor]
 """Computes a field from views that were bound when the recipe was made."""
@@ -21,7 +19,7 @@ FRAME_FIELDS = tuple(f"{kind}_{part}" for kind in ("com", "site", "geom") for pa
 """World-frame state of each body's inertial frame, of each site and of each geom."""
 
 
-def frame_recipe(backend: SimBackend[Any], field: str) -> Recipe:
+def frame_recipe(backend: BackendReader, field: str) -> Recipe:
     """The recipe of one of `FRAME_FIELDS`."""
     kind, part = field.split("_", 1)
     info = backend.info
@@ -45,7 +43,7 @@ def frame_recipe(backend: SimBackend[Any], field: str) -> Recipe:
     return lambda: own[:, bodies] + cross(spin[:, bodies], quat_apply(quat[:, bodies], offset))
 
 
-def body_state_recipe(backend: SimBackend[Any], bodies: range, in_base_frame: bool) -> Recipe:
+def body_state_recipe(backend: BackendReader, bodies: range, in_base_frame: bool) -> Recipe:
     """Position, quaternion, linear and angular velocity of `bodies`, side by side."""
     pos, quat, lin_vel, ang_vel = (
         backend.get_view(f"body_{part}")[:, bodies.start : bodies.stop] for part in FRAME_PARTS

@@ -6,12 +6,12 @@ Each has the meaning that MuJoCo gives to its kind.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
 from unisim.backend.runtime.derived import Recipe
+from unisim.backend.runtime.reader import BackendReader
 from unisim.math import (
     cross,
     matrix_from_quat,
@@ -22,9 +22,6 @@ from unisim.math import (
 )
 from unisim.scene.info import SensorInfo
 
-if TYPE_CHECKING:
-    from unisim.backend.base import SimBackend
-
 ACCELERATION_KINDS = ("accelerometer", "framelinacc", "frameangacc")
 """Kinds that need more than published state. See `AccelerationSensor`."""
 
@@ -34,7 +31,7 @@ ACTUATION_KINDS = {"actuatorfrc": "actuator_force", "jointactfrc": "qfrc_actuato
 _AXES = ("framexaxis", "frameyaxis", "framezaxis")
 
 
-def sensor_recipe(backend: SimBackend[Any], sensor: SensorInfo) -> Recipe | None:
+def sensor_recipe(backend: BackendReader, sensor: SensorInfo) -> Recipe | None:
     """The recipe of `sensor`, or `None` if published state does not determine it."""
     model = backend.scene.model
     index = model.sensor(sensor.name).id
@@ -51,7 +48,7 @@ def apply_cutoff(sensor: SensorInfo, reading: Tensor) -> Tensor:
     return reading.clamp(-sensor.cutoff, sensor.cutoff) if sensor.cutoff else reading
 
 
-def actuation_column(backend: SimBackend[Any], sensor: SensorInfo) -> slice:
+def actuation_column(backend: BackendReader, sensor: SensorInfo) -> slice:
     """Where a sensor of one of `ACTUATION_KINDS` lies in its field."""
     index = _object(backend, sensor)
     if sensor.kind == "jointactfrc":
@@ -62,7 +59,7 @@ def actuation_column(backend: SimBackend[Any], sensor: SensorInfo) -> slice:
 class AccelerationSensor:
     """Turns the motion of the body `self.body` into a reading of one of `ACCELERATION_KINDS`."""
 
-    def __init__(self, backend: SimBackend[Any], sensor: SensorInfo) -> None:
+    def __init__(self, backend: BackendReader, sensor: SensorInfo) -> None:
         self._sensor, self._frame = sensor, _Frame(backend, sensor, "obj")
         self.body = self._frame.body
         self._gravity = backend.get_view("gravity")
@@ -92,7 +89,7 @@ class AccelerationSensor:
         return apply_cutoff(self._sensor, felt)
 
 
-def _object(backend: SimBackend[Any], sensor: SensorInfo, role: str = "obj") -> int:
+def _object(backend: BackendReader, sensor: SensorInfo, role: str = "obj") -> int:
     """By number, since the objects of a model's own sensors are not all named."""
     model = backend.scene.model
     return int(getattr(model, f"sensor_{role}id")[model.sensor(sensor.name).id])
@@ -101,7 +98,7 @@ def _object(backend: SimBackend[Any], sensor: SensorInfo, role: str = "obj") -> 
 class _Frame:
     """A sensor's object or reference. It works out one frame, where a frame field does all."""
 
-    def __init__(self, backend: SimBackend[Any], sensor: SensorInfo, role: str) -> None:
+    def __init__(self, backend: BackendReader, sensor: SensorInfo, role: str) -> None:
         kind, index = getattr(sensor, role).type, _object(backend, sensor, role)
         if kind in ("site", "geom", "camera"):
             prefix = "cam" if kind == "camera" else kind
@@ -135,13 +132,13 @@ class _Frame:
         return self._own("lin_vel") + cross(self._own("ang_vel"), arm)
 
 
-def _site_velocity(backend: SimBackend[Any], sensor: SensorInfo) -> Recipe:
+def _site_velocity(backend: BackendReader, sensor: SensorInfo) -> Recipe:
     frame = _Frame(backend, sensor, "obj")
     velocity = frame.ang_vel if sensor.kind == "gyro" else frame.lin_vel
     return lambda: quat_apply_inverse(frame.quat(), velocity())
 
 
-def _frame_state(backend: SimBackend[Any], sensor: SensorInfo) -> Recipe:
+def _frame_state(backend: BackendReader, sensor: SensorInfo) -> Recipe:
     frame, kind = _Frame(backend, sensor, "obj"), sensor.kind
     in_world = {
         "framepos": frame.pos,
@@ -164,7 +161,7 @@ def _frame_state(backend: SimBackend[Any], sensor: SensorInfo) -> Recipe:
     return lambda: quat_apply_inverse(ref.quat(), relative())
 
 
-def _joint_state(backend: SimBackend[Any], sensor: SensorInfo) -> Recipe | None:
+def _joint_state(backend: BackendReader, sensor: SensorInfo) -> Recipe | None:
     index, gear = _object(backend, sensor), None
     if sensor.kind.startswith("actuator"):
         driven = backend.info.actuators[index].joint
@@ -177,7 +174,7 @@ def _joint_state(backend: SimBackend[Any], sensor: SensorInfo) -> Recipe | None:
     return lambda: column if gear is None else column * gear
 
 
-def _actuation(backend: SimBackend[Any], sensor: SensorInfo) -> Recipe | None:
+def _actuation(backend: BackendReader, sensor: SensorInfo) -> Recipe | None:
     field = ACTUATION_KINDS[sensor.kind]
     if field not in backend.get_scene_capabilities().fields:
         return None
@@ -185,7 +182,7 @@ def _actuation(backend: SimBackend[Any], sensor: SensorInfo) -> Recipe | None:
     return lambda: column
 
 
-def _subtree(backend: SimBackend[Any], sensor: SensorInfo) -> Recipe:
+def _subtree(backend: BackendReader, sensor: SensorInfo) -> Recipe:
     bodies, root = backend.info.bodies, _object(backend, sensor)
     end = root + 1  # Bodies are numbered depth first, so a subtree is a run of them.
     while end < len(bodies) and bodies[end].parent >= root:
@@ -210,7 +207,7 @@ def _subtree(backend: SimBackend[Any], sensor: SensorInfo) -> Recipe:
     return lambda: mean(part("com_pos" if sensor.kind == "subtreecom" else "com_lin_vel"))
 
 
-_MAKERS: dict[str, Callable[[SimBackend[Any], SensorInfo], Recipe | None]] = {
+_MAKERS: dict[str, Callable[[BackendReader, SensorInfo], Recipe | None]] = {
     **dict.fromkeys(("gyro", "velocimeter"), _site_velocity),
     **dict.fromkeys(("framepos", "framequat", "framelinvel", "frameangvel", *_AXES), _frame_state),
     **dict.fromkeys(("jointpos", "jointvel", "actuatorpos", "actuatorvel"), _joint_state),

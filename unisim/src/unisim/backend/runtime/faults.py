@@ -9,17 +9,17 @@ import numpy as np
 from torch import Tensor
 
 from unisim.backend.fields import MODEL_FIELDS
+from unisim.backend.runtime.reader import BackendReader
 from unisim.backend.runtime.staging import Write
 
 if TYPE_CHECKING:
-    from unisim.backend.base import SimBackend
     from unisim.scene.info import SceneInfo
 
 _LARGEST = float(np.finfo(np.float32).max)
 _NON_NEGATIVE = frozenset(MODEL_FIELDS) - {"body_ipos", "actuator_forcerange", "gravity"}
 
 
-def faults_on_device(backend: SimBackend[Any], writes: Mapping[str, Write]) -> dict[str, Tensor]:
+def faults_on_device(backend: BackendReader, writes: Mapping[str, Write]) -> dict[str, Tensor]:
     """Whether each thing is wrong, without waiting. Unwritten rows are sound, so all are read."""
     faults: dict[str, Tensor] = {}
     for field, write in writes.items():
@@ -28,7 +28,7 @@ def faults_on_device(backend: SimBackend[Any], writes: Mapping[str, Write]) -> d
     return faults
 
 
-def faults_on_host(backend: SimBackend[Any], writes: Mapping[str, Write]) -> dict[str, bool]:
+def faults_on_host(backend: BackendReader, writes: Mapping[str, Write]) -> dict[str, bool]:
     """The same for tensors on the CPU, from the written rows alone."""
     faults: dict[str, bool] = {}
     with np.errstate(all="ignore"):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
-
 import torch
 from torch import Tensor
 
@@ -16,10 +14,8 @@ from unisim.backend.fields import (
 )
 from unisim.backend.runtime.derived import FRAME_FIELDS, Recipe, frame_recipe
 from unisim.backend.runtime.derived_sensors import sensor_recipe
+from unisim.backend.runtime.reader import BackendReader
 from unisim.errors import InvalidRequestError, suggest
-
-if TYPE_CHECKING:
-    from unisim.backend.base import SimBackend
 
 
 class Publication:
@@ -47,14 +43,14 @@ class Publication:
             view.copy_(recipe())
 
 
-def reads_forces(backend: SimBackend[Any], field: str) -> bool:
+def reads_forces(backend: BackendReader, field: str) -> bool:
     """Whether `field` reports the last substep, not the state after it."""
     if field.startswith(SENSOR_PREFIX):
         return backend.info.sensor(field.removeprefix(SENSOR_PREFIX)).reads_forces
     return field in FORCE_FIELDS
 
 
-def find_recipe(backend: SimBackend[Any], field: str) -> Recipe | None:
+def find_recipe(backend: BackendReader, field: str) -> Recipe | None:
     """How to derive `field`, or `None` if the adapter reads it. Raises if neither can."""
     declared = backend.get_scene_capabilities()
     if field in REQUIRED_FIELDS or field in declared.fields:

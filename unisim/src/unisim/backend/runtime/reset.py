@@ -11,13 +11,13 @@ from torch import Tensor
 from unisim.backend.capabilities import DataPlane, When
 from unisim.backend.fields import INPUT_FIELDS, MODEL_FIELDS
 from unisim.backend.runtime.faults import faults_on_device, faults_on_host
+from unisim.backend.runtime.reader import BackendReader
 from unisim.backend.runtime.rows import Rows, resolve_rows
 from unisim.backend.runtime.staging import HostStaging, Staging, Write
 from unisim.errors import InvalidRequestError, UnsupportedError, suggest
 from unisim.math import constant
 
 if TYPE_CHECKING:
-    from unisim.backend.base import SimBackend
     from unisim.scene.info import EntityInfo
 
 Columns: TypeAlias = Sequence[int] | slice | None
@@ -41,7 +41,7 @@ class PackedReset:
     """
 
     def __init__(
-        self, backend: SimBackend[Any], apply: Callable[[dict[str, Write], Tensor | None], None]
+        self, backend: BackendReader, apply: Callable[[dict[str, Write], Tensor | None], None]
     ) -> None:
         self._backend, self._apply = backend, apply
         self._on_cpu = backend.device.type == "cpu"

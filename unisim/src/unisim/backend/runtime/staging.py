@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from unisim.backend.runtime.reader import BackendReader
 from unisim.backend.runtime.rows import row_mask
 from unisim.math import quat_apply_inverse, tables_on
 
 if TYPE_CHECKING:
-    from unisim.backend.base import SimBackend
     from unisim.scene.info import EntityInfo
 
 
@@ -39,7 +39,7 @@ class Write:
 class Staging:
     """Masked writes in Torch. They never wait for a device, and a compiler can trace them."""
 
-    def __init__(self, backend: SimBackend[Any]) -> None:
+    def __init__(self, backend: BackendReader) -> None:
         self._backend = backend
         self.writes: dict[str, Write] = {}
         self.fresh: Tensor | None = None
@@ -80,7 +80,7 @@ class Staging:
 class HostStaging(Staging):
     """For tensors on the CPU: buffers that are allocated once, in which only chosen rows move."""
 
-    def __init__(self, backend: SimBackend[Any]) -> None:
+    def __init__(self, backend: BackendReader) -> None:
         super().__init__(backend)
         self._buffers: dict[str, _Buffer] = {}
         self._fresh_rows = np.zeros(backend.num_envs, bool)
@@ -137,7 +137,7 @@ class HostStaging(Staging):
 class _Buffer(Write):
     """A `Write` that is used again, and has its arrays at hand."""
 
-    def __init__(self, backend: SimBackend[Any], field: str) -> None:
+    def __init__(self, backend: BackendReader, field: str) -> None:
         self.committed = backend.get_view(field).numpy()
         self.default = backend.get_default(field).numpy()
         self.written, self.staged = np.zeros(backend.num_envs, bool), self.committed.copy()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import mujoco
@@ -11,32 +11,32 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unisim.backend.capabilities import (
+from unisim import (
+    CONTACT_FIELDS,
+    CONTACT_REDUCTIONS,
+    FORCE_FIELDS,
     DomainRandomizationCapabilities,
+    HostBridge,
     SceneCapabilities,
     TensorLifecycleCapabilities,
-    randomizes_all,
 )
-from unisim.backend.families.host import HostBridge
-from unisim.backend.fields import FORCE_FIELDS
 from unisim.backend.superdex.contacts import merge_contacts
-from unisim.backend.toolkit.features import (
-    Use,
+from unisim.backend.toolkit import (
+    ACTUATOR_FIELDS,
+    FORCE_SENSOR_KINDS,
+    FeatureUse,
+    HostForceSensors,
     free_joint_fields,
     nonlinear_couplings,
+    randomizes_all,
     refuse_features,
     refuse_on_free_joints,
     twisting_friction,
 )
-from unisim.backend.toolkit.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors
-from unisim.backend.toolkit.servos import ACTUATOR_FIELDS
-from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
 
 if TYPE_CHECKING:
-    from unisim.backend.profiles import TensorPlatformProfile
-    from unisim.backend.runtime.staging import Write
-    from unisim.backend.toolkit.contacts import ContactList
-    from unisim.scene.compose import ComposedScene
+    from unisim import ComposedScene, TensorPlatformProfile
+    from unisim.backend.toolkit import ContactList
 
 _SCENE = SceneCapabilities(
     fields=frozenset(FORCE_FIELDS),
@@ -123,9 +123,8 @@ class SuperdexBackend(HostBridge):
         linear, angular = engine.motion.velocities(rows, links, bodies[..., :3], engine.qvel(rows))
         return linear if field == "body_lin_vel" else angular
 
-    def _commit_writes(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
+    def _check_writes(self, writes: Mapping[str, Tensor]) -> None:
         refuse_on_free_joints(self, writes)
-        super()._commit_writes(writes, fresh)
 
     def _write(self, field: str, rows: Any, values: np.ndarray) -> None:
         self._sensors.write(field, rows, values)
@@ -149,7 +148,7 @@ class SuperdexBackend(HostBridge):
         self._engine.load({name: values.cpu().numpy() for name, values in state.items()})
 
 
-def _lacks(m: mujoco.MjModel) -> Iterator[Use]:
+def _lacks(m: mujoco.MjModel) -> Iterator[FeatureUse]:
     collides = (m.geom_contype | m.geom_conaffinity) != 0
     yield twisting_friction(m)
     ground = m.geom_type <= mujoco.mjtGeom.mjGEOM_HFIELD.value

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from unisim.backend.superdex.motion import cross
-from unisim.backend.toolkit.contacts import ContactList
-from unisim.backend.toolkit.force_sensors import host_contacts
+from unisim.backend.toolkit import ContactList, host_contacts
 
 
 def merge_contacts(rows: Sequence[Sequence[Sequence[float]]], num_geoms: int) -> ContactList:

@@ -9,20 +9,16 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from unisim.backend.fields import read_mujoco_model
-from unisim.backend.runtime.reset import STATE_LIMIT
+from unisim import InvalidRequestError
 from unisim.backend.superdex.build import BUILT_FIELDS
 from unisim.backend.superdex.layout import Layout, compose
 from unisim.backend.superdex.motion import Motion
 from unisim.backend.superdex.row import Row
 from unisim.backend.superdex.runtime import sdp
-from unisim.backend.toolkit.servos import Servos
-from unisim.backend.toolkit.thread_pool import RowPool
-from unisim.backend.toolkit.vectors import rotate
-from unisim.errors import InvalidRequestError
+from unisim.backend.toolkit import STATE_LIMIT, Servos, ThreadPool, read_mujoco_model, rotate
 
 if TYPE_CHECKING:
-    from unisim.scene.compose import ComposedScene
+    from unisim import ComposedScene
 
 _INVERSE = np.array([1.0, -1.0, -1.0, -1.0])
 
@@ -41,7 +37,7 @@ class Engine:
         self._layouts = [Layout(each, scene.default_data(each)) for each in scene.models]
         self.motion, self.servos = Motion(self._layouts, self._row_model), Servos(scene)
         self.rows: dict[int, Row] = {}
-        self.pool = RowPool(num_threads)
+        self.pool = ThreadPool(num_threads)
         self._reports_contacts = any(s.kind == "contact" for s in scene.info.sensors.values())
 
         self.fields = {

@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 
 from unisim.backend.superdex.shapes import Shape, make_shape
-from unisim.backend.toolkit.pairs import touching
+from unisim.backend.toolkit import collision_pairs
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Layout:
         link_root = model.body_rootid[[link.body for link in self.links]]
         dof_root = model.body_rootid[model.dof_bodyid]
         self.trees = [(_run(link_root == r), _run(dof_root == r)) for r in np.unique(dof_root)]
-        self.touches = touching(model)
+        self.touches = collision_pairs(model)
         moves = model.body_treeid[model.geom_bodyid] >= 0
         self.shapes: dict[int, Shape] = {
             geom: make_shape(model, geom, bool((self.touches[geom] & moves).any()))

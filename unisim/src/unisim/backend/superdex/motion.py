@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import mujoco
 import numpy as np
 
-from unisim.backend.toolkit.vectors import cross, rotate
+from unisim.backend.toolkit import cross, rotate
 
 if TYPE_CHECKING:
     from unisim.backend.superdex.layout import Layout

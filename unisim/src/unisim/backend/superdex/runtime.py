@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from unisim.errors import UnavailableError
+from unisim import UnavailableError
 
 _PRECISION = "SUPERDEX_PRECISION"
 

@@ -12,7 +12,7 @@ import torch
 from scipy.spatial import ConvexHull
 
 from unisim.backend.superdex.runtime import sdp
-from unisim.scene.terrain import height_at
+from unisim.backend.toolkit import height_at
 
 _Geom = mujoco.mjtGeom
 _PATCH = 1e-5

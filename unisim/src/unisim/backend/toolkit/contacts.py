@@ -7,18 +7,15 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from unisim.backend.runtime.reader import BackendReader
 from unisim.math import constant, cross
 from unisim.scene.declarations import CONTACT_FIELDS, ObjectRef
 from unisim.scene.info import SensorInfo
-
-if TYPE_CHECKING:
-    from unisim.backend.base import SimBackend
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -56,13 +53,13 @@ class ContactSensor:
     """Reads one contact sensor of the scene from a `ContactList`."""
 
     def __init__(
-        self, backend: SimBackend[Any], sensor: SensorInfo, device: torch.device | None = None
+        self, backend: BackendReader, sensor: SensorInfo, device: torch.device | None = None
     ) -> None:
         device = device or backend.device
         model, self._sensor = backend.scene.model, sensor
         index = model.sensor(sensor.name).id
-        primary = members(backend, sensor, sensor.obj, model.sensor_objid[index])
-        secondary = members(backend, sensor, sensor.ref, model.sensor_refid[index])
+        primary = matched_geoms(backend, sensor, sensor.obj, model.sensor_objid[index])
+        secondary = matched_geoms(backend, sensor, sensor.ref, model.sensor_refid[index])
         # MuJoCo lists a pair by geom type, then by number. That order decides the sign of the
         # tangent, and which way the normal points when either geom could be the primary.
         rank = model.geom_type.astype(np.int64) * model.ngeom + np.arange(model.ngeom)
@@ -148,8 +145,8 @@ def _tangent(normal: Tensor) -> Tensor:
     return torch.nn.functional.normalize(axis - normal * (axis * normal).sum(-1, True), dim=-1)
 
 
-def members(
-    backend: SimBackend[Any], sensor: SensorInfo, ref: ObjectRef | None, index: int
+def matched_geoms(
+    backend: BackendReader, sensor: SensorInfo, ref: ObjectRef | None, index: int
 ) -> np.ndarray:
     """A mask of the geoms that belong to one side of a sensor."""
     model = backend.scene.model

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import mujoco
 import numpy as np
+from torch import Tensor
 
+from unisim.backend.runtime.reader import BackendReader
 from unisim.errors import UnsupportedError
 
-if TYPE_CHECKING:
-    from unisim.backend.base import SimBackend
-    from unisim.backend.runtime.staging import Write
-
-Use: TypeAlias = tuple[str, str, Any]
+FeatureUse: TypeAlias = tuple[str, str, Any]
 """A kind of element, a feature, and an array that is nonzero for the elements that use it."""
 
 _DOF_FIELDS = ("dof_armature", "dof_damping", "dof_frictionloss")
@@ -22,7 +20,8 @@ _EQUALITIES = [mujoco.mjtEq.mjEQ_CONNECT, mujoco.mjtEq.mjEQ_WELD, mujoco.mjtEq.m
 
 
 def refuse_features(
-    backend: SimBackend[Any], lacks: Callable[[mujoco.MjModel], Iterable[Use]] = lambda model: ()
+    backend: BackendReader,
+    lacks: Callable[[mujoco.MjModel], Iterable[FeatureUse]] = lambda model: (),
 ) -> None:
     """Raises if the scene uses what few engines have, or what this one `lacks`."""
     found: dict[str, None] = {}
@@ -42,21 +41,23 @@ def refuse_features(
 
 
 def refuse_on_free_joints(
-    backend: SimBackend[Any], writes: Mapping[str, Write], fields: Collection[str] = _DOF_FIELDS
+    backend: BackendReader, writes: Mapping[str, Tensor], fields: Collection[str] = _DOF_FIELDS
 ) -> None:
     """Raises if a transaction gives a free joint one of `fields`."""
     for field in writes.keys() & fields:
         for name, entity in backend.info.entities.items():
-            if writes[field].values[:, entity.root_qvel].any():
+            if writes[field][:, entity.root_qvel].any():
                 raise backend.unsupported(f"'{field}' on the free joint of '{name}'")
 
 
-def twisting_friction(m: mujoco.MjModel) -> Use:
+def twisting_friction(m: mujoco.MjModel) -> FeatureUse:
     collides = (m.geom_contype | m.geom_conaffinity) != 0
     return "geom", "torsional or rolling friction, a condim over 3", collides & (m.geom_condim > 3)
 
 
-def free_joint_fields(m: mujoco.MjModel, fields: Collection[str] = _DOF_FIELDS) -> Iterator[Use]:
+def free_joint_fields(
+    m: mujoco.MjModel, fields: Collection[str] = _DOF_FIELDS
+) -> Iterator[FeatureUse]:
     free = m.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value
     for field in fields:
         used = np.bincount(m.dof_jntid, getattr(m, field) != 0, m.njnt) > 0
@@ -69,17 +70,17 @@ def is_driven_twice(m: mujoco.MjModel) -> np.ndarray:
     return np.bincount(m.actuator_trnid[on_joint, 0], minlength=m.njnt) > 1
 
 
-def shared_force_ranges(m: mujoco.MjModel) -> Use:
+def shared_force_ranges(m: mujoco.MjModel) -> FeatureUse:
     shared = is_driven_twice(m) & (m.jnt_actfrclimited != 0)
     return "joint", "one actuatorfrcrange for several actuators", shared
 
 
-def nonlinear_couplings(m: mujoco.MjModel) -> Use:
+def nonlinear_couplings(m: mujoco.MjModel) -> FeatureUse:
     couples = m.eq_type == mujoco.mjtEq.mjEQ_JOINT.value
     return "equality", "a nonlinear coupling", couples & m.eq_data[:, 2:5].any(1)
 
 
-def _source(backend: SimBackend[Any], name: str) -> str:
+def _source(backend: BackendReader, name: str) -> str:
     """Names the file that an element came from, if it came from one."""
     for entity in backend.scene.spec.entities:
         if name.startswith(f"{entity.name}/") and entity.origin:
@@ -87,7 +88,7 @@ def _source(backend: SimBackend[Any], name: str) -> str:
     return ""
 
 
-def _uses(m: mujoco.MjModel) -> Iterator[Use]:
+def _uses(m: mujoco.MjModel) -> Iterator[FeatureUse]:
     collides = (m.geom_contype | m.geom_conaffinity) != 0
     fields = collides & (m.geom_type == mujoco.mjtGeom.mjGEOM_HFIELD.value)
     yield "geom", "a second height field", fields.cumsum() > 1

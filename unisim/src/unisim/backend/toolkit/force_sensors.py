@@ -18,10 +18,10 @@ from unisim.backend.runtime.derived_sensors import (
     actuation_column,
     apply_cutoff,
 )
+from unisim.backend.runtime.reader import BackendReader
 from unisim.backend.toolkit.contacts import ContactList, ContactSensor
 
 if TYPE_CHECKING:
-    from unisim.backend.base import SimBackend
     from unisim.backend.toolkit.servos import Servos
 
 FORCE_SENSOR_KINDS = frozenset(("contact", *ACCELERATION_KINDS, *ACTUATION_KINDS))
@@ -39,7 +39,7 @@ class ForceSensors:
 
     def __init__(
         self,
-        backend: SimBackend[Any],
+        backend: BackendReader,
         contacts: Callable[[], ContactList],
         motion: Callable[[int], Sequence[Any]],
         forces: Callable[[str], Any],
@@ -79,7 +79,7 @@ class ForceSensors:
 class HostForceSensors(ForceSensors):
     """The same for a `HostBridge`: sources and readings are arrays, and stay on the host."""
 
-    def __init__(self, backend: SimBackend[Any], *sources: Any, **named: Any) -> None:
+    def __init__(self, backend: BackendReader, *sources: Any, **named: Any) -> None:
         super().__init__(backend, *sources, **named)
         self._device = torch.device("cpu")
         self._model = {

@@ -6,12 +6,12 @@ import mujoco
 import numpy as np
 
 
-def touching(model: mujoco.MjModel) -> np.ndarray:
+def collision_pairs(model: mujoco.MjModel) -> np.ndarray:
     """`(ngeom, ngeom)`, the pairs that may collide."""
-    return may_touch(model, model.geom_bodyid, model.geom_contype, model.geom_conaffinity)
+    return may_collide(model, model.geom_bodyid, model.geom_contype, model.geom_conaffinity)
 
 
-def may_touch(
+def may_collide(
     model: mujoco.MjModel, body: np.ndarray, contype: np.ndarray, affinity: np.ndarray
 ) -> np.ndarray:
     """The same for any geoms on the model's bodies. Each array has an element for each geom."""

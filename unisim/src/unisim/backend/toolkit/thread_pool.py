@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 
 
-class RowPool:
+class ThreadPool:
     def __init__(self, num_threads: int) -> None:
         self._helpers = num_threads - 1
         self._pool = ThreadPoolExecutor(max(self._helpers, 1), "unisim-rows")

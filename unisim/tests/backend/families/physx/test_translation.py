@@ -16,7 +16,7 @@ from unisim.backend.families.physx.engine import Coordinates, drive_damping, dri
 from unisim.backend.families.physx.kinematics import Kinematics
 from unisim.backend.families.physx.parameters import Parameters
 from unisim.backend.fields import read_mujoco_data
-from unisim.backend.toolkit.pairs import touching
+from unisim.backend.toolkit.pairs import collision_pairs
 from unisim.scene.compose import ComposedScene
 
 
@@ -172,7 +172,7 @@ def heap(*options):
 
 def test_filters_let_through_the_pairs_that_mujoco_collides():
     composed = heap("", 'contype="2" conaffinity="3"', 'conaffinity="0"')
-    touches, apart = touching(composed.model), pairs_to_filter(composed)
+    touches, apart = collision_pairs(composed.model), pairs_to_filter(composed)
     met = {tuple(sorted(c.geom)) for c in composed.default_data(composed.model).contact}
     assert met == set(map(tuple, np.argwhere(np.triu(touches))))
     masks = np.array(filter_bits(apart, touches))

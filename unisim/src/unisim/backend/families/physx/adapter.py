@@ -18,17 +18,21 @@ from unisim.backend.capabilities import (
     DomainRandomizationCapabilities,
     SceneCapabilities,
     TensorLifecycleCapabilities,
-    randomizes_all,
 )
 from unisim.backend.families.physx.kinematics import Kinematics
 from unisim.backend.families.physx.limits import lacking_features
 from unisim.backend.families.physx.parameters import Parameters
 from unisim.backend.families.worker.bridge import WorkerBackend
 from unisim.backend.fields import FORCE_FIELDS
-from unisim.backend.runtime.reset import STATE_LIMIT
-from unisim.backend.runtime.staging import Write
-from unisim.backend.toolkit.features import refuse_features, refuse_on_free_joints
-from unisim.backend.toolkit.force_sensors import FORCE_SENSOR_KINDS, HostForceSensors, LastSubstep
+from unisim.backend.toolkit import (
+    FORCE_SENSOR_KINDS,
+    STATE_LIMIT,
+    HostForceSensors,
+    LastSubstep,
+    randomizes_all,
+    refuse_features,
+    refuse_on_free_joints,
+)
 from unisim.errors import CapacityError
 
 if TYPE_CHECKING:
@@ -103,9 +107,8 @@ class PhysxBackend(WorkerBackend):
 
     # Writing.
 
-    def _commit(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
+    def _check_writes(self, writes: Mapping[str, Tensor]) -> None:
         refuse_on_free_joints(self, writes)
-        super()._commit(writes, fresh)
 
     def _write(self, field: str, rows: Any, values: np.ndarray) -> None:
         self._sensors.write(field, rows, values)

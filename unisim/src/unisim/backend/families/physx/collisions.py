@@ -7,7 +7,7 @@ import warnings
 import mujoco
 import numpy as np
 
-from unisim.backend.toolkit.pairs import touching
+from unisim.backend.toolkit import collision_pairs
 from unisim.scene.compose import ComposedScene
 
 _FRICTION_DECIMALS = 3
@@ -27,7 +27,7 @@ def ground_geom(scene: ComposedScene) -> int | None:
 
 def pairs_to_filter(scene: ComposedScene) -> np.ndarray:
     """`(ngeom, ngeom)`, the pairs of links' shapes that PhysX must be told to keep apart."""
-    touches = touching(scene.model)
+    touches = collision_pairs(scene.model)
     shapes = touches.any(1) & (np.arange(len(touches)) != ground_geom(scene))
     return np.asarray(shapes[:, None] & shapes & ~touches & ~jointed(scene.model))
 
@@ -59,7 +59,7 @@ class Friction:
 
     def __init__(self, scene: ComposedScene) -> None:
         model = self._model = scene.model
-        self._pairs = np.argwhere(np.triu(touching(model)))
+        self._pairs = np.argwhere(np.triu(collision_pairs(model)))
         self._ground = ground_geom(scene)
         self._on_ground = (self._pairs == self._ground).any(1)
         self._warned, self.ground = False, 0.0

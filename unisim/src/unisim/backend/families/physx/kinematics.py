@@ -9,8 +9,7 @@ import mujoco
 import numpy as np
 from mujoco import batch as mjbatch
 
-from unisim.backend.fields import read_mujoco_data
-from unisim.backend.runtime.reset import STATE_LIMIT
+from unisim.backend.toolkit import STATE_LIMIT, read_mujoco_data
 from unisim.scene.compose import ComposedScene
 
 _VARIED = ("body_pos", "body_quat", "jnt_pos", "jnt_axis", "qpos0")

@@ -8,21 +8,21 @@ import mujoco
 import numpy as np
 
 from unisim.backend.families.physx.collisions import ground_geom, jointed
-from unisim.backend.toolkit.features import (
-    Use,
+from unisim.backend.toolkit import (
+    FeatureUse,
+    collision_pairs,
     free_joint_fields,
     is_driven_twice,
     twisting_friction,
 )
-from unisim.backend.toolkit.pairs import touching
 from unisim.scene.compose import ComposedScene
 
 _Geom, _Joint = mujoco.mjtGeom, mujoco.mjtJoint
 
 
-def lacking_features(scene: ComposedScene, m: mujoco.MjModel) -> Iterator[Use]:
+def lacking_features(scene: ComposedScene, m: mujoco.MjModel) -> Iterator[FeatureUse]:
     """What one of the scene's models uses, beyond the list that `refuse_features` has."""
-    touches, ground = touching(m), ground_geom(scene)
+    touches, ground = collision_pairs(m), ground_geom(scene)
     shapes = touches.any(1) & (np.arange(m.ngeom) != ground)
     endless = np.isin(m.geom_type, (_Geom.mjGEOM_PLANE.value, _Geom.mjGEOM_HFIELD.value))
     yield "geom", "a plane or height field other than the terrain", shapes & endless
@@ -30,7 +30,7 @@ def lacking_features(scene: ComposedScene, m: mujoco.MjModel) -> Iterator[Use]:
     kind, feature, twists = twisting_friction(m)
     yield kind, feature, twists & shapes
     yield "geom", "contact across a joint that has no <exclude>", touches & jointed(m)
-    yield "geom", "variants that collide differently", touches != touching(scene.model)
+    yield "geom", "variants that collide differently", touches != collision_pairs(scene.model)
     rules = [np.c_[model.geom_priority, model.geom_condim] for model in (m, scene.model)]
     yield "geom", "variants of unlike priority or condim", rules[0] != rules[1]
     if ground is not None:

@@ -9,9 +9,8 @@ import numpy as np
 
 from unisim.backend.families.physx.collisions import Friction
 from unisim.backend.families.physx.layout import joint_name, make_trees, rotation, row_places
-from unisim.backend.fields import MODEL_FIELDS, read_mujoco_model
-from unisim.backend.toolkit.pairs import touching
-from unisim.backend.toolkit.servos import ACTUATOR_FIELDS, Servos
+from unisim.backend.fields import MODEL_FIELDS
+from unisim.backend.toolkit import ACTUATOR_FIELDS, Servos, collision_pairs, read_mujoco_model
 from unisim.scene.compose import ComposedScene
 
 Arrays = dict[str, np.ndarray]
@@ -29,7 +28,7 @@ class Parameters:
 
     def __init__(self, scene: ComposedScene) -> None:
         self._scene, model, rows = scene, scene.model, scene.num_envs
-        touches = np.asarray(touching(model).any(1))
+        touches = np.asarray(collision_pairs(model).any(1))
         self.trees = [make_trees(m, scene.info, touches) for m in scene.models]
         self.servos, self.friction = Servos(scene), Friction(scene)
         self._joints = np.array(

@@ -9,15 +9,11 @@ import torch
 import warp as wp
 from torch import Tensor
 
-from unisim.backend.capabilities import (
-    DomainRandomizationCapabilities,
-    TensorLifecycleCapabilities,
-    randomizes_all,
-)
+from unisim.backend.capabilities import DomainRandomizationCapabilities, TensorLifecycleCapabilities
 from unisim.backend.families.device import DeviceBackend
 from unisim.backend.families.warp.capacity import Capacity
 from unisim.backend.families.warp.graphs import Graphs
-from unisim.backend.runtime.reset import STATE_LIMIT
+from unisim.backend.toolkit import STATE_LIMIT, randomizes_all
 
 _BAD_ACCELERATION = int(mjw.OverflowType.BADQACC)
 
