@@ -39,6 +39,7 @@ lint: setup ## Check format, style, types and imports
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/lint-imports --config unisim/pyproject.toml
 
 test: lint ## Lint, and every test that needs no optional engine
 	$(BIN)/pytest -n 2 --dist loadfile -m "not engine" $(ARGS)
@@ -69,7 +70,7 @@ results-%: engines
 		$(BIN)/unisim-conformance $(WORKER) --device $* --json contracts/results/mujoco-worker-$*.json
 	$(BIN)/unisim-support-matrix
 
-matrix: results-cpu ## Run the whole kit on every engine, and renew the support matrix
+matrix: results-cpu ## Run the whole conformance suite on every engine, and renew the support matrix
 
 bench: setup ## Measure the step ratio of each installed engine, the worker, scaling and training rates
 	@status=0; for script in step_ratio worker_rate scaling training_rate two_ranks; do \

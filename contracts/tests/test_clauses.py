@@ -8,8 +8,8 @@ from unisim_contracts.runner import Conformance
 
 
 def run_all(backend):
-    with Conformance(backend, quick=True) as kit:
-        outcomes = {name: kit.run(name) for name in CLAUSES}
+    with Conformance(backend, quick=True) as suite:
+        outcomes = {name: suite.run(name) for name in CLAUSES}
     failures = [f"{o.clause}: {o.note}" for o in outcomes.values() if o.status is Status.FAILED]
     assert not failures, "\n".join(failures)
     return outcomes
@@ -27,8 +27,8 @@ def test_mujoco_passes_and_lacks_nothing():
 @pytest.mark.slow
 def test_a_broken_adapter_is_caught_by_the_clause_that_names_its_fault(adapter, clause, profile_of):
     # Twenty sequences may miss a fault that takes a rare pair of operations.
-    with Conformance(profile_of(adapter), quick=clause != "random-sequences") as kit:
-        outcome = kit.run(clause)
+    with Conformance(profile_of(adapter), quick=clause != "random-sequences") as suite:
+        outcome = suite.run(clause)
     assert outcome.status is Status.FAILED
     assert not outcome.crashed, outcome.note
 

@@ -79,7 +79,10 @@ def test_another_installed_backend_does_not_change_the_page(folder, register):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda result: result["clauses"].pop("imu"), "does not match the kit in the clauses imu"),
+        (
+            lambda result: result["clauses"].pop("imu"),
+            "does not match the suite in the clauses imu",
+        ),
         (lambda result: result["clauses"]["imu"].update(status="Failed"), "has failed"),
         (lambda result: result.update(format_version=2), "not a result of format 1"),
         (lambda result: result.update(backend="mjwarp"), "a second run of mjwarp"),

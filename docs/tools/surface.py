@@ -25,10 +25,11 @@ from unilab.config import Cfg
 from unisim_contracts import cli as conformance
 from unisim_contracts import matrix
 
-MODULES = ("unisim", "unisim.math", "unisim_contracts")
+MODULES = ("unisim", "unisim.math", "unisim.backend.toolkit", "unisim_contracts")
 MODULES += ("unilab", "unilab.mdp", "unilab.mdp.dr", "unilab.compat")
 HOOKS = {"EngineHooks", "CommandTerm"}
 """Classes whose underscored methods are for users' subclasses to fill in."""
+WORKER_HOOKS = {"WorkerBackend": ("_engine", "_loaded", "_prepare", "_sources", "_translate")}
 MANAGERS = {
     "Action": "action prev_action prev_prev_action action_term_dim total_action_dim get_term",
     "Command": "get_command get_term",
@@ -162,6 +163,7 @@ def _class_lines(name: str, cls: type, listed: set[type]) -> Iterator[str]:
         for member in members | vars(base).keys():
             value = getattr(base, member, None)
             hook = base.__name__ in HOOKS and inspect.isfunction(value) and member[:2] != "__"
+            hook = hook or member in WORKER_HOOKS.get(base.__name__, ())
             if member in hidden or (member[0] == "_" and not hook and member != "__call__"):
                 continue
             if member in declared_fields(base) and member in fields:

@@ -1,4 +1,4 @@
-"""The conformance kit of `unisim`.
+"""The conformance suite of `unisim`.
 
 Every pytest run loads `plugin` through this package, so its names load on first use.
 """

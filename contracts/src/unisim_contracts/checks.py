@@ -67,12 +67,14 @@ def expect_same(
     rows: list[int] | slice = slice(None),
     tolerance: Tolerance = EXACT,
 ) -> None:
-    """Compares the given rows of every view in `expected`."""
+    """Compares the given environments of every view in `expected`."""
     for key, values in expected.items():
         if np.abs(actual[key][rows] - values[rows]).max(initial=0) <= tolerance.absolute:
             continue
         for row in np.arange(len(values))[rows]:
-            expect_close(f"{what}: '{key}' of row {row}", actual[key][row], values[row], tolerance)
+            expect_close(
+                f"{what}: '{key}' of environment {row}", actual[key][row], values[row], tolerance
+            )
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""`unisim-conformance`: runs the kit on one backend."""
+"""`unisim-conformance`: runs the suite on one backend."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="unisim-conformance",
         description="Checks a backend against the unisim contract, one clause to a line.",
-        epilog="Exit status: 0 if it conforms, 1 if it does not, 2 if the kit could not run.",
+        epilog="Exit status: 0 if it conforms, 1 if it does not, 2 if the suite could not run.",
     )
     target = parser.add_mutually_exclusive_group(required=True)
     target.add_argument("--backend", metavar="NAME", help="a built-in or registered backend")
@@ -64,14 +64,14 @@ def _run(args: argparse.Namespace) -> int:
     names = [check_clause_name(name) for name in args.clause or CLAUSES]
     stored = None if args.expect is None else load_result(args.expect)
     profile = get_profile(args.backend, args.python)
-    with Conformance(profile, args.device, args.seed, args.quick) as kit:
+    with Conformance(profile, args.device, args.seed, args.quick) as suite:
         worker = f" in a worker ({python})" if (python := profile.find_python()) else ""
-        print(f"{args.backend}{worker} on {kit.subject.device}, seed {args.seed}", flush=True)
+        print(f"{args.backend}{worker} on {suite.subject.device}, seed {args.seed}", flush=True)
         if args.replay is None:
-            outcomes = [_show(kit.run(name)) for name in names]
+            outcomes = [_show(suite.run(name)) for name in names]
         else:
-            outcomes = [_show(kit.replay(args.replay))]
-        result = make_result(kit.subject, outcomes)
+            outcomes = [_show(suite.replay(args.replay))]
+        result = make_result(suite.subject, outcomes)
 
     unchecked = result["declarations"]["unchecked_sensors"]
     if unchecked and len(outcomes) == len(CLAUSES):

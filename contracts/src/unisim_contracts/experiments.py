@@ -14,14 +14,14 @@ STEPS = 50
 """Control steps: one second."""
 
 RAMP_ROWS = {"gentle": [0, 2, 4], "steep": [1, 3]}
-"""Where each row's block starts."""
+"""Where each environment's block starts."""
 
 CONTROLS = {
     "servo": np.array([0.3, -0.6, 0.0, -0.2, 2.0]),
     "weak": np.array([3.0, 3.0, 3.0, 3.0, 3.0]),
     "motor": np.array([0.1, -0.02, 0.05, -0.04, 0.0]),
 }
-"""Each row's control of the mechanisms. The last of the servo's is beyond its range."""
+"""Each environment's control of the mechanisms. The last of the servo's is beyond its range."""
 
 
 def long_run(subject: Subject) -> Values:

@@ -41,7 +41,7 @@ _SENSORS = {
 
 
 def load_results(folder: Path) -> list[Result]:
-    """Every result in `folder`. One that does not show the whole of today's kit is refused."""
+    """Every result in `folder`. One that does not show the whole of today's suite is refused."""
     results: dict[tuple[str, str, bool], Result] = {}
     for path in sorted(folder.glob("*.json")):
         result = load_result(path)
@@ -52,7 +52,7 @@ def load_results(folder: Path) -> list[Result]:
                 f"'{path}' is a second run of {key[0]} on {key[1]}{_where(result)}. Keep one."
             )
         if failed or clauses.keys() != CLAUSES.keys():
-            cause = "has failed" if failed else "does not match the kit in"
+            cause = "has failed" if failed else "does not match the suite in"
             names = ", ".join(failed or sorted(clauses.keys() ^ CLAUSES.keys()))
             raise InvalidRequestError(
                 f"'{path}' {cause} the clauses {names}. Store a whole, passing run with:"

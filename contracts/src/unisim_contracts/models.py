@@ -1,4 +1,4 @@
-"""The models in the kit's scenes, and the numbers that its closed forms need."""
+"""The models in the suite's scenes, and the numbers that its closed forms need."""
 
 from __future__ import annotations
 

@@ -1,7 +1,8 @@
 """Operations as plain data, and a session that applies them and checks the contract after each.
 
 An operation is a JSON object: `op` is a key of `OPERATIONS`, and the rest are its arguments.
-Its values come from `seed`, drawn for every row, so that they do not depend on the rows chosen.
+Its values come from `seed`, sampled for every environment, so that they do not depend on the
+environments chosen.
 """
 
 from __future__ import annotations
@@ -51,7 +52,7 @@ FAULTS = (
 
 
 class Session:
-    """Starts the entity scene afresh, and keeps its own account of what each row must hold."""
+    """Starts the entity scene afresh, and tracks what each environment must hold."""
 
     def __init__(self, subject: Subject) -> None:
         self._subject, self.rig = subject, subject.entities
@@ -75,14 +76,14 @@ class Session:
         rig, what = self.rig, f"After '{name}'"
         rig.expect_stable()
         now = self._now = rig.read()
-        expect_close(f"{what}: the diverged rows", now["diverged"], 0, EXACT)
+        expect_close(f"{what}: the diverged environments", now["diverged"], 0, EXACT)
         untouched = [row for row in rig.rows if row not in touched]
-        expect_same(f"{what}, a row that it does not name changed", now, before, untouched)
+        expect_same(f"{what}, an environment that it does not name changed", now, before, untouched)
         rig.expect(what, now, self._expected)
         if touched:
             rig.expect_current(what)
 
-    # Each operation returns the rows that it may have changed.
+    # Each operation returns the environments that it may have changed.
 
     def _step(self, substeps: int, seed: int) -> list[int]:
         ctrl = states.controls(self.rig, np.random.default_rng(seed))
@@ -240,7 +241,7 @@ class Session:
             own = _only(row, operation)
             if own is not None:
                 self.apply(own)
-        what = f"Row {row}, against a run without the operations on other rows"
+        what = f"Environment {row}, against a run without the operations on other environments"
         expect_same(what, crowded, self._now, [row], self._subject.twin_tolerance)
 
     def _note_episode(self, rows: list[int]) -> None:

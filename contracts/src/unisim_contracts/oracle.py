@@ -1,4 +1,4 @@
-"""Plain MuJoCo, one row at a time. It shares the scene with the backend, and nothing else."""
+"""Plain MuJoCo, one environment at a time. It shares only the scene with the backend."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _PARTS = {"pos": slice(3), "quat": slice(3, 7), "lin_vel": slice(7, 10), "ang_ve
 
 
 class Oracle:
-    """Says what a backend should publish, given the state, inputs and model fields of its rows."""
+    """Says what a backend should publish, given its state, inputs and model fields."""
 
     def __init__(self, scene: ComposedScene) -> None:
         self._scene = scene

@@ -1,6 +1,6 @@
 """A pytest plugin: a test that takes `unisim_clause` runs once for each clause.
 
-Every pytest run in the environment loads this module, so it imports the kit only when used.
+Every pytest run in the environment loads this module, so it imports the suite only when used.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 @pytest.fixture(scope="session")
 def unisim_conformance(pytestconfig: pytest.Config) -> Iterator[Conformance]:
-    """The kit, aimed at the configured backend. Override it to check an unregistered profile."""
+    """The suite, aimed at the configured backend. Override it to check an unregistered profile."""
     from unisim import UnisimError
     from unisim_contracts.runner import Conformance
 
@@ -44,12 +44,12 @@ def unisim_conformance(pytestconfig: pytest.Config) -> Iterator[Conformance]:
         pytest.fail("Pass --unisim-backend NAME, or set unisim_backend.", pytrace=False)
     seed, full = (pytestconfig.getoption(name) for name in ("unisim_seed", "unisim_full"))
     try:
-        kit = Conformance(backend, device, seed, quick=not full)
+        suite = Conformance(backend, device, seed, quick=not full)
     except UnisimError as error:
         message = str(error).replace("--device", "--unisim-device")
         raise pytest.fail.Exception(message, pytrace=False) from None
-    with kit:
-        yield kit
+    with suite:
+        yield suite
 
 
 @pytest.fixture

@@ -105,7 +105,7 @@ class Rig:
         return torch.tensor(np.array(values), dtype=torch.float32, device=self.backend.device)
 
     def restart(self, **fields: np.ndarray) -> Values:
-        """Starts every row afresh, from the defaults but for the given whole fields."""
+        """Starts every environment afresh, from the defaults but for the given whole fields."""
         self.reset.discard()
         for field in self.fields:
             self.reset.restore(field, self.backend.get_default(field))

@@ -44,7 +44,7 @@ def check_clause_name(name: str) -> str:
 
 
 class Conformance:
-    """The kit, aimed at one backend. Close it, or use it in a `with` block.
+    """The suite, aimed at one backend. Close it, or use it in a `with` block.
 
     Args:
         backend: A registered name, or the profile of an adapter that is not registered.
@@ -86,7 +86,8 @@ class Conformance:
 
     def _attempt(self, name: str, check: Check) -> Outcome:
         start, crashed, threads = time.perf_counter(), False, torch.get_num_threads()
-        # On five rows, Torch's threads only wait for one another, and for long on a busy machine.
+        # On five environments, Torch's threads only wait for one another, and for long on a busy
+        # machine.
         torch.set_num_threads(1)
         try:
             finding = check(self.subject) or Finding()

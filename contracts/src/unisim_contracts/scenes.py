@@ -1,4 +1,4 @@
-"""The kit's four scenes. They are few because some engines compile for minutes for each one."""
+"""The suite's four scenes. They are few because some engines compile for minutes for each one."""
 
 from __future__ import annotations
 
@@ -42,8 +42,8 @@ def entity_scene(assignment: Sequence[int] | None = VARIANT_ASSIGNMENT) -> Scene
     collides with nothing. The scene holds only text and numbers, so it can be pickled.
 
     Args:
-        assignment: The object's variant, 0 or 1, in each row. `None` leaves the variants out,
-            which suits any backend and any number of rows.
+        assignment: The object's variant, 0 or 1, in each environment. `None` leaves the variants
+            out, which suits any backend and any number of environments.
     """
     sources = list(map(models.box, models.OBJECT_SIZES, models.OBJECT_MASSES))
     resting = [
@@ -85,7 +85,7 @@ def entity_scene(assignment: Sequence[int] | None = VARIANT_ASSIGNMENT) -> Scene
 
 
 def probe_sensors() -> list[SensorSpec]:
-    """Sensors for `entity_scene`, of every kind that the kit checks against plain MuJoCo."""
+    """Sensors for `entity_scene`, of every kind that the suite checks against plain MuJoCo."""
     imu, tip = ObjectRef("site", "robot/imu"), ObjectRef("site", "robot/tip")
     frame_kinds = ("framepos", "framequat", "framelinvel", "frameangvel")
     placed = (

@@ -67,7 +67,7 @@ def inputs(rig: Rig, rng: np.random.Generator) -> Values:
 
 
 def columns_of(rig: Rig, field: str) -> list[int]:
-    """The columns of a model field that the kit randomizes."""
+    """The columns of a model field that the suite randomizes."""
     robot, actuators = rig.info.entity("robot"), rig.info.actuators
     if field.startswith("body_"):
         return [*robot.bodies, rig.body("object/box")]

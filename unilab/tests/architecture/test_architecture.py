@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 import unisim
+import unisim.math
+from unisim.backend import toolkit
 
 ROOT = Path(__file__).parents[3]
 UNILAB = ROOT / "unilab/src/unilab"
@@ -118,6 +120,27 @@ def test_the_source_passes(gate):
 @pytest.mark.parametrize(("gate", "path", "code"), PLANTED)
 def test_a_planted_violation_is_caught(gate, path, code):
     assert list(gate(Path(path), ast.parse(code)))
+
+
+def borrowed_in_private(adapter, tree):
+    public = {"unisim": unisim, "unisim.math": unisim.math, "unisim.backend.toolkit": toolkit}
+    own = [f"unisim.backend.{part}." for part in (adapter, "families.warp", "families.physx")]
+    for module, name in imports(tree):
+        allowed = module.startswith(tuple(own)) or name in getattr(
+            public.get(module), "__all__", ()
+        )
+        if module.split(".")[0] == "unisim" and not allowed and f"{module}." not in own:
+            yield f"{module}: {name}"
+
+
+@pytest.mark.parametrize(
+    "adapter", sorted(BACKENDS - {"mujoco_warp", "warp", "pydrake", "motrixsim"})
+)
+def test_a_built_in_adapter_imports_only_what_an_outside_one_can(adapter):
+    paths = list((ROOT / "unisim/src/unisim/backend" / adapter).glob("*.py"))
+    trees = [ast.parse(path.read_text()) for path in paths]
+    assert trees and [hit for tree in trees for hit in borrowed_in_private(adapter, tree)] == []
+    assert list(borrowed_in_private(adapter, ast.parse("from unisim.backend.runtime import x")))
 
 
 @pytest.mark.slow

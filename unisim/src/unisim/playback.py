@@ -39,10 +39,10 @@ def find_gl_backend() -> str:
 
 
 class Playback:
-    """Follows one row of a backend.
+    """Follows one environment of a backend.
 
     Attributes:
-        model: The row's model with its visual parts.
+        model: The environment's model with its visual parts.
         data: Posed by `sync`.
     """
 
@@ -68,7 +68,7 @@ class Playback:
         self.sync()
 
     def sync(self) -> None:
-        """Poses `data` as the row is now."""
+        """Poses `data` as the environment is now."""
         for field, values in self._backend.get_playback_state(self._row).items():
             getattr(self.data, field)[...] = values.numpy()
         mujoco.mj_kinematics(self.model, self.data)
@@ -90,7 +90,7 @@ class Playback:
         azimuth: float = 90.0,
         elevation: float = -20.0,
     ) -> np.ndarray:
-        """The row as it is now: `(height, width, 3)`, uint8.
+        """The environment as it is now: `(height, width, 3)`, uint8.
 
         The camera aims at `lookat`, which is relative to the body `follow` if one is named.
         """

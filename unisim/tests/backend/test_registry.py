@@ -54,7 +54,7 @@ def test_a_backend_is_materialized_once_and_before_use():
 
 
 def test_too_many_rows_are_refused_before_any_memory_is_taken():
-    with pytest.raises(unisim.InvalidRequestError, match="at most 1,048,576 rows"):
+    with pytest.raises(unisim.InvalidRequestError, match="at most 1,048,576 environments"):
         unisim.create_backend("mujoco", SCENE, 10**12)
 
 

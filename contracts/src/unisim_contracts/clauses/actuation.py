@@ -28,11 +28,11 @@ def _sagged(target: np.ndarray) -> np.ndarray:
 
 @clause
 def actuator_order(subject: Subject) -> None:
-    """Each control drives the joint that its actuator names, in its own row."""
+    """Each control drives the joint that its actuator names, in its own environment."""
     rig = subject.entities
     robot, actuators = rig.info.entity("robot"), rig.info.actuators
     state = states.same_in_all_rows(states.airborne(rig, subject.rng("actuator order")))
-    # Row i drives actuator i, and the last row none.
+    # Environment i drives actuator i, and the last environment none.
     ctrl = rig.default("ctrl") + 0.2 * np.eye(len(rig.rows), len(actuators))
     start = rig.restart(**state, ctrl=ctrl)
     actual, expected = rig.step(2), rig.oracle.predict(start, ["qvel"], 2 * rig.substeps)

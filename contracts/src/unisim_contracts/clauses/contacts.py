@@ -146,7 +146,7 @@ def substep_records(subject: Subject) -> None:
     stool, key = rig.info.entity("stool"), "record:stool_on_ground"
     z, vz = stool.root_qpos.start + 2, stool.root_qvel.start + 2
     qpos, qvel = rig.default("qpos"), rig.default("qvel")
-    # The rows touch down in different substeps.
+    # The environments touch down in different substeps.
     qpos[:, z] += (np.array(rig.rows) + 0.3) * 0.5 * TIMESTEP
     qvel[:, vz] = -0.5
     rig.restart()

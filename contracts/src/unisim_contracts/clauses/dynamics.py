@@ -62,7 +62,7 @@ def pendulum_period(subject: Subject) -> None:
 
 @clause
 def imu(subject: Subject) -> None:
-    """An IMU off the centre of a tilted body reads its spin, its whirl in flight, and g at rest."""
+    """An IMU off the centre of a tilted body reads its rotation, in flight too, and g at rest."""
     rig = subject.physics
     subject.require_sensors(rig, "gyro", "accelerometer")
     model, block = rig.backend.scene.model, rig.info.entity("block")

@@ -16,7 +16,7 @@ from unisim_contracts.subject import Lacks, Subject
 
 @clause
 def entity_requests(subject: Subject) -> None:
-    """A request writes only the parts, entities and rows that it names."""
+    """A request writes only the parts, entities and environments that it names."""
     session = Session(subject)
     rows = {"rows": [3, 0], "mask": False}
     for entity, parts in ENTITY_PARTS.items():
@@ -36,7 +36,7 @@ def entity_requests(subject: Subject) -> None:
 
 @clause
 def variants(subject: Subject) -> None:
-    """Each row has the size, mass and default state of the variant that it was assigned."""
+    """Each environment has the size, mass and default state of the variant that it was assigned."""
     if not subject.declared.get_scene_capabilities().variants:
         with expect_refusal("A scene with undeclared variants", UnsupportedError, "variants"):
             subject.create(scenes.entity_scene())
@@ -63,7 +63,7 @@ def _require_mocap(rig: Rig) -> None:
 
 @clause
 def kinematic_entities(subject: Subject) -> None:
-    """A kinematic entity stays where each row puts it, and carries what lands on it."""
+    """A kinematic entity stays where each environment puts it, and carries what lands on it."""
     rig, rows = subject.physics, [1, 4]
     _require_mocap(rig)
     z, lift = rig.info.entity("stool").root_qpos.start + 2, 0.4
@@ -75,7 +75,7 @@ def kinematic_entities(subject: Subject) -> None:
     height = rig.step(8)["qpos"][:, z]
     expect_close("A stool on the tray", height[rows], qpos[rows, z], SINKING)
     fallen = np.delete(qpos[:, z] - height, rows)
-    expect_close("The fall in the other rows", np.minimum(fallen, 0.1), 0.1, ROUNDING)
+    expect_close("The fall in the other environments", np.minimum(fallen, 0.1), 0.1, ROUNDING)
 
 
 @clause

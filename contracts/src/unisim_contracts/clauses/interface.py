@@ -159,7 +159,7 @@ def undeclared_refused(subject: Subject) -> None:
 
 @clause
 def playback(subject: Subject) -> Finding | None:
-    """The playback state is a copy of the row's, and a native renderer gives an image."""
+    """The playback state is a copy of the environment's, and a native renderer gives an image."""
     rig = subject.entities
     play = rig.backend.get_play_capabilities()
     now = rig.restart(**states.airborne(rig, subject.rng("playback")))

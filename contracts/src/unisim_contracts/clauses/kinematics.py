@@ -59,13 +59,13 @@ def joint_order(subject: Subject) -> None:
     rig = subject.entities
     robot = rig.info.entity("robot")
     qpos, qvel = rig.default("qpos"), np.zeros_like(rig.default("qvel"))
-    # The robot has as many joints as there are rows.
+    # The robot has as many joints as there are environments.
     qpos[:, robot.joint_qpos] = 0.1 * np.eye(len(robot.joints))
     qvel[:, robot.joint_qvel] = np.eye(len(robot.joints))
     now = rig.restart(qpos=qpos, qvel=qvel)
     state = {"qpos": qpos, "qvel": qvel}
     expected = rig.oracle.predict(state, ["body_pos", "body_quat", "body_lin_vel", "body_ang_vel"])
-    rig.expect("With one joint moved in each row", now, state | expected)
+    rig.expect("With one joint moved in each environment", now, state | expected)
 
 
 @clause

@@ -1,4 +1,4 @@
-"""Model fields that differ between rows, pushes and wrenches."""
+"""Model fields that differ between environments, pushes and wrenches."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from unisim_contracts.rig import Rig
 from unisim_contracts.subject import Lacks, Subject
 
 _CHANGED, _STEPS = [3, 2], 4
-"""One row of each variant is changed, and the others must not notice."""
+"""One environment of each variant is changed, and the others must not notice."""
 
 _EFFECT = Tolerance(0, 2 * FIRST_ORDER.relative)
 """Of the difference between two runs, each of which has the first-order error."""
@@ -45,7 +45,7 @@ def _expect_effect(
     """
     end = rig.step(_STEPS)
     others = [row for row in rig.rows if row not in _CHANGED]
-    expect_same(f"{what}, in other rows", end, plain[1], others, subject.twin_tolerance)
+    expect_same(f"{what}, in other environments", end, plain[1], others, subject.twin_tolerance)
     with_it, without = (
         rig.oracle.predict(views, ["qvel"], _STEPS * rig.substeps)["qvel"]
         for views in (start, plain[0])
@@ -86,7 +86,7 @@ def _field_clause(field: str) -> Clause:
             _expect_effect(subject, rig, what, start, plain, on_sliding=field == "geom_friction")
         return None if len(allowed) == 3 else Finding(note=f"At {' and '.join(sorted(allowed))}.")
 
-    summary = f"A row with its own `{field}` moves like a model compiled with it."
+    summary = f"An environment with its own `{field}` moves like a model compiled with it."
     return Clause(f"randomize-{field.replace('_', '-')}", summary, check)
 
 

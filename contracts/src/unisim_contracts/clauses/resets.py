@@ -15,7 +15,7 @@ from unisim_contracts.subject import Lacks, Subject
 
 @clause
 def fresh_after_reset(subject: Subject) -> None:
-    """With no step, every view of a row that was reset or moved far away shows its new state."""
+    """With no step, every view shows the new state of an environment that was reset or moved."""
     rig, rng = subject.entities, subject.rng("fresh after reset")
     rig.restart()
     for rows, new_episode in (([3], True), ([4, 0], False), ([1, 2], True)):
@@ -26,7 +26,7 @@ def fresh_after_reset(subject: Subject) -> None:
         now = rig.write(rows, **far)
         for key, values in expected.items():
             values[rows] = far[key][rows]
-        what = f"Just after rows {rows} were {'reset' if new_episode else 'moved'}"
+        what = f"Just after environments {rows} were {'reset' if new_episode else 'moved'}"
         rig.expect(what, now, expected)
         rig.expect_current(what)
 
@@ -52,7 +52,7 @@ def forces_after_reset(subject: Subject) -> Finding | None:
 
 @clause
 def selected_reset(subject: Subject) -> None:
-    """`set_state_tensor` starts the given rows, in the given order, from the given state."""
+    """`set_state_tensor` starts the given environments, in order, from the given state."""
     rig, rows = subject.entities, [4, 1, 2]
     state = states.airborne(rig, subject.rng("selected reset"))
     qpos, qvel = (rig.tensor(state[key][rows]) for key in ("qpos", "qvel"))
@@ -70,7 +70,7 @@ def selected_reset(subject: Subject) -> None:
 
 @clause
 def reset_isolation(subject: Subject) -> None:
-    """Resetting one row changes no other, at once or 50 substeps on, with bodies in contact."""
+    """Resetting one environment changes no other, at once or after 50 substeps in contact."""
     rig, rng = subject.entities, subject.rng("reset isolation")
     ctrl, others, steps = states.controls(rig, rng), rig.rows[1:], 20
     resets = {0, *rng.choice(range(2, 8), 3, replace=False)}
@@ -80,17 +80,17 @@ def reset_isolation(subject: Subject) -> None:
     rig.restart(**inputs)
     for i in range(steps):
         before = rig.step(1, ctrl)
-        what = f"At step {i}, against a run in which row 0 is never reset"
+        what = f"At step {i}, against a run in which environment 0 is never reset"
         expect_same(what, before, twin[i], others, subject.twin_tolerance)
         if i in resets:
             rig.reset.begin_episode([0])
             after = rig.write([0], **(states.airborne(rig, rng) if i % 2 else {}))
-            expect_same("Just after row 0 was reset", after, before, others)
+            expect_same("Just after environment 0 was reset", after, before, others)
 
 
 @clause
 def row_independence(subject: Subject) -> None:
-    """Rows that share one origin move as they do with the others far away."""
+    """Environments that share one origin move as they do with the others far away."""
     rig = subject.entities
     crowded = rig.default("qpos")
     for name in ("robot", "object"):
@@ -104,7 +104,7 @@ def row_independence(subject: Subject) -> None:
             apart[:, rig.info.entity(name).root_qpos.start + 2] += 2 * (1 + np.array(rig.rows))
         apart[row] = crowded[row]
         rig.restart(qpos=apart)
-        what = "At one origin, against the same row alone"
+        what = "At one origin, against the same environment alone"
         expect_same(what, together, rig.step(5), [row], subject.twin_tolerance)
 
 
@@ -124,7 +124,7 @@ def episode_independence(subject: Subject) -> None:
 
 @clause
 def rejected_transactions(subject: Subject) -> None:
-    """Bad rows and values are refused, at once or by `check_health`, and change nothing."""
+    """Bad environments and values are refused, at once or by `check_health`, and change nothing."""
     session = Session(subject)
     session.apply({"op": "step", "substeps": 4, "seed": 0})
     for fault in FAULTS:

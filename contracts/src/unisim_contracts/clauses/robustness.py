@@ -35,12 +35,12 @@ _POISONS: dict[str, Callable[[Rig], np.ndarray]] = {
     "a NaN control": _nan_control,
     "an overflowing speed": _overflowing_speed,
 }
-"""Each ruins one row, and gives the controls to step with."""
+"""Each ruins one environment, and gives the controls to step with."""
 
 
 @clause
 def divergence_containment(subject: Subject) -> None:
-    """A row that blows up is named and stays finite, and the other rows do not notice."""
+    """An environment that diverges is named and stays finite, and the others do not notice."""
     rig = subject.entities
     others = [row for row in rig.rows if row != _SICK]
     rig.restart()
@@ -55,20 +55,24 @@ def divergence_containment(subject: Subject) -> None:
                 rig.backend.check_health()
             except Exception as error:
                 raise Violation(
-                    f"After {name} in one row, the whole batch raised: {error!r}"
+                    f"After {name} in one environment, the whole batch raised: {error!r}"
                 ) from error
             flags = np.equal(rig.rows, _SICK)
-            expect_close(f"The diverged rows after {name}", now["diverged"], flags, EXACT)
+            expect_close(f"The diverged environments after {name}", now["diverged"], flags, EXACT)
             rig.expect_stable()
             expect_same(
-                f"After {name} in row {_SICK}", now, expected, others, subject.twin_tolerance
+                f"After {name} in environment {_SICK}",
+                now,
+                expected,
+                others,
+                subject.twin_tolerance,
             )
             ctrl = rig.default("ctrl")
 
 
 @clause
 def divergence_recovery(subject: Subject) -> None:
-    """After a reset, a row that blew up equals one that never did."""
+    """After a reset, an environment that blew up equals one that never did."""
     rig, steps = subject.entities, 5 if subject.quick else 25
     twin = rig.restart(), rig.step(steps)
     for name, poison in _POISONS.items():

@@ -41,7 +41,7 @@ def _request(entity: str) -> st.SearchStrategy[Operation]:
 
 _STEP = _operation("step", substeps=st.integers(1, 4), seed=_SEED)
 _WRITES = st.lists(st.tuples(st.sampled_from(WRITES), _ROWS).map(list), min_size=1, max_size=4)
-# Only a step and then a run of one row alone can show that its future was changed.
+# Only a step and then a run of one environment alone can show that its future was changed.
 _THEN = st.one_of(st.just(()), st.tuples(_STEP), st.tuples(_STEP, _operation("isolate", row=_ROW)))
 
 
@@ -134,7 +134,7 @@ def _smaller(sequence: list[Operation]) -> Iterator[list[Operation]]:
 
 
 def _shrink(subject: Subject, failure: Violation) -> Violation:
-    """A failure from which no operation, row or write can be dropped.
+    """A failure from which no operation, environment or write can be dropped.
 
     Hypothesis's own shrinker makes thousands of runs, which a slow engine cannot afford.
     """

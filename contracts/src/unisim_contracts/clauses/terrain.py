@@ -32,12 +32,15 @@ def _expect_scans(rig: Rig, frame: ObjectRef, what: str, flat: bool) -> None:
                 cos, sin = unit(axes[:, 0]) if alignment == "yaw" else (1, 0)
                 axes = np.array([[cos, -sin], [sin, cos]])
             xy = pos[row, :2] + _OFFSETS @ axes.T
-            expect_close(f"{label}: the points of row {row}", points[:, :2], xy, ROUNDING)
+            expect_close(f"{label}: the points of environment {row}", points[:, :2], xy, ROUNDING)
             heights = np.array([0.0 if flat else rig.oracle.ground_height(p) for p in xy], float)
             over = ~np.isnan(heights)
-            expect_close(f"{label}: the hits of row {row}", hit, over, EXACT)
+            expect_close(f"{label}: the hits of environment {row}", hit, over, EXACT)
             expect_close(
-                f"{label}: the heights of row {row}", points[over, 2], heights[over], ROUNDING
+                f"{label}: the heights of environment {row}",
+                points[over, 2],
+                heights[over],
+                ROUNDING,
             )
 
 

@@ -31,11 +31,11 @@ if TYPE_CHECKING:
 
 
 class SimBackend(BackendReader, EngineHooks[Array]):
-    """`num_envs` rows of one scene. Make one with `create_backend`.
+    """`num_envs` environments of one scene. Make one with `create_backend`.
 
-    Views are float32 tensors on `device`, with rows first. The backend owns them: each keeps its
-    storage for the backend's life, is refilled by every step and commit, and must not be edited.
-    They may be bound at any time, and show the default state until `materialize`.
+    Views are float32 tensors on `device`, with environments first. The backend owns them: each
+    keeps its storage for the backend's life, is refilled by every step and commit, and must not be
+    edited. They may be bound at any time, and show the default state until `materialize`.
 
     Adapters subclass `HostBridge` or `DeviceBackend`, not this class.
     """
@@ -57,10 +57,10 @@ class SimBackend(BackendReader, EngineHooks[Array]):
         # Published as 0 or 1, so that it crosses from the host with the other fields.
         self._diverged_flags = self._allocate("diverged", torch.zeros(self.num_envs))
         self.diverged = torch.zeros(self.num_envs, dtype=torch.bool, device=device)
-        """Rows that have blown up. They read as the default state until their next episode."""
+        """A mask. A diverged environment reads as the default state until its next episode."""
 
     def get_entity_default_state(self, entity: str) -> EntityState:
-        """A copy of each row's default state of `entity`."""
+        """A copy of each environment's default state of `entity`."""
         info = self.info.entity(entity)
         pos, quat, lin_vel, ang_vel = (
             self.get_default(f"body_{part}")[:, info.bodies[0]]
@@ -176,7 +176,7 @@ class SimBackend(BackendReader, EngineHooks[Array]):
             self.declared_fields.add(field)
 
     def materialize(self) -> None:
-        """Loads the engine and puts every row in its default state. Call it exactly once."""
+        """Loads the engine and puts every environment in its default state. Call it once."""
         if self.is_materialized:
             raise InvalidRequestError("materialize() was already called on this backend.")
         for field in ("qpos", "qvel", "ctrl"):
@@ -280,7 +280,7 @@ class SimBackend(BackendReader, EngineHooks[Array]):
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Continues from a `state_dict` of the same scene, rows and backend."""
+        """Continues from a `state_dict` of the same scene, environments and backend."""
         self._require_materialized("load_state_dict")
         self._check_saved(state)
         fields, reset, bound = state["fields"], self._reset, self._bound
@@ -301,7 +301,7 @@ class SimBackend(BackendReader, EngineHooks[Array]):
     # Optional playback.
 
     def get_playback_state(self, row: int) -> dict[str, Tensor]:
-        """Copies of one row's `qpos`, `mocap_pos` and `mocap_quat`, on the CPU."""
+        """Copies of one environment's `qpos`, `mocap_pos` and `mocap_quat`, on the CPU."""
         if not self.get_play_capabilities().state_playback:
             raise self.unsupported("state_playback")
         resolve_rows([row], self.num_envs, self.device)
@@ -309,7 +309,7 @@ class SimBackend(BackendReader, EngineHooks[Array]):
         return {field: self.get_view(field)[row].to("cpu", copy=True) for field in fields}
 
     def render(self, row: int, width: int, height: int) -> Tensor:
-        """One row as the engine draws it: `(height, width, 3)`, uint8."""
+        """One environment as the engine draws it: `(height, width, 3)`, uint8."""
         raise self.unsupported("native_video")
 
     def open_viewer(self) -> None:
@@ -412,7 +412,7 @@ class SimBackend(BackendReader, EngineHooks[Array]):
 
     @abc.abstractmethod
     def _accept_controls(self, ctrl: Tensor, held: Tensor) -> Any:
-        """Flags rows with unsound controls, and returns sound ones for the engine."""
+        """Flags environments with unsound controls, and returns sound ones for the engine."""
 
     @abc.abstractmethod
     def _record(self, substep: int) -> None:
@@ -420,7 +420,7 @@ class SimBackend(BackendReader, EngineHooks[Array]):
 
     @abc.abstractmethod
     def _publish_step(self) -> None:
-        """Flags the rows that diverged, and fills every native view."""
+        """Flags the environments that diverged, and fills every native view."""
 
     @abc.abstractmethod
     def _publish_late(self, field: str) -> None:
@@ -428,7 +428,7 @@ class SimBackend(BackendReader, EngineHooks[Array]):
 
     @abc.abstractmethod
     def _commit_writes(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
-        """Hands a checked transaction to the engine, and refills its rows' native views."""
+        """Hands a checked transaction to the engine, and refills its environments' native views."""
 
 
 def _check_keys(what: str, saved: Iterable[str], expected: Iterable[str]) -> None:

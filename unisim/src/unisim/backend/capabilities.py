@@ -43,7 +43,7 @@ class TensorLifecycleCapabilities:
 @dataclass(frozen=True, kw_only=True)
 class DomainRandomizationCapabilities:
     fields: Mapping[str, frozenset[When]]
-    """When each model field, and `push` and `body_wrench`, may change for a row."""
+    """When each model field, and `push` and `body_wrench`, may change for an environment."""
 
     def allows(self, field: str, when: When) -> bool:
         return when in self.fields.get(field, ())
@@ -73,6 +73,6 @@ class PlayCapabilities:
     native_viewer: bool = False
     """`open_viewer` works."""
     state_playback: bool = True
-    """`get_playback_state` works, so `Playback` can draw any row."""
+    """`get_playback_state` works, so `Playback` can draw any environment."""
     native_video: bool = False
     """`render` works."""

@@ -1,6 +1,6 @@
 """The names of the tensors that a backend publishes or accepts, and their MuJoCo meaning.
 
-Shapes follow the row dimension. `docs/backends.md` states the frames and units.
+Shapes follow the environment dimension. `docs/backends.md` states the frames and units.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ MODEL_FIELDS = (
     "actuator_forcerange",
     "gravity",
 )
-"""Properties of the model that may differ between rows. They outlive episodes."""
+"""Properties of the model that may differ between environments. They outlive episodes."""
 
 RANDOMIZED_FIELDS = (*MODEL_FIELDS, "push", "body_wrench")
 """What `DomainRandomizationCapabilities` speaks of."""

@@ -16,9 +16,10 @@ class EngineHooks(abc.ABC, Generic[Array]):
     """The methods that an adapter implements. Only `SimBackend` calls them.
 
     Everything is in the scene's order and conventions, and has been validated. In a `HostBridge`,
-    `rows` is sorted indices or `slice(None)`, and arrays hold those rows alone. In a
+    `rows` is sorted indices or `slice(None)`, and arrays hold those environments alone. In a
     `DeviceBackend`, `rows` is a mask (which may be empty) or `None` for all, arrays have full
-    width and hold the committed values in the other rows, and no hook may wait for the device.
+    width and hold the committed values in the other environments, and no hook may wait for the
+    device.
 
     A commit calls `_restart`, `_write`, `_write_state` and `_refresh`, in that order.
     """
@@ -29,7 +30,7 @@ class EngineHooks(abc.ABC, Generic[Array]):
 
     @abc.abstractmethod
     def _advance(self, substeps: int, last: bool) -> None:
-        """Steps every row. After the `last` call, positions and velocities must read current."""
+        """Steps every environment. After the `last` call, poses and velocities must be current."""
 
     @abc.abstractmethod
     def _read(self, field: str, rows: Any) -> Array:
@@ -45,11 +46,11 @@ class EngineHooks(abc.ABC, Generic[Array]):
 
     @abc.abstractmethod
     def _restart(self, rows: Any) -> None:
-        """Forgets what the engine remembers of the rows: warm start, activations and errors."""
+        """Forgets the past of these environments: warm start, activations and errors."""
 
     @abc.abstractmethod
     def _refresh(self, rows: Any, model_changed: bool) -> None:
-        """Makes `_read` current for the rows, and changes the future of no row."""
+        """Makes `_read` current for the environments, and changes the future of no environment."""
 
     def _enable(self, field: str) -> None:
         """Prepares to read `field`, after `_load`. A `_refresh` follows."""
@@ -61,7 +62,7 @@ class EngineHooks(abc.ABC, Generic[Array]):
         """
 
     def _failed(self) -> Array | None:
-        """A mask of the rows in which the engine met an error in the last step, if it can tell."""
+        """A mask of the environments in which the last step failed, if the engine can tell."""
         return None
 
     def _check_capacity(self) -> None:

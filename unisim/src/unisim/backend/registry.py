@@ -79,8 +79,8 @@ def create_backend(
 
     Args:
         backend: A name from `list_backends()`, or the profile of an unregistered adapter.
-        scene: What each row holds.
-        num_envs: The number of rows.
+        scene: What each environment holds.
+        num_envs: The number of environments.
         device: Where tensors live. A debug device is used only if it is named here.
         num_threads: For engines that step on the CPU. `None` takes every available core.
         python: An interpreter in which a worker runs the engine. `None` is this process, unless
@@ -89,7 +89,9 @@ def create_backend(
     from unisim.scene.compose import ComposedScene
 
     if num_envs > _MOST_ROWS:
-        raise InvalidRequestError(f"A backend has at most {_MOST_ROWS:,} rows, not {num_envs:,}.")
+        raise InvalidRequestError(
+            f"A backend has at most {_MOST_ROWS:,} environments, not {num_envs:,}."
+        )
     profile = get_profile(backend) if isinstance(backend, str) else backend
     if python is not None:
         profile = dataclasses.replace(profile, python=str(python))

@@ -1,4 +1,4 @@
-"""Composes a declared scene into MuJoCo models: one for each mix of variants that a row has."""
+"""Composes a declared scene into MuJoCo models: one for each mix of variants in use."""
 
 from __future__ import annotations
 
@@ -26,13 +26,13 @@ class ComposedScene:
         spec: The declaration.
         models: Models without their visual parts, one for each mix of variants. They share
             names and structure, and each has the keyframe `default`. Never edit them.
-        row_model: `(num_envs,)`, the index in `models` of each row.
+        row_model: `(num_envs,)`, the index in `models` of each environment.
         info: Metadata, with the numbers of `models[0]`.
     """
 
     def __init__(self, spec: SceneSpec, num_envs: int) -> None:
         if num_envs < 1:
-            raise InvalidRequestError(f"A scene needs at least one row, not {num_envs}.")
+            raise InvalidRequestError(f"A scene needs at least one environment, not {num_envs}.")
         names = [entity.name for entity in spec.entities]
         if not names or len(set(names)) < len(names) or any(not n or "/" in n for n in names):
             raise InvalidRequestError(
@@ -56,7 +56,7 @@ class ComposedScene:
         return self.models[0]
 
     def per_row(self, read: Callable[[mujoco.MjModel], np.ndarray]) -> np.ndarray:
-        """`read` of each row's model, as a read-only array `(num_envs, ...)`."""
+        """`read` of each environment's model, as a read-only array `(num_envs, ...)`."""
         values = np.stack([np.asarray(read(model)) for model in self.models])
         if (values == values[0]).all():
             return np.broadcast_to(values[0], (self.num_envs, *values.shape[1:]))
@@ -142,7 +142,7 @@ def _assignment(entity: EntitySpec, num_envs: int) -> np.ndarray:
     ):
         raise InvalidRequestError(
             f"The variant assignment of entity '{entity.name}' must hold one whole number from 0"
-            f" to {count - 1} for each of the {num_envs} rows."
+            f" to {count - 1} for each of the {num_envs} environments."
         )
     return given
 

@@ -71,7 +71,7 @@ class EntitySpec:
     variants: Sequence[EntityVariant] = ()
     """Variants 1 and up. Variant 0 is `source`."""
     variant_assignment: Sequence[int] | None = None
-    """The variant of each row. `None` deals them out in turn."""
+    """The variant of each environment. `None` deals them out in turn."""
     origin: str = ""
     """The file that errors name, where `source` is a spec that came from one."""
 
@@ -140,14 +140,14 @@ class SimOptions:
     cone: Literal["pyramidal", "elliptic"] = "pyramidal"
     impratio: float = 1.0
     nconmax: int | None = None
-    """Room for contacts in each row. Running out raises `CapacityError`."""
+    """Room for contacts in each environment. Running out raises `CapacityError`."""
     njmax: int | None = None
-    """Room for constraint rows in each row."""
+    """Room for constraint rows in each environment."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class SceneSpec:
-    """Everything in one row. Rows never touch one another."""
+    """Everything in one environment. Environments never touch one another."""
 
     entities: Sequence[EntitySpec]
     terrain: TerrainSpec | None = None

@@ -1,4 +1,4 @@
-"""What the adapter translates for Drake and the kit does not reach."""
+"""What the adapter translates for Drake and the suite does not reach."""
 
 import pytest
 import torch
@@ -240,7 +240,7 @@ def test_a_row_in_which_drake_fails_diverges_alone_with_a_reason_and_recovers(ca
         reset.commit()
         backend.step(ctrl, 20)
         assert backend.diverged.tolist() == [False, True]
-        assert "Drake failed in row 1" in caplog.text
+        assert "Drake failed in environment 1" in caplog.text
         healthy = backend.get_view("qpos")[0].clone()
         reset.begin_episode([1])
         reset.commit()

@@ -1,4 +1,4 @@
-"""What the adapter translates for SuperDex, beyond what the conformance kit asks."""
+"""What the adapter translates for SuperDex, beyond what the conformance suite asks."""
 
 import gc
 import os

@@ -56,7 +56,7 @@ _SCENE = SceneCapabilities(
 
 
 class DrakeBackend(HostBridge):
-    """A discrete `MultibodyPlant` with the SAP solver, and one `Simulator` for each row."""
+    """A discrete `MultibodyPlant` with the SAP solver, and one `Simulator` for each environment."""
 
     def __init__(
         self,

@@ -41,7 +41,7 @@ class Drives:
         self._limit[rows] = np.diff(ends)[..., 0] / 2
 
     def table(self, row: int, frictionloss: np.ndarray) -> np.ndarray:
-        """One row's `Plant.drives`."""
+        """One environment's `Plant.drives`."""
         servos, friction = self.servos, frictionloss[self._dofs]
         squared = servos.gear[row] ** 2
         stiffness = np.r_[servos.kp[row] * squared, np.zeros(len(friction))]

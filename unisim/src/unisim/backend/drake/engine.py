@@ -1,4 +1,4 @@
-"""Every row's simulation, with arrays over the rows."""
+"""Every environment's simulation, with arrays over the environments."""
 
 from __future__ import annotations
 
@@ -22,14 +22,14 @@ _IN_PLANT = frozenset((*ACTUATOR_FIELDS, "dof_frictionloss", "gravity"))
 
 
 class Engine:
-    """Rows of one model share a plant, until one needs gains, limits or gravity of its own.
+    """Environments of one model share a plant, until one needs gains, limits or gravity of its own.
 
     Attributes:
         fields: The inputs and model fields, as last written.
-        state: Drake's state of each row.
+        state: Drake's state of each environment.
         poses: `(num_envs, bodies, 3, 4)`, kept only if `reads_poses`.
         velocities: `(num_envs, bodies, 6)`, angular then linear, kept only if `reads_velocities`.
-        stepped: The rows that have stepped in this episode, and so have forces.
+        stepped: The environments that have stepped in this episode, and so have forces.
     """
 
     def __init__(self, scene: ComposedScene, fields: dict[str, np.ndarray], threads: int) -> None:
@@ -81,7 +81,7 @@ class Engine:
                 self._read_bodies(row)
 
     def inputs(self, ctrl: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's arguments of `Simulation.drive`, for the next step."""
+        """Each environment's arguments of `Simulation.drive`, for the next step."""
         efforts, self._beside = self.drives.split(ctrl)
         forces = np.empty((len(ctrl), len(self.layout.dofs)))
         forces[:, self.layout.dofs] = self.drives.on_joints(self._beside, forces.shape[1])
@@ -91,7 +91,8 @@ class Engine:
         simulations, state = self.simulations, self.state
         efforts, forces = self.inputs(self.fields["ctrl"])
 
-        # Reading here overlaps with other threads' steps, and finds the row still in the cache.
+        # Reading here overlaps with other threads' steps, and finds the environment still in the
+        # cache.
         def step(row: int) -> None:
             simulation = simulations[row]
             simulation.drive(efforts[row], forces[row])
@@ -113,10 +114,12 @@ class Engine:
         if not self._has_warned:
             self._has_warned = True
             reason = str(error).partition("\n")[0]
-            _LOG.warning("Drake failed in row %d, which counts as diverged: %s", row, reason)
+            _LOG.warning(
+                "Drake failed in environment %d, which counts as diverged: %s", row, reason
+            )
 
     def _set_aside(self) -> None:
-        """Marks the rows that blew up, and forgets their state, which Drake would refuse."""
+        """Marks diverged environments, and forgets their state, which Drake would refuse."""
         self.failed |= ~(np.abs(self.state) < STATE_LIMIT).all(1)
         self.state[self.failed] = self._rest
 

@@ -170,7 +170,7 @@ class Surfaces:
         manager.Apply(declaration)
 
     def set_friction(self, context: Any, friction: np.ndarray, before: np.ndarray) -> None:
-        """Changes one row's `geom_friction`."""
+        """Changes one environment's `geom_friction`."""
         geometry, graph = self.geometry, self._scene_graph
         new, old = geometry.coefficients(friction), geometry.coefficients(before)
         for entry in self.own.keys() & set(np.flatnonzero(new != old)):
@@ -183,7 +183,7 @@ class Surfaces:
             self.filter(graph.collision_filter_manager(context), wins)
 
     def set_shape(self, context: Any, entry: int, shape: Any, friction: np.ndarray) -> None:
-        """Drake forgets a changed shape's filters, which follow from the row's `friction`."""
+        """Drake forgets a changed shape's filters, which follow from `friction`."""
         for copies in (self.own, self.yielding):
             if entry in copies:
                 self._scene_graph.ChangeShape(context, self._source, copies[entry], shape)

@@ -23,7 +23,7 @@ _STICTION = 1e-3
 
 
 class Plant:
-    """What rows can share: all but masses, armature, damping, friction and mocap poses.
+    """What environments can share: all but masses, armature, damping, friction and mocap poses.
 
     Attributes:
         bodies: Drake's body for each of the model's, as `joints` has its joint.
@@ -62,7 +62,7 @@ class Plant:
         """Each actuator's stiffness, damping and effort limit."""
 
     def tune(self, drives: np.ndarray, gravity: np.ndarray) -> None:
-        """Sets what Drake keeps in the plant, and so changes every row that shares it."""
+        """Sets what Drake keeps in the plant, and so changes every environment that shares it."""
         for i in np.flatnonzero((drives != self.drives).any(1)):
             stiffness, damping, limit = drives[i]
             self.actuators[i].set_controller_gains(tree.PdControllerGains(p=stiffness, d=damping))

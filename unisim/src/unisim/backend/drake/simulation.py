@@ -1,4 +1,4 @@
-"""One row: a Drake simulator, with the parameters and inputs that its context holds."""
+"""One environment: a Drake simulator, with the parameters and inputs that its context holds."""
 
 from __future__ import annotations
 

@@ -1,6 +1,7 @@
 """A height field, as the patch of triangles that lies under each tree of bodies.
 
-Drake has no height fields, and every row would hold its own copy of a mesh of the whole terrain.
+Drake has no height fields, and every environment would hold its own copy of a mesh of the whole
+terrain.
 """
 
 from __future__ import annotations

@@ -101,7 +101,7 @@ class HostBridge(SimBackend[np.ndarray]):
         self._link.to_device()
 
     def _flag_unsound(self, values: np.ndarray) -> np.ndarray | None:
-        """Marks and returns the rows of `values` that are out of bounds, if there are any."""
+        """Marks and returns the environments whose `values` are out of bounds, if any."""
         if not values.size or (values.max() < STATE_LIMIT and values.min() > -STATE_LIMIT):
             return None
         unsound: np.ndarray = ~(np.abs(values) < STATE_LIMIT).reshape(len(values), -1).all(1)
@@ -133,7 +133,7 @@ class HostBridge(SimBackend[np.ndarray]):
                 self._mirrors[field][rows] = self._read(field, rows)
 
     def _send(self) -> None:
-        """Hides the rows that diverged, and makes the one transfer to the device."""
+        """Hides the environments that diverged, and makes the one transfer to the device."""
         flags = self._mirrors["diverged"]
         if np.count_nonzero(flags):
             rows = np.flatnonzero(flags)
@@ -172,7 +172,7 @@ class HostBridge(SimBackend[np.ndarray]):
     def _transaction_on_host(
         self, writes: dict[str, Write], fresh: Tensor | None
     ) -> tuple[dict[str, tuple[np.ndarray, np.ndarray]], np.ndarray | None]:
-        """The mask and the values of each field, and the mask of the fresh rows."""
+        """The mask and the values of each field, and the mask of the fresh environments."""
         if self._link.shared:
             staged = {field: write.arrays() for field, write in writes.items()}
             return staged, None if fresh is None else fresh.numpy()
@@ -215,7 +215,7 @@ class HostBridge(SimBackend[np.ndarray]):
     def _merge_state(
         self, staged: dict[str, tuple[np.ndarray, np.ndarray]], is_fresh: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-        """The rows whose state is written, with their whole `qpos` and `qvel`."""
+        """The environments whose state is written, with their whole `qpos` and `qvel`."""
         masks = [staged[field][0] for field in ("qpos", "qvel") if field in staged]
         if not masks or not len(rows := _union(masks)):
             return None
@@ -229,7 +229,7 @@ class HostBridge(SimBackend[np.ndarray]):
 
 
 def _union(masks: Iterable[np.ndarray]) -> np.ndarray:
-    """The rows that are in any of the masks."""
+    """The environments that are in any of the masks."""
     return functools.reduce(np.logical_or, masks).nonzero()[0]
 
 

@@ -126,8 +126,8 @@ class GenesisBackend(DeviceBackend):
         errors = self._engine.memory["errors"]
         slow = (self._engine.fields["qvel"].abs() < STATE_LIMIT).all(1)
         failed = (errors & ~self._overflow_bits != 0) | ~slow
-        # Kept apart, since the row may be reset before anyone asks. A row that blew up may touch
-        # everything at once, which more room would not mend.
+        # Kept apart, since the environment may be reset before anyone asks. An environment that
+        # blew up may touch everything at once, which more room would not mend.
         self._overflowed |= (errors != 0) & ~(failed | self.diverged)
         errors &= ~self._overflow_bits
         return failed
@@ -150,7 +150,8 @@ class GenesisBackend(DeviceBackend):
         )
 
     def _write(self, field: str, rows: Tensor | None, values: Tensor) -> None:
-        # Other rows hold their committed values, so inputs and model fields are copied whole.
+        # Other environments hold their committed values, so inputs and model fields are copied
+        # whole.
         engine = self._engine
         if field == "mocap_pos":
             engine.fields["body_pos"].index_copy_(1, self._mocap_bodies, values)

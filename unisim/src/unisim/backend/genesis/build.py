@@ -34,7 +34,7 @@ _NOT_FOR_DETECTION = {
 
 
 def view(array: Any) -> Tensor:
-    """An engine array as a tensor that shares its memory, with rows first."""
+    """An engine array as a tensor that shares its memory, with environments first."""
     return qd_to_torch(array, transpose=True, copy=False)
 
 
@@ -70,7 +70,7 @@ class SceneCollider(Collider):
 
 
 def build_scene(scene: ComposedScene, geometry: Geometry, room: int) -> gs.Scene:
-    """The engine's scene, with `room` for contacts in each row."""
+    """The engine's scene, with `room` for contacts in each environment."""
     model, options = scene.model, scene.spec.options
     condim = max(m.geom_condim.max(initial=3) for m in scene.models)
     built = gs.Scene(
@@ -131,7 +131,8 @@ def _link(model: mujoco.MjModel, body: int, geometry: Geometry) -> description.R
     info, joints = mjcf.parse_link(model, body, 1.0)
     return description.RigidLinkDescription(
         name=info["name"],
-        # Only a link without a parent can have a free joint, or be placed row by row.
+        # Only a link without a parent can have a free joint, or be placed environment by
+        # environment.
         parent_idx=int(model.body_parentid[body]) or -1,
         root_idx=info["root_idx"],
         pos=info["pos"],

@@ -37,8 +37,9 @@ class Engine:
 
     Attributes:
         fields: Where each field that needs no translation lives, in the scene's order.
-        memory: All that a row remembers beyond its state and inputs. A new episode has zeros.
-        room: The number of contacts that a row can hold.
+        memory: All that an environment remembers beyond its state and inputs. A new episode has
+            zeros.
+        room: The number of contacts that an environment can hold.
     """
 
     def __init__(self, scene: ComposedScene, device: torch.device) -> None:
@@ -136,7 +137,7 @@ class Engine:
         self.integrate()
 
     def integrate(self) -> None:
-        """The engine's own part of a substep. `Scene.step` would raise for one bad row."""
+        """The engine's own part of a substep. `Scene.step` would raise for one bad environment."""
         solver = self.solver
         solver._is_forward_pos_updated = solver._is_forward_vel_updated = True
         solver.substep(0)
@@ -145,7 +146,8 @@ class Engine:
     def pose(self, rows: Tensor | None) -> None:
         """Makes bodies and geoms follow the state.
 
-        Steps and commits use this one kernel, so posing a row again changes none of its bits.
+        Steps and commits use this one kernel, so posing an environment again changes none of its
+        bits.
         """
         kernel_masked_forward_kinematics_links_geoms(
             self._all_rows if rows is None else rows, *self._arrays, self.solver.rigid_config
@@ -154,8 +156,8 @@ class Engine:
     def reweigh(self, rows: Tensor | None) -> None:
         """Derives the weights that scale constraint softness from the masses, and poses again.
 
-        The kernel takes indices, which a mask cannot give without a wait. So it visits every row,
-        and solves for the weights that are marked as unknown.
+        The kernel takes indices, which a mask cannot give without a wait. So it visits every
+        environment, and solves for the weights that are marked as unknown.
         """
         solver, rows = self.solver, self._all_rows if rows is None else rows
         for weights in map(view, (solver.dyn_info.links.invweight, solver.dyn_info.dofs.invweight)):

@@ -17,7 +17,7 @@ _SHAPE = ("geom_size", "geom_pos", "geom_quat", "geom_contype", "geom_conaffinit
 
 
 class Geometry:
-    """A geom's shape is shared by all rows, so a body holds the geoms of each of its variants.
+    """Environments share a geom's shape, so a body holds the geoms of each of its variants.
 
     Attributes:
         by_body: The descriptions of each body's geoms, which the engine numbers in that order.
@@ -46,7 +46,7 @@ class Geometry:
                 self.ranges[i, body] = seen[key]
         if all(geom.type != gs.GEOM_TYPE.TERRAIN for own in self.by_body for geom in own):
             # Kernels are compiled apart for scenes with and without a height field. One that no
-            # row carries lets them all share.
+            # environment carries lets them all share.
             self.by_body[-1].append(_geom(gs.GEOM_TYPE.TERRAIN, self._terrain_bounds()))
             self.scene_geom.append(-1)
 

@@ -1,7 +1,7 @@
 """Kernels that give Genesis's substep MuJoCo's rules for actuators, wrenches and contacts.
 
-They work on the engine's own arrays, which have rows last, and on tensors that have rows first.
-Annotations are read when a kernel is compiled, so they must not be postponed.
+They work on the engine's own arrays, which have environments last, and on tensors that have
+environments first. Annotations are read when a kernel is compiled, so they must not be postponed.
 """
 
 from typing import Any

@@ -15,7 +15,7 @@ _FILTER_BITS = 31
 
 
 class IsaacGymBackend(PhysxBackend):
-    """Each entity of each variant is a URDF file, and each row a collision group."""
+    """Each entity of each variant is a URDF file, and each environment a collision group."""
 
     _world = Path(__file__).with_name("engine.py")
 

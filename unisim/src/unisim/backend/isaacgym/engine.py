@@ -31,7 +31,8 @@ class World:
         ]
         _check(all(map(all, assets)), "load_asset")
 
-        # Where each entity's joints and links lie in a row's arrays, and the geom of each shape.
+        # Where each entity's joints and links lie in an environment's arrays, and the geom of each
+        # shape.
         self.joint_names: list[str] = []
         self.link_names: list[str] = []
         self._joints, self._links, self._geoms = [], [], []

@@ -10,7 +10,7 @@ from unisim.backend.isaacsim.usd import stage_text
 
 
 class IsaacSimBackend(PhysxBackend):
-    """All rows are one USD stage, and each row a collision group."""
+    """All environments are one USD stage, and each environment a collision group."""
 
     _world = Path(__file__).with_name("engine.py")
 

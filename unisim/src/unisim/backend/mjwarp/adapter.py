@@ -45,7 +45,7 @@ _MEMORY = ("time", "qpos", "qvel", "act", "history", "plastic", "qacc_warmstart"
 class MjwarpBackend(WarpBackend):
     """A substep is taken in two halves, so that a commit's forward pass serves as the first.
 
-    The engine cannot run on some rows alone, and on CUDA a commit follows every step.
+    The engine cannot run on some environments alone, and on CUDA a commit follows every step.
     """
 
     def get_scene_capabilities(self) -> SceneCapabilities:
@@ -58,7 +58,7 @@ class MjwarpBackend(WarpBackend):
         data = self._data = mjw.make_data(
             scene.model, self.num_envs, nconmax=room.nconmax, njmax=room.njmax
         )
-        # The engine never poses a static geom, so each row would keep the first variant's.
+        # The engine never poses a static geom, so each environment would keep the first variant's.
         for name in ("geom_xpos", "geom_xquat"):
             poses = scene.per_row(lambda m, name=name: getattr(scene.default_data(m), name))  # type: ignore[misc]
             getattr(data, name).assign(poses.astype("float32"))
@@ -79,7 +79,8 @@ class MjwarpBackend(WarpBackend):
             for sensor in self.info.sensors.values()
         )
         self._first_half_done = False
-        # Were MuJoCo's own constants kept, the first write to one row would round every row's.
+        # Were MuJoCo's own constants kept, the first write to one environment would round every
+        # environment's.
         self._constants_stale = True
 
     # Hooks.
@@ -134,7 +135,8 @@ class MjwarpBackend(WarpBackend):
             self._graphs.run(self._update_kinematics)
 
     def _find_forces_of(self, rows: Tensor | None) -> None:
-        # The solver passes over a row with no constraints, so those of other rows are hidden.
+        # The solver passes over an environment with no constraints, so those of other environments
+        # are hidden.
         counts = self._data_views["nefc"]
         true_counts = counts.clone()
         if rows is not None:

@@ -1,4 +1,4 @@
-"""Puts a composed scene on the device as one MuJoCo Warp model, with a value for each row."""
+"""Puts a composed scene on the device as one MuJoCo Warp model, batched over environments."""
 
 from __future__ import annotations
 
@@ -20,14 +20,14 @@ _DERIVED = (
     *("body_subtreemass", "body_invweight0", "dof_invweight0"),
     *("tendon_invweight0", "actuator_acc0"),
 )
-"""What `set_const` computes from `_WRITTEN`. Unless batched, they silently keep row 0's value."""
+"""What `set_const` computes from `_WRITTEN`. Unless batched, they keep the first world's value."""
 
 _UNUSED = ("key_", "bvh_", "dof_length", "opt", "callback", "block_dim")
-"""Fields that variants may differ in although rows must share them, as no step reads them."""
+"""Fields that environments share, but in which variants may differ, as no step reads them."""
 
 
 def put_scene(scene: ComposedScene) -> Any:
-    """The model of every row, on Warp's current device."""
+    """The model of every environment, on Warp's current device."""
     try:
         variants = [mjw.put_model(model) for model in scene.models]
         varying = _varying_fields(scene, variants)
@@ -60,7 +60,7 @@ def _varying_fields(scene: ComposedScene, variants: list[Any]) -> list[str]:
         if getattr(field.type, "shape", (0,))[0] != "*":
             raise UnsupportedError(
                 f"Backend 'mjwarp' does not support variants that differ in '{name}', which its"
-                " rows share. Give every variant the same value."
+                " environments share. Give every variant the same value."
             )
         varying.append(name)
     return varying

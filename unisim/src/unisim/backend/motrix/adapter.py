@@ -186,7 +186,8 @@ class MotrixBackend(HostBridge):
 
     def _contact_list(self) -> ContactList:
         if self._contacts is None:
-            # A row that blew up may touch everything at once, which more room would not mend.
+            # An environment that blew up may touch everything at once, which more room would not
+            # mend.
             self._contacts = self._sensed.contacts(self._gather("pairs"), ~self._failed())
         return self._contacts
 

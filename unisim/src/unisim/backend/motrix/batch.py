@@ -1,4 +1,4 @@
-"""The rows that share one model, in one `SceneData`."""
+"""The environments that share one model, in one `SceneData`."""
 
 from __future__ import annotations
 
@@ -20,12 +20,13 @@ _STATE = ("qpos", "qvel")
 
 
 class Batch:
-    """Speaks the contract's orders and frames. Rows are counted within the batch.
+    """Speaks the contract's orders and frames. Environments are counted within the batch.
 
     Attributes:
         now: The current state, and the contacts of the last substep.
         before: The state at the start of the last substep, if any of it is enabled.
-        failed: The rows that blew up. They go on from the default state, where they do no harm.
+        failed: The environments that blew up. They go on from the default state, where they do no
+            harm.
     """
 
     def __init__(
@@ -104,10 +105,10 @@ class Batch:
         self.now.fetch(rows)
 
     def advance(self, substeps: int) -> None:
-        """Steps every row, from the state that was last refreshed."""
+        """Steps every environment, from the state that was last refreshed."""
         self._catch_unsound()
         if not self._step(None, substeps):
-            # One row stops the whole batch, part way. Only stepping each alone tells which.
+            # One environment stops the whole batch, part way. Only stepping each alone tells which.
             for row in np.arange(len(self.failed))[:, None]:
                 self._rewind(row)
                 if not self._step(row, substeps):

@@ -24,7 +24,7 @@ def start_threads(count: int) -> None:
 
 
 def select(data: Any, rows: np.ndarray | None) -> Any:
-    """A `SceneData` that shares some rows with `data`."""
+    """A `SceneData` that shares some environments with `data`."""
     if rows is None or len(rows) == data.shape[0]:
         return data
     return data[motrixsim.DisjointIndices(rows)]

@@ -61,11 +61,12 @@ class SensedPairs:
                 self._hand[i] = -1
 
     def contacts(self, readings: np.ndarray, sound: np.ndarray) -> ContactList:
-        """The contacts in the `sound` rows of `readings`, which has the sensors side by side."""
+        """The contacts of `sound` environments. `readings` has the sensors side by side."""
         counts = np.where(sound[:, None], readings[:, self._counts], 0)
         for row, pair in np.argwhere(counts > self.room)[:1]:
             raise CapacityError(
-                f"In row {row}, two geoms have {counts[row, pair]:.0f} contacts, and a contact"
+                f"In environment {row}, two geoms have {counts[row, pair]:.0f} contacts, and a"
+                " contact"
                 f" sensor has room for {self.room[pair]}. Raise sim.nconmax."
             )
         rows, slots = np.nonzero(self._place < counts[:, self._pair])

@@ -16,7 +16,7 @@ _WXYZ = [3, 0, 1, 2]
 
 
 class Outputs:
-    """Some fields of every row, as they were when last fetched.
+    """Some fields of every environment, as they were when last fetched.
 
     Besides the required fields, `site_pos` and touch sensors, there are `pairs`, the readings of
     `SensedPairs`, and `anchor_pos`, the position of each body's anchor.

@@ -1,4 +1,4 @@
-"""Model fields that differ between rows, as Motrix's overrides."""
+"""Model fields that differ between environments, as Motrix's overrides."""
 
 from __future__ import annotations
 
@@ -27,11 +27,11 @@ class Overrides:
     """Writes `OVERRIDES`, one element at a time, and only where they change.
 
     Motrix updates a body's inertia by differences, so its rounding depends on every earlier
-    value. A row whose `INERTIAL_FIELDS` change is therefore taken back to the model first.
+    value. An environment whose `INERTIAL_FIELDS` change is therefore taken back to the model first.
 
     Attributes:
-        values: Each field, for every row.
-        stale: The rows that wait for their overrides to be cleared, and then for `reapply`.
+        values: Each field, for every environment.
+        stale: The environments that wait for their overrides to be cleared, and then for `reapply`.
     """
 
     def __init__(self, source: mujoco.MjModel, model: Any, data: Any, servos: list[bool]) -> None:
@@ -58,7 +58,7 @@ class Overrides:
     def _differences(
         self, field: str, rows: np.ndarray, other: np.ndarray
     ) -> Iterator[tuple[int, np.ndarray]]:
-        """Each element that is unlike `other` in some of `rows`, and those rows."""
+        """Each element that is unlike `other` in some of `rows`, and those environments."""
         unlike = self.values[field][rows] != other
         unlike = unlike.any(2) if unlike.ndim == 3 else unlike
         for index in np.flatnonzero(unlike.any(0)).tolist():

@@ -64,7 +64,7 @@ _SCENE = SceneCapabilities(
 
 
 class MujocoBackend(HostBridge):
-    """One `mjData` for each thread: one for each row is slower, since it outgrows the cache.
+    """One `mjData` for each thread: one for each environment would outgrow the cache.
 
     A step leaves poses one substep behind. A second pass, which finds no contacts, brings them up
     to date. It spoils the forces, so those are copied first.
@@ -169,7 +169,8 @@ class MujocoBackend(HostBridge):
         except mjbatch.SimulationError as error:
             self._errors[error.ids] = True
         if (counts := self._warning_counts()) is not None:
-            self._errors |= counts.any(1)  # Any warning stops a row short of its last substep.
+            # Any warning stops an environment short of its last substep.
+            self._errors |= counts.any(1)
         for key in self._bound.records:
             with np.errstate(over="ignore", invalid="ignore"):
                 self._mirrors[key][...] = out["sensordata"].take(self._columns(key[0]), axis=2)
@@ -204,7 +205,7 @@ class MujocoBackend(HostBridge):
             self._flags.fill(self._usual_flags)
 
     def _failed(self) -> np.ndarray | None:
-        # MuJoCo resets a diverged row by itself, so only its warnings tell.
+        # MuJoCo resets a diverged environment by itself, so only its warnings tell.
         counts = self._warning_counts()
         if counts is None and not np.count_nonzero(self._errors):
             return None
@@ -266,7 +267,7 @@ class MujocoBackend(HostBridge):
 
     def _refresh(self, rows: Any, model_changed: bool) -> None:
         ids = None if isinstance(rows, slice) else rows
-        # A row that fails here fails again in its next step, which reports it.
+        # An environment that fails here fails again in its next step, which reports it.
         with contextlib.suppress(mjbatch.SimulationError):
             if model_changed:
                 self._batch.set_const(ids)

@@ -97,11 +97,12 @@ class NewtonBackend(WarpBackend):
             )
         )
         self._inertia_axes = matrix_from_quat(self.get_model_constant("body_iquat")[:, 1:])
-        # Were the importer's tensors kept, the first write to one row would round every row's.
+        # Were the importer's tensors kept, the first write to one environment would round every
+        # environment's.
         self._write("body_inertia", None, self.get_default("body_inertia"))
 
     def _share_arrays(self) -> dict[str, Tensor]:
-        """Newton's writable arrays, with rows first: by field, or else by their own names."""
+        """Newton's writable arrays, environments first: by field, or else by their own names."""
         model, rows = self._model, self.num_envs
         arrays: dict[str, Any] = {
             "body_wrench": self._state.body_f,

@@ -16,7 +16,7 @@ from unisim.backend.newton.mjcf import label, write_mjcf
 
 
 def build_solver(scene: ComposedScene, room: Capacity) -> Any:
-    """A solver whose `model` has a world for each row, on Warp's current device."""
+    """A solver whose `model` has a world for each environment, on Warp's current device."""
     texts = [write_mjcf(scene, i) for i in range(len(scene.models))]
     options = scene.spec.options
     with warnings.catch_warnings():

@@ -136,7 +136,7 @@ class StateBridge:
         self.default_joint_q = wp.clone(self.joint_q)
 
     def push_joints(self, rows: Any) -> None:
-        """Writes `qpos` and `qvel` into Newton's state, in the rows of a mask."""
+        """Writes `qpos` and `qvel` into Newton's state, in the environments of a mask."""
         wp.launch(_joints_to_newton, self._joint_grid, [rows, *self._joints])
 
     def pull_joints(self) -> None:

@@ -1,4 +1,4 @@
-"""The value of every field at the default state, for each row."""
+"""The value of every field at the default state, for each environment."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Defaults:
         return self._exact[field]
 
     def tensor(self, field: str) -> Tensor:
-        """`(num_envs, ...)` in float32. Rows may share memory: never edit it."""
+        """`(num_envs, ...)` in float32. Environments may share memory: never edit it."""
         if field not in self._tensors:
             self._tensors[field] = self.to_tensor(self.exact(field))
         return self._tensors[field]

@@ -20,7 +20,7 @@ _NON_NEGATIVE = frozenset(MODEL_FIELDS) - {"body_ipos", "actuator_forcerange", "
 
 
 def faults_on_device(backend: BackendReader, writes: Mapping[str, Write]) -> dict[str, Tensor]:
-    """Whether each thing is wrong, without waiting. Unwritten rows are sound, so all are read."""
+    """Whether each thing is wrong, without waiting. What was not written is sound, and read too."""
     faults: dict[str, Tensor] = {}
     for field, write in writes.items():
         if write.values.numel():
@@ -29,7 +29,7 @@ def faults_on_device(backend: BackendReader, writes: Mapping[str, Write]) -> dic
 
 
 def faults_on_host(backend: BackendReader, writes: Mapping[str, Write]) -> dict[str, bool]:
-    """The same for tensors on the CPU, from the written rows alone."""
+    """The same for tensors on the CPU, from the written environments alone."""
     faults: dict[str, bool] = {}
     with np.errstate(all="ignore"):
         for field, write in writes.items():

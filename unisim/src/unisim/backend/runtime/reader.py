@@ -72,11 +72,11 @@ class BackendReader(abc.ABC):
         return self.info.sensors
 
     def get_default(self, field: str) -> Tensor:
-        """Each row's default of an engine, input or model field. It never changes."""
+        """Each environment's default of an engine, input or model field. It never changes."""
         return self._defaults.tensor(field)
 
     def get_model_constant(self, name: str) -> Tensor:
-        """Each row's value of a numeric `mjModel` array, such as `jnt_range`, as compiled."""
+        """Each environment's compiled value of a numeric `mjModel` array, such as `jnt_range`."""
         return self._defaults.to_tensor(self.scene.per_row(lambda model: getattr(model, name)))
 
     def unsupported(self, what: str) -> UnsupportedError:

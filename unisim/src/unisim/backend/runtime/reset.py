@@ -24,7 +24,7 @@ Columns: TypeAlias = Sequence[int] | slice | None
 """Distinct indices along a field's second dimension, or `None` for all."""
 
 STATE_LIMIT = 1e6
-"""A position, velocity or control beyond this magnitude means that its row has diverged."""
+"""A position, velocity or control beyond this magnitude means that its environment has diverged."""
 
 _WRITABLE = ("qpos", "qvel", *INPUT_FIELDS, *MODEL_FIELDS)
 _OPERATIONS = ("abs", "scale", "add")
@@ -35,9 +35,9 @@ _MOST_TARGETS = 256
 class PackedReset:
     """Gathers the writes of one transaction. Get it from `SimBackend.bind_packed_reset`.
 
-    With rows as indices, values have one row for each index. With a mask, or `None`, values
-    have full width, and nothing waits for the device. Either way, values broadcast. A call
-    that raises discards the whole transaction, and leaves the backend as it was.
+    With environments as indices, values have one entry for each index. With a mask, or
+    `None`, values have full width, and nothing waits for the device. Either way, values broadcast.
+    A call that raises discards the whole transaction, and leaves the backend as it was.
     """
 
     def __init__(
@@ -62,7 +62,7 @@ class PackedReset:
         return self._staging.read(field)
 
     def begin_episode(self, rows: Rows) -> None:
-        """Stages the default state and inputs, and has the engine forget the rows' past.
+        """Stages the default state and inputs, and has the engine forget the environments' past.
 
         Model fields stay. Later writes of the same transaction win over these defaults.
         """
@@ -120,7 +120,7 @@ class PackedReset:
             self._stage(field, resolve_rows(None, len(values), values.device)[0], values, None)
 
     def commit(self, wait: bool = True) -> None:
-        """Writes what is staged to the engine, and refreshes the views of the rows written.
+        """Writes what is staged to the engine, and refreshes the views of the environments written.
 
         Args:
             wait: Whether to wait for the device, so that a bad value raises here. Otherwise a
@@ -222,7 +222,7 @@ class PackedReset:
 
     @staticmethod
     def _widen(field: str, values: Tensor | float, ids: Tensor | None, like: Tensor) -> Tensor:
-        """`values` with a row for every row of the backend."""
+        """`values` with an entry for every environment of the backend."""
         if not isinstance(values, Tensor):
             values = constant(values, like.device)
         elif values.dtype != like.dtype or values.device != like.device:
@@ -234,8 +234,8 @@ class PackedReset:
             values = values if values.shape == shape else values.expand(shape)
         except RuntimeError:
             raise InvalidRequestError(
-                f"Values for '{field}' have shape {tuple(values.shape)}, but those rows and columns"
-                f" need {tuple(shape)}."
+                f"Values for '{field}' have shape {tuple(values.shape)}, but that selection"
+                f" needs {tuple(shape)}."
             ) from None
         return values if ids is None else like.new_zeros(like.shape).index_copy_(0, ids, values)
 
@@ -257,7 +257,7 @@ class PackedReset:
     def _unless_rejected(
         self, writes: dict[str, Write], fresh: Tensor | None
     ) -> tuple[dict[str, Write], Tensor | None]:
-        """The transaction, but with no rows if it has a fault, which is kept for later."""
+        """The transaction, but with no environments if it has a fault, which is kept for later."""
         faults = faults_on_device(self._backend, writes)
         rejected = torch.stack(list(faults.values())).any()
         for message, fault in faults.items():

@@ -1,4 +1,4 @@
-"""Row selections, as callers give them and as the mask that is used inside."""
+"""Environment selections, as callers give them and as the mask that is used inside."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from torch import Tensor
 from unisim.errors import InvalidRequestError
 
 Rows: TypeAlias = Tensor | Sequence[int] | slice | None
-"""Distinct indices in any order, a slice, a bool mask over all rows, or `None` for all."""
+"""Distinct indices in any order, a slice, a bool mask over all environments, or `None` for all."""
 
 
 def resolve_rows(rows: Rows, num_envs: int, device: torch.device) -> tuple[Tensor, Tensor | None]:
-    """The mask of `rows`, and their indices unless they came as a mask or as all rows.
+    """The mask of `rows`, and their indices unless they came as a mask or as all environments.
 
     Checking indices waits for the device. Masks never do.
     """
@@ -29,16 +29,18 @@ def resolve_rows(rows: Rows, num_envs: int, device: torch.device) -> tuple[Tenso
     if ids.dtype == torch.bool:
         if ids.shape != (num_envs,):
             raise InvalidRequestError(
-                f"A row mask must have shape ({num_envs},), not {tuple(ids.shape)}."
+                f"An environment mask must have shape ({num_envs},), not {tuple(ids.shape)}."
             )
         return ids, None
     if ids.ndim != 1 or (ids.numel() and ids.is_floating_point()):
-        raise InvalidRequestError("Rows must be a flat list of whole numbers, or a bool mask.")
+        raise InvalidRequestError(
+            "Environments must be a flat list of whole numbers, or a bool mask."
+        )
     ids = ids.long()
     outside = ids[(ids < 0) | (ids >= num_envs)]
     if len(outside):
         raise InvalidRequestError(
-            f"Row {int(outside[0])} is out of range: rows run from 0 to {num_envs - 1}."
+            f"Environment {int(outside[0])} is out of range: they run from 0 to {num_envs - 1}."
         )
     counts = ids.bincount(minlength=num_envs)
     if counts.max() > 1:

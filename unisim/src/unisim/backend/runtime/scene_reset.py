@@ -15,7 +15,7 @@ from unisim.scene.info import EntityInfo
 
 @dataclass(frozen=True, kw_only=True)
 class EntityState:
-    """The state of one entity, with a leading row dimension. `None` means absent."""
+    """The state of one entity, with a leading environment dimension. `None` means absent."""
 
     root_pose: Tensor | None = None
     """Position and quaternion: 7 wide."""
@@ -27,7 +27,7 @@ class EntityState:
 
 @dataclass(frozen=True, kw_only=True)
 class SceneResetRequest:
-    """Writes to some entities on one set of rows. Whatever it does not name is left alone."""
+    """Writes to some entities in some environments. Whatever it does not name is left alone."""
 
     rows: Rows
     entities: Mapping[str, EntityState]

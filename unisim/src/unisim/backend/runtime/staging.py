@@ -23,7 +23,7 @@ class Write:
     """One field of a transaction."""
 
     rows: Tensor
-    """The mask of the rows that were written."""
+    """The mask of the environments that were written."""
     values: Tensor
     """The whole field: what is staged, over what was committed."""
 
@@ -43,7 +43,7 @@ class Staging:
         self._backend = backend
         self.writes: dict[str, Write] = {}
         self.fresh: Tensor | None = None
-        """The mask of the rows that start an episode."""
+        """The mask of the environments that start an episode."""
 
     def clear(self) -> None:
         self.writes, self.fresh = {}, None
@@ -53,13 +53,13 @@ class Staging:
         return self._backend.get_view(field) if write is None else write.values
 
     def begin_episode(self, mask: Tensor, fields: Iterable[str]) -> None:
-        """Marks the rows as fresh, and stages their defaults of `fields`."""
+        """Marks the environments as fresh, and stages their defaults of `fields`."""
         self.fresh = mask.clone() if self.fresh is None else self.fresh | mask
         for field in fields:
             self.write(field, mask, self._backend.get_default(field), None)
 
     def write(self, field: str, mask: Tensor, values: Tensor, index: Tensor | slice | None) -> None:
-        """Stages the masked rows of `values` in the columns `index`."""
+        """Stages the masked environments of `values` in the columns `index`."""
         write = self.writes.get(field)
         if write is None:
             write = self.writes[field] = Write(mask.clone(), self._backend.get_view(field).clone())
@@ -78,7 +78,7 @@ class Staging:
 
 
 class HostStaging(Staging):
-    """For tensors on the CPU: buffers that are allocated once, in which only chosen rows move."""
+    """For tensors on the CPU: buffers that are allocated once, and written only where chosen."""
 
     def __init__(self, backend: BackendReader) -> None:
         super().__init__(backend)

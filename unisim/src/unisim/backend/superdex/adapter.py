@@ -49,7 +49,7 @@ _SCENE = SceneCapabilities(
 
 
 class SuperdexBackend(HostBridge):
-    """One SuperDex scene for each row, stepped by a pool of threads."""
+    """One SuperDex scene for each environment, stepped by a pool of threads."""
 
     def __init__(
         self,

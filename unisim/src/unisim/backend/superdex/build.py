@@ -1,4 +1,4 @@
-"""One row's SuperDex scene, from a layout and the row's own model fields."""
+"""One environment's SuperDex scene, from a layout and the environment's own model fields."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ BUILT_FIELDS = (
     "dof_frictionloss",
     "gravity",
 )
-"""A change of one of these builds the row again, since a link's inertia cannot be set."""
+"""A change of one of these builds the environment again, since a link's inertia cannot be set."""
 
 _FIRMNESS = 20.0
 """Penalties have this stiffness, times the mass that they hold, over the square of `solref[0]`.
@@ -227,7 +227,7 @@ def _solver_params() -> Any:
     params = sdp.SolverParams()
     solver = params.non_linear_solver
     solver.verbosity = sdp.VerbosityLevel.SILENT
-    solver.rel_div_tol = 1e12  # A row at rest starts from almost no residual.
+    solver.rel_div_tol = 1e12  # An environment at rest starts from almost no residual.
     params.experimental_eval.fade_friction = False  # A corner would have less than a face.
     return params
 

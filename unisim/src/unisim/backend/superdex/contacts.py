@@ -11,7 +11,7 @@ from unisim.backend.toolkit import ContactList, host_contacts
 
 
 def merge_contacts(rows: Sequence[Sequence[Sequence[float]]], num_geoms: int) -> ContactList:
-    """Takes each row's `Row.contacts`. A pair acts at its centre of pressure, with its torque."""
+    """Takes each `Row.contacts`. A pair acts at its centre of pressure, with its torque."""
     table = np.array([point for points in rows for point in points]).reshape(-1, 12)
     row = np.repeat(np.arange(len(rows)), [len(points) for points in rows])
     geoms, dist = table[:, :2].astype(int), table[:, 2]

@@ -1,4 +1,4 @@
-"""Every row's scene, with state and inputs as arrays in the contract's conventions."""
+"""Every environment's scene, with state and inputs as arrays in the contract's conventions."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _INVERSE = np.array([1.0, -1.0, -1.0, -1.0])
 
 
 class Engine:
-    """Writes go to the arrays, and `apply` hands them to the rows.
+    """Writes go to the arrays, and `apply` hands them to the environments.
 
     Attributes:
         fields: Inputs, model fields, and the last substep's actuator forces.
@@ -128,7 +128,7 @@ class Engine:
             self.rows[row] = Row(layout, fields, arrays, self._reports_contacts)
         except sdp.Error as error:
             raise InvalidRequestError(
-                f"SuperDex refuses the model of row {row}: {error}"
+                f"SuperDex refuses the model of environment {row}: {error}"
             ) from error
         self._damping[row] = np.nan
 

@@ -1,4 +1,4 @@
-"""What the rows of one model share: trees of links, shapes, and the pairs that may touch."""
+"""What environments of one model share: trees of links, shapes, and pairs that may touch."""
 
 from __future__ import annotations
 

@@ -51,7 +51,7 @@ class Motion:
     def acceleration(
         self, body: int, links: np.ndarray, pos: np.ndarray, qvel: np.ndarray, qacc: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Of one body in every row: angular velocity, linear and angular acceleration."""
+        """Of one body in every environment: angular velocity, linear and angular acceleration."""
         screws = self._screws(slice(None), links)
         twists = screws * qvel[..., None]
         # A joint's axis is carried along by its link, unless it is one of the world's.

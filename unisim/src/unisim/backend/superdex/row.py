@@ -1,4 +1,4 @@
-"""One row's running simulation, in the engine's own coordinates."""
+"""One environment's running simulation, in the engine's own coordinates."""
 
 from __future__ import annotations
 
@@ -22,8 +22,8 @@ class Row:
     """Reads and writes three `(nv,)` arrays that belong to the caller.
 
     Args:
-        layout: Of the row's model.
-        fields: The row's `BUILT_FIELDS`.
+        layout: Of the environment's model.
+        fields: The environment's `BUILT_FIELDS`.
         arrays: Pose, velocity and applied force. Hinges and slides count from their reference.
             A free joint has a position and a rotation vector, and moves in the world's axes.
         reports_contacts: Whether `contacts` will be called.

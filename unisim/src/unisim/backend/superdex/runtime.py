@@ -33,7 +33,7 @@ def _start() -> Any:
             f" single. Set {_PRECISION}=fp64."
         )
     if not physics.is_initialized():
-        physics.initialize(num_worker_threads=0)  # Threads take whole rows instead.
+        physics.initialize(num_worker_threads=0)  # Threads take whole environments instead.
     return physics
 
 

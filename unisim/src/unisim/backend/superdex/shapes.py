@@ -157,7 +157,7 @@ def _field(values: np.ndarray, low: np.ndarray, high: np.ndarray, pad: np.ndarra
 
 
 def _height_field(field: Any) -> Shape:
-    """A grid of distances, which all rows share. As a mesh it would be exact, but each row would
+    """A grid of distances, which all environments share. A mesh would be exact, but each would
     take seconds and a hundred megabytes or more to index a terrain for training."""
     half_x, half_y, rise, base = field.size
     heights = field.data.astype(float) * rise

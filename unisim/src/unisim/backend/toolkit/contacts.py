@@ -20,7 +20,7 @@ from unisim.scene.info import SensorInfo
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ContactList:
-    """One substep's contacts, with room for `K >= 1` in each row. Make a new one each substep.
+    """One substep's contacts, in `K >= 1` slots for each environment. Make one each substep.
 
     Vectors are `(num_envs, K, 3)`, in the world frame. The two geoms may come in either order.
     """

@@ -28,7 +28,7 @@ FORCE_SENSOR_KINDS = frozenset(("contact", *ACCELERATION_KINDS, *ACTUATION_KINDS
 
 
 class ForceSensors:
-    """Reads `FORCE_SENSOR_KINDS` for every row. A source is asked only if a sensor needs it.
+    """Reads `FORCE_SENSOR_KINDS`. A source is asked only if a sensor needs it.
 
     Args:
         backend: Whose sensors they are.
@@ -104,9 +104,9 @@ class LastSubstep:
     """Forces and accelerations, for an engine that keeps only the states around its last substep.
 
     Args:
-        state: Gives a state field of every row, `before` or `after` that substep.
+        state: Gives a state field of every environment, `before` or `after` that substep.
         ctrl: The array in which the adapter keeps the controls.
-        servos: Of the rows.
+        servos: Of the environments.
         timestep: Its length.
     """
 

@@ -13,7 +13,7 @@ ACTUATOR_FIELDS = ("actuator_kp", "actuator_kd", "actuator_forcerange")
 
 
 class Servos:
-    """Each row's actuators, which must have passed `refuse_features`.
+    """Each environment's actuators, which must have passed `refuse_features`.
 
     An actuator's force is `gain * ctrl + bias - kp * gear * q - kd * gear * v`, with `ctrl` held
     to `ctrl_range` and the result to `force_range`. Its joint feels `gear` times that. Arrays are

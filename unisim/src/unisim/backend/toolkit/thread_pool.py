@@ -1,4 +1,4 @@
-"""Threads for engines that have one simulation for each row, and release the GIL to step it."""
+"""Threads for engines that step each environment apart, and release the GIL to do it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ class ThreadPool:
         self._pool = ThreadPoolExecutor(max(self._helpers, 1), "unisim-rows")
 
     def run(self, work: Callable[[int], object], rows: Iterable[int]) -> None:
-        """Calls `work` on each row. A free thread takes the next, since rows differ in cost."""
+        """Calls `work` with each index. A free thread takes the next, since costs differ."""
         waiting = iter(list(rows))
 
         def drain() -> None:

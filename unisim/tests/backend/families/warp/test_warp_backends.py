@@ -1,4 +1,4 @@
-"""What both adapters on MuJoCo Warp must do beyond the conformance kit."""
+"""What both adapters on MuJoCo Warp must do beyond the conformance suite."""
 
 import gc
 import subprocess

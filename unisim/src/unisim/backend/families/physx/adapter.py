@@ -152,6 +152,6 @@ class PhysxBackend(WorkerBackend):
         if _OVERFLOW.search(self._worker.output):
             raise CapacityError(
                 "PhysX ran out of room for contacts on the GPU, and some were dropped. Raise"
-                f" sim.nconmax, which is {_CONTACTS_PER_ROW} for each row if unset."
+                f" sim.nconmax, which is {_CONTACTS_PER_ROW} for each environment if unset."
             )
         return failed

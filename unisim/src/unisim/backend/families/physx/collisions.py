@@ -54,7 +54,7 @@ class Friction:
     Pairs with the ground come first. A geom that never meets it is then fitted to its partners.
 
     Attributes:
-        ground: The ground's coefficient, which all rows share.
+        ground: The ground's coefficient, which all environments share.
     """
 
     def __init__(self, scene: ComposedScene) -> None:

@@ -21,10 +21,11 @@ _SETTERS = {
 
 
 class World(Protocol):
-    """Rows of one scene in PhysX, made from a folder and a description.
+    """Environments of one scene in PhysX, made from a folder and a description.
 
-    Arrays are float32 and have every row. A setter changes only `rows`. A root is a position, an
-    `xyzw` quaternion, the velocity of its centre of mass and its spin, all in the world frame.
+    Arrays are float32 and have every environment. A setter changes only `rows`. A root is a
+    position, an `xyzw` quaternion, the velocity of its centre of mass and its angular velocity, all
+    in the world frame.
     """
 
     joint_names: list[str]
@@ -240,7 +241,7 @@ class Engine:
             self._world.close()
 
     def _contain(self) -> None:
-        """Rows share one PhysX scene, so one that blows up is put back before it can spread."""
+        """Environments share one PhysX scene, so one that diverges is put back at once."""
         unsound = ~(np.abs(self._state) < self._limit).all(1)
         self._state[unsound] = self._default[unsound]
         self._failed |= unsound

@@ -16,7 +16,7 @@ _VARIED = ("body_pos", "body_quat", "jnt_pos", "jnt_axis", "qpos0")
 
 
 class Kinematics:
-    """MuJoCo's forward kinematics, run again only for the rows whose state changed."""
+    """MuJoCo's forward kinematics, run again only for the environments whose state changed."""
 
     def __init__(self, scene: ComposedScene, num_threads: int) -> None:
         model, off = copy.copy(scene.model), mujoco.mjtDisableBit
@@ -37,13 +37,13 @@ class Kinematics:
 
     def update(self, name: str, values: np.ndarray, rows: Any = slice(None)) -> None:
         """Takes `qpos`, `qvel`, `mocap_pos` or `mocap_quat`."""
-        # A row beyond the limit is about to be flagged, and must only stay finite.
+        # An environment beyond the limit is about to be flagged, and must only stay finite.
         held, values = self._batch.bind(name), np.clip(values, -STATE_LIMIT, STATE_LIMIT)
         self._stale[rows] |= (held[rows] != values).any(axis=tuple(range(1, held.ndim)))
         held[rows] = values
 
     def read(self, field: str) -> np.ndarray:
-        """`body_pos`, `body_quat`, `body_lin_vel` or `body_ang_vel`, for all rows."""
+        """`body_pos`, `body_quat`, `body_lin_vel` or `body_ang_vel`, for all environments."""
         if self._stale.any():
             self._batch.forward(np.flatnonzero(self._stale), mujoco.mjtStage.mjSTAGE_VEL.value)
             self._stale[:] = False

@@ -122,7 +122,7 @@ def rotation(quat: np.ndarray) -> np.ndarray:
 
 
 def row_places(num_envs: int) -> np.ndarray:
-    """`(num_envs, 3)`, a grid. Rows in one place would cost the broad phase a pair for each two."""
+    """`(num_envs, 3)`, a grid. In one place, each two would cost the broad phase a pair."""
     side = int(np.ceil(np.sqrt(num_envs)))
     y, x = np.divmod(np.arange(num_envs), side)
     return _ROW_SPACING * np.stack([x - side // 2, y - side // 2, 0 * x], axis=1)

@@ -1,4 +1,4 @@
-"""Each row's inputs and model fields, as the arrays that `engine.py` keeps."""
+"""Each environment's inputs and model fields, as the arrays that `engine.py` keeps."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _LEAST_MASS, _LEAST_INERTIA = 1e-6, 1e-10
 
 
 class Parameters:
-    """Arrays have rows first, then links, hinges and slides, geoms or entities, in scene order.
+    """Arrays are by environment, then by link, hinge or slide, geom or entity, in scene order.
 
     Attributes:
         trees: The entities of each of the scene's models.
@@ -66,7 +66,7 @@ class Parameters:
         return {
             "timestep": options.timestep,
             "places": places,
-            # Rows can stay at their places only if the ground is the same there.
+            # Environments can stay at their places only if the ground is the same there.
             "origins": places * (terrain is None or terrain.heights is None),
             "trees": [
                 {
@@ -145,7 +145,7 @@ class Parameters:
         }
 
     def _wrench(self, rows: Any) -> Arrays:
-        """PhysX has one gravity, so a row's own, and its compensation, are forces."""
+        """PhysX has one gravity, so an environment's own, and its compensation, are forces."""
         felt = (1 - self._gravcomp[rows]) * self.fields["gravity"][rows][:, None]
         extra = self.fields["body_mass"][rows][..., None] * (felt - self._scene.model.opt.gravity)
         wrench = self.fields["body_wrench"][rows].copy()

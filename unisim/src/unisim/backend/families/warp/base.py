@@ -55,7 +55,7 @@ def _contain(
 
 
 class WarpBackend(DeviceBackend):
-    """Holds the graphs, the row mask, divergence, overflow and checkpoints."""
+    """Holds the graphs, the environment mask, divergence, overflow and checkpoints."""
 
     _data: Any
     """The `mujoco_warp.Data` that is stepped."""
@@ -110,9 +110,10 @@ class WarpBackend(DeviceBackend):
         model.opt.contact_sensor_maxmatch = max(64, self._capacity.nconmax)
 
     def _contain(self, safe_positions: Any, positions: Any, velocities: Any) -> None:
-        """After a substep, notes overflow, and flags and parks each row that blew up.
+        """After a substep, notes overflow, and flags and parks each environment that blew up.
 
-        Every pair of geoms might touch in a row of NaN, and all rows share one pool of pairs.
+        Every pair of geoms might touch in an environment of NaN, and all environments share one
+        pool of pairs.
         """
         data = self._data
         state = [positions, velocities, data.qacc_warmstart, data.act, data.overflow]

@@ -30,7 +30,7 @@ _CONSTRAINTS = OverflowType.NEFC | OverflowType.NJMAX_NNZ
 
 @dataclass(frozen=True)
 class Capacity:
-    """Room in each row. Contacts, and the pairs that might touch, are pooled across rows."""
+    """Room in each environment. Contacts, and the pairs that might touch, share one pool."""
 
     nconmax: int
     njmax: int
@@ -54,7 +54,7 @@ class Capacity:
         )
 
     def check(self, overflow: np.ndarray) -> None:
-        """Raises if any row's `OverflowType` bits say that something was dropped."""
+        """Raises if any environment's `OverflowType` bits say that something was dropped."""
         faults = [
             f"{what} (sim.{setting} is {getattr(self, setting)})"
             for what, setting, bits in (

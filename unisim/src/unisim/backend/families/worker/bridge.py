@@ -56,11 +56,11 @@ class WorkerBackend(HostBridge):
         """Takes what the engine's `load` returned."""
 
     def _sources(self, field: str) -> Mapping[str, tuple[int, ...]] | None:
-        """The engine's arrays behind `field`, each with the shape of a row, if it needs any."""
+        """The engine's arrays behind `field`, if any, each with its shape in one environment."""
         return None
 
     def _translate(self, field: str, arrays: Mapping[str, np.ndarray]) -> np.ndarray:
-        """`field` for every row, from its `_sources`."""
+        """`field` for every environment, from its `_sources`."""
         raise NotImplementedError
 
     # The life of the worker.
