@@ -148,11 +148,35 @@ def test_randomized_friction_can_change_which_geom_of_a_pair_decides(heights):
         assert slowing(backend) == pytest.approx([0.1, 0.2], rel=0.05)
 
 
-def test_a_body_that_lands_on_ice_keeps_sliding_and_does_not_bounce():
-    slider = loose("box", f'{BOX} friction="0.05"', (0, 0, 0.1), lin_vel=(2, 0, 0))
+def landing_on_ice(speed):
+    """A box's height over the ice, and its linear velocity, in each substep from 0.25 s to 0.6 s."""
+    slider = loose("box", f'{BOX} friction="0.05"', (0, 0, 0.1), lin_vel=(speed, 0, 0))
     scene = SceneSpec(entities=[slider], terrain=TerrainSpec(friction=0.05))
-    velocity = run("drake", scene, 60, "qvel")[:3].tolist()
-    assert velocity == pytest.approx([2 - 0.05 * 9.81 * 0.3, 0, 0], abs=0.1)
+    with create_backend("drake", scene, 1) as backend:
+        qpos, qvel = backend.get_view("qpos")[0], backend.get_view("qvel")[0]
+        backend.materialize()
+        states = []
+        for _ in range(120):
+            backend.step(backend.get_default("ctrl"))
+            states.append(torch.cat([qpos[2:3] - 0.02, qvel[:3]]))
+    return torch.stack(states[50:]).T
+
+
+def test_a_body_that_lands_without_sliding_comes_to_rest():
+    height, *velocity = landing_on_ice(0)
+    assert height[20:].abs().max() < 1e-4 and torch.stack(velocity)[:, 20:].abs().max() < 0.02
+
+
+def test_a_body_that_lands_on_ice_keeps_sliding_and_does_not_bounce():
+    height, forward, sideways, upward = landing_on_ice(2)
+    fall = 9.81 * 0.005 * torch.arange(51, 121)
+    torch.testing.assert_close(forward, 2 - 0.05 * fall, atol=0.02, rtol=0)
+    assert sideways.abs().max() < 0.02
+    # Drake's convex contact lifts a sliding body by friction * timestep * speed, and the box skips
+    # at that height. So its upward speed is not zero, but it accounts for all of the error above.
+    torch.testing.assert_close(forward, 2 - 0.05 * (fall + upward), atol=1e-3, rtol=0)
+    assert height.mean() == pytest.approx(0.05 * 0.005 * forward.mean(), abs=2e-4)
+    assert height.max() < 0.002
 
 
 def test_only_geoms_whose_masks_match_collide():
