@@ -39,7 +39,7 @@ lint: setup ## Check format, style, types and imports
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/lint-imports --config unisim/pyproject.toml
+	$(BIN)/lint-imports unisim/pyproject.toml
 
 test: lint ## Lint, and every test that needs no optional engine
 	$(BIN)/pytest -n 2 --dist loadfile -m "not engine" $(ARGS)

@@ -13,7 +13,7 @@ import sys
 from common import milliseconds, random_action, start, verdict
 
 import unilab
-from unilab.distributed.placement import resolve_placement
+from unilab.runs.devices import resolve_placement
 from unilab.training.algorithms.ppo import PpoTrainer
 
 ROWS = (1024, 4096, 16384)

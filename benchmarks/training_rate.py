@@ -14,7 +14,7 @@ import time
 from common import verdict
 
 import unilab
-from unilab.distributed.placement import resolve_placement
+from unilab.runs.devices import resolve_placement
 from unilab.training.algorithms.ppo import PpoTrainer
 
 KEPT_SHARE, START_SECONDS = 0.4, 10

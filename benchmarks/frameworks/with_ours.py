@@ -8,7 +8,7 @@ from typing import Any
 from measure import BATCHES, EPOCHS, STEPS_PER_ENV, Stopwatch, Subject
 
 import unilab
-from unilab.distributed.placement import resolve_placement
+from unilab.runs.devices import resolve_placement
 from unilab.training.algorithms.ppo import PpoTrainer
 from unilab.training.trainer import torch_threads
 

@@ -152,7 +152,6 @@ def test_import_linter_catches_planted_imports(tmp_path):
     (tmp_path / "unilab/scene/planted.py").write_text("import unilab.mdp.rewards\n")
     command = [
         Path(sys.executable).parent / "lint-imports",
-        "--config",
         ROOT / "pyproject.toml",
         "--no-cache",
     ]

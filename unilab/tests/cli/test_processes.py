@@ -77,7 +77,7 @@ for seed in random.seed, numpy.random.seed, torch.manual_seed: seed({scramble})"
     first, again, other = train("a", 1, 10), train("b", 1, 20), train("c", 2, 10)
     aw.assert_same(first, again)
     for pick in (
-        lambda state: state["env"]["parts"]["sim"]["fields"]["geom_friction"],
+        lambda state: state["env"]["sim"]["fields"]["geom_friction"],
         lambda state: state["learner"]["actor_state_dict"]["mlp.0.weight"],
     ):
         assert not torch.equal(pick(first), pick(other))

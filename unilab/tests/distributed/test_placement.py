@@ -7,8 +7,9 @@ import torch
 
 import unilab as ul
 import unisim
-from unilab.distributed.placement import place_rank, resolve_placement
+from unilab.distributed.placement import place_rank
 from unilab.distributed.ranks import Ranks
+from unilab.runs.devices import resolve_placement
 from unilab.training.algorithms import flashsac, ppo
 from unilab.training.collection.collector import Collector, EnvFacts
 from unisim.backend.families.worker.bridge import WorkerBackend

@@ -6,8 +6,8 @@ import torch
 
 import unilab as ul
 from unilab import mdp
-from unilab.distributed.placement import resolve_placement
 from unilab.runs.checkpoint import load_checkpoint
+from unilab.runs.devices import resolve_placement
 from unilab.training.algorithms.ppo import PpoTrainer
 
 

@@ -10,10 +10,10 @@ import torch
 
 import unisim
 from unilab.cli.common import print_table
-from unilab.distributed.placement import resolve_placement
 from unilab.envs import list_tasks
 from unilab.runs.cfg import RunCfg
 from unilab.runs.compose import load_run
+from unilab.runs.devices import resolve_placement
 from unilab.runs.task_files import read_layers
 
 

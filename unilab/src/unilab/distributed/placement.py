@@ -1,60 +1,14 @@
-"""Decides where the learner and the environment's tensors go."""
+"""A rank's share of its machine: devices and threads."""
 
 from __future__ import annotations
-
-import os
-import re
-from dataclasses import dataclass
 
 import torch
 
 import unisim
 from unilab.distributed.ranks import Ranks
 from unilab.errors import ConfigError
-from unilab.runs.cfg import RunCfg, TrainingCfg
-from unilab.scene import SimulationCfg
-
-_CPU = torch.device("cpu")
-
-
-@dataclass(frozen=True)
-class Placement:
-    learner: torch.device
-    collector: torch.device
-    """The device of the managers' tensors, and of the backend's views."""
-
-    def claim_gpu(self) -> None:
-        """Makes it this process's current one, so that what names no GPU does not take GPU 0."""
-        for device in (self.collector, self.learner):
-            if device.type == "cuda":
-                torch.cuda.set_device(device)
-
-
-def resolve_placement(training: TrainingCfg, sim: SimulationCfg) -> Placement:
-    """Follows the backend's profile. The live backend confirms it when it is made."""
-    profile = unisim.get_profile(sim.backend, sim.python)
-    learner, knob = resolve_learner_device(training.device), training.collector_tensor_device
-    resident = profile.data_plane is unisim.DataPlane.DEVICE_RESIDENT
-    if not resident and not profile.packed:
-        raise ConfigError(
-            f"Backend '{profile.name}' is not a packed host bridge, so there is no declared way to"
-            " place its tensors."
-        )
-    if sim.device is not None:
-        wanted, asker = sim.device, "sim.device"
-    elif resident:
-        wanted, asker = str(unisim.resolve_device(profile, None).type), f"Backend '{profile.name}'"
-    else:
-        follows = learner.type == "cuda" and knob == "auto"
-        wanted, asker = "cuda" if follows or knob == "cuda" else "cpu", ""
-    if knob not in ("auto", wanted.partition(":")[0]):
-        raise ConfigError(
-            f"{asker} keeps tensors on '{wanted}', which contradicts"
-            f" training.collector_tensor_device={knob}. Set that to auto."
-        )
-    if wanted == "cuda" and torch.cuda.is_available():
-        wanted = str(learner if learner.type == "cuda" else _own_gpu())
-    return Placement(learner, unisim.resolve_device(profile, wanted))
+from unilab.runs.cfg import RunCfg
+from unilab.runs.devices import Placement, resolve_placement
 
 
 def place_rank(cfg: RunCfg, ranks: Ranks) -> Placement:
@@ -76,42 +30,6 @@ def place_rank(cfg: RunCfg, ranks: Ranks) -> Placement:
             " training.device, and start no more ranks on a machine than it has GPUs."
         )
     return placement
-
-
-def resolve_learner_device(name: str) -> torch.device:
-    """Only `auto` and `gpu` pick a family: `cuda` is CUDA or an error."""
-    if not re.fullmatch(r"auto|gpu|cpu|mps|cuda(:\d+)?", name):
-        hint = unisim.suggest(name, ("auto", "gpu", "cpu", "cuda", "cuda:0", "mps"))
-        raise ConfigError(f"training.device cannot be '{name}'. {hint}")
-    has_cuda = torch.cuda.is_available()
-    if name == "cpu" or (name == "auto" and not has_cuda):
-        return _CPU
-    if name in ("gpu", "mps") and torch.backends.mps.is_available() and not has_cuda:
-        return torch.device("mps")
-    if name == "mps" or not has_cuda:
-        raise ConfigError(
-            f"training.device={name} needs a GPU of that kind, and Torch {torch.__version__} sees"
-            " none here. Use training.device=cpu, or run 'unilab doctor'."
-        )
-    if ":" not in name:
-        return _own_gpu()
-    if (torch.device(name).index or 0) >= torch.cuda.device_count():
-        raise ConfigError(f"'{name}' does not exist: this machine has {torch.cuda.device_count()}.")
-    return torch.device(name)
-
-
-def _own_gpu() -> torch.device:
-    count, rank = torch.cuda.device_count(), os.environ.get("LOCAL_RANK")
-    if count == 1:
-        return torch.device("cuda", 0)
-    if rank is not None and int(rank) >= count:
-        raise ConfigError(f"Local rank {rank} has no GPU. Use --nproc-per-node={count} or fewer.")
-    if rank is None:
-        raise ConfigError(
-            f"This machine has {count} GPUs. Name one, with training.device=cuda:N or"
-            " CUDA_VISIBLE_DEVICES."
-        )
-    return torch.device("cuda", int(rank))
 
 
 def learner_threads(cfg: RunCfg, cores: int | None = None) -> int:

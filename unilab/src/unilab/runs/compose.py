@@ -17,10 +17,10 @@ from omegaconf.errors import OmegaConfBaseException
 
 from unilab.config import structure
 from unilab.config.expansion import check_references
-from unilab.distributed.placement import resolve_learner_device, resolve_placement
 from unilab.envs import ManagerBasedRlEnvCfg, list_tasks
 from unilab.errors import ConfigError
 from unilab.runs.cfg import ALGORITHMS, RunCfg
+from unilab.runs.devices import resolve_learner_device, resolve_placement
 from unilab.runs.mistakes import refuse_empty_edits, refuse_unused, warn_of_curricula
 from unilab.runs.overrides import Override, parse_overrides
 from unilab.runs.task_files import Layer, read_layers

@@ -16,10 +16,10 @@ import filelock
 
 import unisim
 from unilab.config import unstructure
-from unilab.distributed.placement import Placement
 from unilab.errors import RunError
 from unilab.files import replacing, require_known_version, write_atomically
 from unilab.runs.cfg import RunCfg
+from unilab.runs.devices import Placement
 from unilab.runs.edits import sealed
 from unilab.runs.fingerprints import digest
 

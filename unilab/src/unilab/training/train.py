@@ -15,18 +15,14 @@ import torch
 
 from unilab.config import structure, unstructure
 from unilab.distributed.job import joined
-from unilab.distributed.placement import (
-    Placement,
-    learner_threads,
-    place_rank,
-    resolve_learner_device,
-)
+from unilab.distributed.placement import learner_threads, place_rank
 from unilab.distributed.ranks import Ranks
 from unilab.errors import ConfigError, RunError
 from unilab.runs.cfg import PpoCfg, RunCfg
 from unilab.runs.checkpoint import load_checkpoint
 from unilab.runs.code import describe_code, warn_of_unreachable_code
 from unilab.runs.copies import make_copies, require_unchanged
+from unilab.runs.devices import Placement, resolve_learner_device
 from unilab.runs.edits import refuse_edits, warn_of_lost_edits
 from unilab.runs.fingerprints import digest
 from unilab.runs.run_folder import RunFolder, describe_run

@@ -11,11 +11,11 @@ from typing import Any
 import torch
 
 from unilab.config import structure
-from unilab.distributed.placement import Placement
 from unilab.distributed.ranks import Ranks
 from unilab.envs.rng import derive_seed
 from unilab.errors import RunError
 from unilab.runs.cfg import RunCfg
+from unilab.runs.devices import Placement
 from unilab.training.collection.collector import DivergedError
 from unilab.training.reporting import Figures, pool_figures
 

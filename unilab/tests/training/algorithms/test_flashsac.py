@@ -13,7 +13,7 @@ import torch
 
 import unilab as ul
 from unilab import mdp
-from unilab.distributed.placement import resolve_placement
+from unilab.runs.devices import resolve_placement
 from unilab.training.algorithms.flashsac import FlashSacTrainer
 
 pytestmark = pytest.mark.slow

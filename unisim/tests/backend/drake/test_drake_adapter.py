@@ -149,7 +149,7 @@ def test_randomized_friction_can_change_which_geom_of_a_pair_decides(heights):
 
 
 def landing_on_ice(speed):
-    """A box's height over the ice, and its linear velocity, in each substep from 0.25 s to 0.6 s."""
+    """A box's height over the ice, and its linear velocity, in each substep from 0.25 to 0.6 s."""
     slider = loose("box", f'{BOX} friction="0.05"', (0, 0, 0.1), lin_vel=(speed, 0, 0))
     scene = SceneSpec(entities=[slider], terrain=TerrainSpec(friction=0.05))
     with create_backend("drake", scene, 1) as backend:

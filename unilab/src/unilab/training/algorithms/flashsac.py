@@ -13,10 +13,11 @@ from rsl_rl.algorithms import SAC
 from rsl_rl.models import MLPModel, QMLPModel
 from tensordict import TensorDict
 
-from unilab.distributed.placement import Placement, learner_threads
+from unilab.distributed.placement import learner_threads
 from unilab.distributed.ranks import Ranks
 from unilab.envs.rng import derive_seed
 from unilab.runs.cfg import FlashSacCfg, RunCfg
+from unilab.runs.devices import Placement
 from unilab.training.collection.collector_process import CollectorProcess, finish_work
 from unilab.training.collection.replay import (
     RING_SLOTS,

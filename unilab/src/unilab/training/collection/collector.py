@@ -11,7 +11,6 @@ from torch import Tensor
 
 from unilab.config import structure
 from unilab.config.state import load_entry
-from unilab.distributed.placement import Placement
 from unilab.envs import (
     ManagerBasedRlEnv,
     ManagerBasedRlEnvCfg,
@@ -20,6 +19,7 @@ from unilab.envs import (
 )
 from unilab.errors import ConfigError, RunError
 from unilab.runs.cfg import RunCfg
+from unilab.runs.devices import Placement
 from unilab.runs.fingerprints import scene_fingerprint
 from unilab.training.reporting import EpisodeStats
 

@@ -13,9 +13,9 @@ from torch import Tensor
 
 from unilab.distributed import shared_memory
 from unilab.distributed.child import Child, Link
-from unilab.distributed.placement import Placement
 from unilab.distributed.shared_memory import Layout
 from unilab.runs.cfg import RunCfg
+from unilab.runs.devices import Placement
 from unilab.training.collection.collector import Collector, EnvFacts
 from unilab.training.collection.replay import RING_SLOTS, groups_of
 from unisim import row_mask

@@ -1,1 +1,1 @@
-"""The first home of `WorkerBackend`, from which existing adapters import it."""
+"""What a worker runs, under names that another install of unisim may rely on."""

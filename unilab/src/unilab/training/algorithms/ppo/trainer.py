@@ -8,11 +8,12 @@ from collections.abc import Mapping
 import torch
 from rsl_rl.models import MLPModel
 
-from unilab.distributed.placement import Placement, learner_threads
+from unilab.distributed.placement import learner_threads
 from unilab.distributed.ranks import Ranks
 from unilab.distributed.shared_memory import available_bytes
 from unilab.errors import ConfigError
 from unilab.runs.cfg import PpoCfg, RunCfg
+from unilab.runs.devices import Placement
 from unilab.training.algorithms.ppo.cpu_learner import CpuPpoLearner
 from unilab.training.algorithms.ppo.learner import PpoLearner
 from unilab.training.algorithms.ppo.networks import build_actor

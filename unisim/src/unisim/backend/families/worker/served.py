@@ -31,7 +31,7 @@ class ServedBackend(WorkerBackend):
     starts at once, since only the adapter knows its capabilities. `serving` is the other end.
     """
 
-    _engine = "unisim.backend.families.worker.serving:Engine"
+    _engine = "unisim.backend.worker.serving:Engine"
 
     def __init__(
         self,
