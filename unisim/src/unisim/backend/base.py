@@ -381,8 +381,8 @@ class SimBackend(BackendReader, EngineHooks[Array]):
         self._publish_step()
 
     def _commit(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
-        self._require_materialized("commit")
         self._check_writes({field: write.values for field, write in writes.items()})
+        self._require_materialized("commit")
         self._commit_writes(writes, fresh)
         for field, write in writes.items():
             if field not in self._bound.native:

@@ -175,7 +175,7 @@ def test_a_body_that_lands_on_ice_keeps_sliding_and_does_not_bounce():
     # Drake's convex contact lifts a sliding body by friction * timestep * speed, and the box skips
     # at that height. So its upward speed is not zero, but it accounts for all of the error above.
     torch.testing.assert_close(forward, 2 - 0.05 * (fall + upward), atol=1e-3, rtol=0)
-    assert height.mean() == pytest.approx(0.05 * 0.005 * forward.mean(), abs=2e-4)
+    torch.testing.assert_close(height.mean(), 0.05 * 0.005 * forward.mean(), atol=2e-4, rtol=0)
     assert height.max() < 0.002
 
 
