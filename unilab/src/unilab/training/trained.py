@@ -11,10 +11,10 @@ from torch import Tensor
 import unisim
 from unilab.config import structure
 from unilab.config.state import capture
-from unilab.distributed.placement import resolve_learner_device
 from unilab.envs import ManagerBasedRlEnv, ManagerBasedRlEnvCfg, make_manager_based_rl_env
 from unilab.errors import ConfigError, RunError
 from unilab.runs.checkpoint import load_checkpoint
+from unilab.runs.devices import resolve_learner_device
 from unilab.runs.edits import find_edits, warn_of_edits
 from unilab.runs.overrides import Key, leaves, set_by
 from unilab.runs.run_folder import RunFolder
