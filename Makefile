@@ -6,6 +6,7 @@ ARGS ?=
 ENGINES := genesis newton mjwarp superdex drake motrix
 GPU_ENGINES := genesis newton mjwarp
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest -n 2 --dist loadfile
 # The GPU engines use a CPU only when told to by name, and these targets say so in what they run.
 DEVICE ?= $(shell [ -n "$(filter $(BACKEND),$(GPU_ENGINES) isaacgym isaacsim)" ] && nvidia-smi >/dev/null 2>&1 && echo cuda || echo cpu)
 extra = $(filter $(ENGINES),$(1))
@@ -15,7 +16,7 @@ bin = $$(test -d $(VENV)/workers/$(1)/lib -a -n "$(call extra,$(1))" && echo $(V
 WORKER = --backend mujoco --python $(call bin,superdex)/python
 export VENV
 
-.PHONY: help setup train quick lint test engines test-engines test-versions conformance matrix bench bench-tasks bench-peers bench-policies walks gpu-check reference docs wheels lock
+.PHONY: help setup train quick lint test test-slow engines test-engines test-versions conformance matrix bench bench-tasks bench-peers bench-policies walks gpu-check reference docs wheels lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -31,8 +32,8 @@ setup: $(VENV)/.base $(EXTRAS:%=$(VENV)/.extra-%) ## Install into .venv; EXTRAS=
 train: setup ## Train TASK (Go2 by default); ARGS adds overrides
 	$(BIN)/unilab train task=$(TASK) $(ARGS)
 
-quick: setup ## The shorter tests, for daily work; ARGS=FOLDER narrows them
-	$(BIN)/pytest -n 2 --dist loadfile -m "not slow and not engine" $(ARGS)
+quick: setup ## The shorter tests without lint, for daily work; ARGS=FOLDER narrows them
+	$(PYTEST) -m "not slow and not engine" $(ARGS)
 
 lint: setup ## Check format, style, types and imports
 	$(BIN)/ruff format --check .
@@ -41,8 +42,11 @@ lint: setup ## Check format, style, types and imports
 	$(BIN)/lint-imports
 	$(BIN)/lint-imports unisim/pyproject.toml
 
-test: lint ## Lint, and every test that needs no optional engine
-	$(BIN)/pytest -n 2 --dist loadfile -m "not engine" $(ARGS)
+test: lint ## Lint, then the shorter tests; `make test-slow` has the rest
+	$(PYTEST) -m "not slow and not engine" $(ARGS)
+
+test-slow: setup ## The tests that start processes, train or install, and need no optional engine
+	$(PYTEST) -m "slow and not engine" $(ARGS)
 
 engines: $(ENGINES:%=$(VENV)/.extra-%)
 

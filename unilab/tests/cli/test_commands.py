@@ -39,6 +39,7 @@ def contents(folder):
     return {p: p.read_bytes() for p in folder.rglob("*") if p.is_file() and p.name != ".lock"}
 
 
+@pytest.mark.slow
 def test_list_and_doctor_name_what_works(unilab):
     rows = [line.split() for line in unilab("list").splitlines()]
     assert rows[0][:2] == ["task", "mujoco"] and ["go1_walk_flat", "ready"] in [r[:2] for r in rows]
