@@ -67,7 +67,7 @@ def test_entities_with_assets_of_one_name_keep_their_own(tmp_path):
         ({"init_state": InitialState(joint_pos={"elbo": 1})}, "Did you mean 'elbow'"),
         ({"variants": [EntityVariant(source=ARM.format("slide", ""))]}, "joint types"),
         ({"variants": [EntityVariant(source=PLAIN)], "variant_assignment": [0, 2]}, "from 0 to 1"),
-        ({"variant_assignment": [0]}, "each of the 2 rows"),
+        ({"variant_assignment": [0]}, "each of the 2 environments"),
         ({"name": "a/b"}, "no '/'"),
     ],
 )
