@@ -48,6 +48,8 @@ def test_untidy_csvs_load_as_the_clean_one(convert, table, skeleton):
         "\ufeff" + "\r\n".join([",".join(header), *lines(table), ""]),
         "\n\n".join(lines(table, ";")) + "\n;;;\n",
         "\n".join(lines(table, ";")).replace(".", ","),
+        "\n".join(lines(table)).replace("-", "\N{MINUS SIGN}"),
+        "\n".join(["Take one", "", ",".join(header), ",".join(["rad"] * 36), *lines(table)]),
         "\n".join([",".join(header[i] for i in backwards), *lines(table[:, backwards])]),
     ):
         aw.assert_same(vars(convert(text)), vars(clean))
@@ -69,6 +71,12 @@ def test_untidy_csvs_load_as_the_clean_one(convert, table, skeleton):
 def test_a_bad_csv_is_refused_with_its_line(convert, table, spoil, message):
     with pytest.raises(ul.ConfigError, match=message):
         convert("\n".join(spoil(lines(table))))
+
+
+def test_a_header_with_joints_before_the_root_is_refused(convert, table, skeleton):
+    header = [*skeleton.joint_names, "x", "y", "z", "qx", "qy", "qz", "qw"]
+    with pytest.raises(ul.ConfigError, match="among the first 7 columns"):
+        convert("\n".join([",".join(header), *lines(table.roll(-7, 1))]))
 
 
 def test_the_wrong_order_is_noticed_in_a_clip_that_turns_around(convert, table):

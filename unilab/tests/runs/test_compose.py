@@ -177,8 +177,10 @@ def test_python_configs_are_checked_like_yaml():
         (CARTPOLE, "utf-16"),
         (CARTPOLE.replace("\n", "\r\n"), "utf-8-sig"),
         (CARTPOLE.replace("0.01", "1e-2").replace("-0.2", "-2e-1"), "utf-8"),
+        (CARTPOLE.replace(" ", "\N{NO-BREAK SPACE}"), "utf-8"),
+        (CARTPOLE.replace("decimation: 2", "decimation: '2'"), "utf-8"),
     ],
-    ids=["bom", "utf-16", "crlf", "exponents"],
+    ids=["bom", "utf-16", "crlf", "exponents", "no-break spaces", "numbers as text"],
 )
 def test_yaml_as_editors_save_it_loads_as_the_clean_one(text, encoding, tmp_path):
     assert load(tmp_path, text, encoding=encoding) == ul.load_run("cartpole")

@@ -67,7 +67,7 @@ def _upright(quat: Tensor) -> float:
 
 def _number(cell: str) -> float | None:
     try:
-        return float(cell.replace(",", "."))
+        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         return None
 
@@ -93,14 +93,20 @@ def _rows(text: str) -> list[tuple[int, list[str]]]:
 def _parse(text: str, joint_names: list[str]) -> Tensor:
     rows, width = _rows(text), _ROOT + len(joint_names)
     columns = list(range(width))
-    if rows and (
-        rows[0][1] == list(map(str, columns)) or all(_number(c) is None for c in rows[0][1])
+    # A title or a row of units may stand beside the header.
+    while rows and (
+        rows[0][1] == [str(i) for i in range(width)] or all(_number(c) is None for c in rows[0][1])
     ):
         header = rows.pop(0)[1]
         if len(header) == width and set(header) & set(joint_names):
             for name in set(joint_names) - set(header):
                 raise ConfigError(f"Its header lacks the joint '{name}'. {suggest(name, header)}")
             columns[_ROOT:] = map(header.index, joint_names)
+            if min(columns[_ROOT:]) < _ROOT:
+                raise ConfigError(
+                    f"Its header has the joint '{header[min(columns[_ROOT:])]}' among the first 7"
+                    " columns, which must be the root's position and quaternion. Move those there."
+                )
     if not rows:
         raise ConfigError("It has no rows of numbers.")
     table = []

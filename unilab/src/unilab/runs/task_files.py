@@ -62,7 +62,8 @@ def read_layers(task: str, including: tuple[Path, ...] = ()) -> list[Layer]:
 
 def _read_yaml(path: Path) -> dict[Any, Any]:
     try:
-        text = read_text(path, "task file")
+        # Text that was copied from a web page has no-break spaces, which YAML takes for letters.
+        text = read_text(path, "task file").replace("\N{NO-BREAK SPACE}", " ")
         check_aliases(text, f"'{path}'")
         parsed = OmegaConf.create(text)
     except yaml.MarkedYAMLError as error:
@@ -91,7 +92,7 @@ def _refuse_removed_keys(node: Any, path: str) -> None:
 
 
 def _parse_conditions(text: str, path: Path) -> dict[str, str]:
-    conditions = {}
+    conditions: dict[str, str] = {}
     for part in text.split(","):
         key, _, value = (word.strip() for word in part.partition("="))
         if key not in _CONDITIONS or not value:

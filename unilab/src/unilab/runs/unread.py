@@ -29,6 +29,10 @@ _NO_SCORE = dict.fromkeys(
 )
 _NOT_EXPORTED = dict.fromkeys(
     (
+        "env.observations.*.terms.*.delay_per_env",
+        "env.observations.*.terms.*.delay_per_env_phase",
+        "env.scene.entities.*.articulation.actuators.*.delay_per_env_phase",
+        "env.scene.entities.*.articulation.actuators.*.delay_shared",
         "training.device",
         "env.seed",
         "env.episode_length_s",

@@ -174,6 +174,13 @@ _RULES = (
         "the entity collides with nothing. Set collides to true",
     ),
     _Rule(
+        scene.EntityCfg,
+        ("variant_assignment",),
+        lambda entity: not entity.variants and not any(entity.variant_assignment or ()),
+        "variants",
+        "the entity has no variants. Give it some",
+    ),
+    _Rule(
         scene.ContactSensorCfg,
         ("secondary_policy",),
         lambda sensor: sensor.secondary is None,
@@ -213,8 +220,8 @@ def unused_settings(run: RunCfg) -> Iterator[Unused]:
         if reward and reward.params and not reward.weight and not any(run.env.curriculum.values()):
             reason = "a reward of weight 0 is never called. Give it a weight"
             yield Unused(("env", "rewards", name, "params"), reason, is_spare=True)
-    if reason := _why_friction_is_unused(run.env):
-        yield Unused(("env", "scene", "terrain", "friction"), reason)
+    if why := _why_friction_is_unused(run.env):
+        yield Unused(("env", "scene", "terrain", "friction"), why)
 
 
 def unused_in_training(run: RunCfg) -> Iterator[Unused]:
@@ -250,6 +257,7 @@ def staged_settings(env: ManagerBasedRlEnvCfg) -> dict[Key, tuple[str, int]]:
         if term is None:
             continue
         params = term.params
+        owner: Key
         if term.func is mdp.commands_vel:
             owner = ("env", "commands", params["command_name"], "ranges")
             stages = params["velocity_stages"]
@@ -260,7 +268,8 @@ def staged_settings(env: ManagerBasedRlEnvCfg) -> dict[Key, tuple[str, int]]:
         else:
             continue
         for stage in stages:
-            keys = [(k,) for k, v in vars(stage).items() if v is not None and k not in _NOT_STAGED]
+            given = (key for key, value in vars(stage).items() if value is not None)
+            keys: list[Key] = [(key,) for key in given if key not in _NOT_STAGED]
             keys += [("params", key) for key in getattr(stage, "params", ())]
             found += [(stage.step, (*owner, *key), name) for key in keys]
     return {key: (name, step) for step, key, name in sorted(found, reverse=True)}
