@@ -152,7 +152,9 @@ def test_a_change_to_a_model_without_a_copy_is_refused_or_named(source, tmp_path
         text = f"import mujoco\ndef pole(): return mujoco.MjSpec.from_file({str(path)!r})"
         robot = cfg.env.scene.entities["robot"]
         robot.model_file, robot.spec_fn = None, module(text).pole
-    ul.train(cfg)
+    with warnings.catch_warnings(record=True, action="always") as said:
+        ul.train(cfg)
+    assert any("cannot keep a copy" in str(w.message) for w in said) == (source != "a function")
     for change, (old, new) in EDITS.items():
         replace(path, old, new)
         with pytest.raises(ul.RunError, match=f"has changed: {change}. Undo that"):

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +18,7 @@ from typing import Any
 import unisim
 from unilab.config.names import name_of
 from unilab.envs import ManagerBasedRlEnvCfg
-from unilab.errors import ConfigError, RunError, blaming
+from unilab.errors import ConfigError, RunError, UnilabWarning, blaming
 from unilab.files import locate
 from unilab.mdp.tracking.command import MotionCommandCfg
 from unilab.runs.fingerprints import describe_model, digest, model_changes
@@ -59,6 +60,19 @@ def make_copies(env: ManagerBasedRlEnvCfg) -> Copies:
                     f"Command '{name}': Cannot read the motion '{path}': {error.strerror}."
                 ) from None
     return copies
+
+
+def warn_of_uncopied_files(env: ManagerBasedRlEnvCfg, copies: Copies) -> None:
+    """A run follows a function wherever it is installed, but it finds a file by its path alone."""
+    for source, (_, model) in _models(env).items():
+        if model.model_file and "copy" not in copies.entries[source]:
+            warnings.warn(
+                f"The run cannot keep a copy of '{source}', so it will open only while that file"
+                " stays where it is. A model can be copied if it is well-formed XML, and names no"
+                " files but includes, meshes, height fields, 2D textures and other MJCF models.",
+                UnilabWarning,
+                stacklevel=2,
+            )
 
 
 def require_unchanged(env: ManagerBasedRlEnvCfg, copies: Copies) -> None:

@@ -21,7 +21,7 @@ from unilab.errors import ConfigError, RunError
 from unilab.runs.cfg import PpoCfg, RunCfg
 from unilab.runs.checkpoint import load_checkpoint
 from unilab.runs.code import describe_code, warn_of_unreachable_code
-from unilab.runs.copies import make_copies, require_unchanged
+from unilab.runs.copies import make_copies, require_unchanged, warn_of_uncopied_files
 from unilab.runs.devices import Placement, resolve_learner_device
 from unilab.runs.edits import refuse_edits, warn_of_lost_edits
 from unilab.runs.fingerprints import digest
@@ -63,6 +63,7 @@ def train(cfg: RunCfg) -> TrainResult:
         code, copies = describe_code(cfg), make_copies(cfg.env)
         if ranks.writes:
             warn_of_unreachable_code(code)
+            warn_of_uncopied_files(cfg.env, copies)
             warn_of_unused(cfg)
         placement, claim = place_rank(cfg, ranks), folder.locked if restarted else folder.created
         with (
