@@ -96,7 +96,7 @@ def test_delays_noise_commands_and_sensors_are_listed(run):
     manifest = manifest_of(run)
     gyro, (action,) = manifest["observations"][0], manifest["actions"]
     assert (gyro["delay_min_lag"], gyro["delay_max_lag"], gyro["delay_hold_prob"]) == (0, 3, 0.5)
-    assert gyro["noise"]["n_max"] == 0.2 and gyro["zero_if_not_finite"]
+    assert gyro["noise"]["n_max"] == 0.2 and gyro["nan_policy"] == "sanitize"
     assert gyro["default_params"] == {"asset_cfg": {"name": "robot"}}
     assert (action["delay_min_lag"], action["delay_max_lag"]) == ([1] * 3, [4] * 3)
     assert manifest["commands"]["twist"]["ranges"]["lin_vel_x"] == [-0.25, 0.75]
@@ -121,3 +121,8 @@ def test_the_reference_loop_follows_the_environment_from_the_export_alone(run, t
             env.step(run(env.obs_buf))
             expected = env.scene["robot"].data.joint_pos_target[0, [0, 1, 3]]
             torch.testing.assert_close(torch.tensor(targets).float(), expected, atol=1e-4, rtol=0)
+
+
+def test_a_motion_command_names_the_exports_clip_and_no_path_of_this_machine():
+    manifest = manifest_of(ul.TrainedRun(Path(__file__).parents[1] / "release/stored/2/tracking"))
+    assert manifest["commands"]["motion"]["motion_file"] == manifest["motions"]["motion"]["file"]

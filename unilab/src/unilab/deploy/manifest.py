@@ -124,7 +124,7 @@ def _observation(env: ManagerBasedRlEnv, group: str, name: str) -> dict[str, Any
             if key not in cfg.params and parameter.default is not parameter.empty
         },
         "noise": _settings(cfg.noise) if settings.enable_corruption else None,
-        "zero_if_not_finite": settings.nan_policy == "sanitize",
+        "nan_policy": settings.nan_policy,
         **{key: getattr(cfg, key) for key in _DELAY_KEYS},
     }
 

@@ -37,11 +37,9 @@ _NOT_EXPORTED = dict.fromkeys(
         "env.seed",
         "env.episode_length_s",
         "env.events",
-        "env.commands",
         "env.terminations",
         "env.recorders",
         "env.fusion",
-        "env.scene.sensors",
         "env.scene.env_spacing",
         "env.scene.terrain.max_init_terrain_level",
         "env.scene.terrain.terrain_generator.sub_terrains.*.proportion",
@@ -51,9 +49,6 @@ _NOT_EXPORTED = dict.fromkeys(
         "env.sim.backend",
         "env.sim.device",
         "env.sim.num_threads",
-        "env.observations.*.enable_corruption",
-        "env.observations.*.nan_policy",
-        "env.observations.*.terms.*.noise",
     ),
     "an export does not hold it",
 )
@@ -75,8 +70,6 @@ _TRUE_OF_EXPORTS = (
     ("env.sim.device", "cpu"),
     ("training.device", "cpu"),
 )
-_OF_A_MOTION = (("motion_file",), ("body_names",), ("anchor_body_name",))
-"""The keys of a command that an export does hold."""
 
 
 def refuse_unread(stored: dict[str, Any], overrides: Sequence[str], use: Use | None = None) -> None:
@@ -98,7 +91,7 @@ def refuse_unread(stored: dict[str, Any], overrides: Sequence[str], use: Use | N
         reasons = {pattern: why for pattern, why in reasons.items() if pattern not in _NO_SCORE}
     for key, value in asked.items():
         name = ".".join(key)
-        if use == "export" and ((name, value) in _TRUE_OF_EXPORTS or key[3:4] in _OF_A_MOTION):
+        if use == "export" and (name, value) in _TRUE_OF_EXPORTS:
             continue
         if _replaces_own_code(stored, key, value) or (
             name == "training.device" and use != "export"
