@@ -101,6 +101,10 @@ def about_a_hundred(env):
     return 100 + mdp.joint_pos_rel(env)[:, :1]
 
 
+def miss_of_the_action_before(env):
+    return (env.action_manager.prev_action - mdp.generated_commands(env, "goal")).abs().mean(1)
+
+
 def plain_cfg(rows=4, **fields):
     """No noise, no draws and no ends: a tilted, spinning drop onto a plane."""
     robot = ul.EntityCfg(
