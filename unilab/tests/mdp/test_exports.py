@@ -9,7 +9,7 @@ from pathlib import Path
 
 from unilab import mdp
 
-EXEMPT = {"mdp.feet_follow_capture_point"}
+TESTED_IN_A_TASK = {"mdp.feet_follow_capture_point"}  # In tasks/test_joystick.py.
 
 
 def untested(sources):
@@ -20,7 +20,7 @@ def untested(sources):
         for node in ast.walk(ast.parse(source))
         if isinstance(node, ast.Attribute)
     }
-    return exports - used - EXEMPT
+    return exports - used - TESTED_IN_A_TASK
 
 
 def test_every_export_is_in_a_test():

@@ -81,7 +81,7 @@ class posture:
         for name in set(self._joint_names) - set(found):
             raise ConfigError(f"No pattern of its std matches the joint '{name}'. Add one.")
         self.std.copy_(constant(tuple(found[name] for name in self._joint_names), self.std.device))
-        self._patterns = dict(patterns)
+        self._patterns: dict[str, float] = dict(patterns)
 
 
 def electrical_power_cost(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:

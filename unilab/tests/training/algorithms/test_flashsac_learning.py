@@ -54,6 +54,7 @@ def mean_miss(policy):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The task uses .awkward., which is not installed")
 def test_the_stored_policy_repeats_its_command(tmp_path):
     ul.train(run_cfg(tmp_path / "run"))
     # A policy that ignores the command misses by 0.4 at best.
