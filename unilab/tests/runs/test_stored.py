@@ -227,8 +227,7 @@ def test_opening_says_what_it_imports_and_whether_that_has_changed(tmp_path, mod
         module(f"# A comment is no change.\n{TERM}")
         del sys.modules["my_terms"]
         ul.TrainedRun(tmp_path / "run")
-    notice = "Importing 'my_terms', which the run names at 'env.rewards.mine.func'."
-    assert notice in capsys.readouterr().err
+    assert "Importing 'my_terms', which the run names." in capsys.readouterr().err
     module(TERM.replace("ones", "zeros"))
     with pytest.warns(UserWarning, match="The code of 'my_terms.one' has changed"):
         ul.resume(tmp_path / "run", [MORE])
@@ -249,7 +248,7 @@ def test_a_term_in_main_earns_a_warning_and_later_a_way_out(tmp_path, module, mo
         with pytest.warns(UserWarning, match="'one' from the script or notebook"):
             ul.train(with_reward(tmp_path / "run", one))
         assert ul.TrainedRun(tmp_path / "run").cfg.env.rewards["mine"].func is one
-    with pytest.raises(ul.RunError, match="defined in the script or notebook") as refusal:
+    with pytest.raises(ul.ConfigError, match="defined in the script or notebook") as refusal:
         ul.TrainedRun(tmp_path / "run")
     override = str(refusal.value).split()[-1].replace("MODULE", "my_terms")
     assert ul.TrainedRun(tmp_path / "run", [override]).cfg.env.rewards["mine"].func is one

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 
 from unilab.config import structure, unstructure
 from unilab.config.names import announcing_imports, resolve_name
-from unilab.errors import ConfigError, RunError, UnilabWarning
+from unilab.errors import ConfigError, UnilabWarning
 from unilab.fusion.fingerprint import source_of
 from unilab.runs.cfg import RunCfg
 from unilab.runs.fingerprints import digest
@@ -60,13 +60,13 @@ def importing() -> Iterator[list[str]]:
     def announce(name: str, key: str) -> None:
         module, _, leaf = name.rpartition(".")
         if module == "__main__" and not hasattr(sys.modules[module], leaf):
-            raise RunError(
+            raise ConfigError(
                 f"'{key}' names '{leaf}', which was defined in the script or notebook that trained"
                 f" the run. Open or resume the run there, or move '{leaf}' to a module and add the"
                 f" override {key}=MODULE.{leaf}"
             )
         if module not in sys.modules:
-            print(f"Importing '{module}', which the run names at '{key}'.", file=sys.stderr)
+            print(f"Importing '{module}', which the run names.", file=sys.stderr)
         names.append(name)
 
     with announcing_imports(announce):
