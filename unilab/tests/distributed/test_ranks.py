@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -167,7 +168,8 @@ def test_torchrun_takes_a_job_with_a_killed_rank_to_the_same_end(homes):
         text=True,
         timeout=600,
     )
-    assert done.returncode == 0 and "Going on from iteration 2" in done.stderr, done.stderr
+    # Iteration 2 was on disk. The rank that is left may also have had iteration 3 in memory.
+    assert done.returncode == 0 and re.search("on from iteration [23]", done.stderr), done.stderr
     (folder,) = home.glob("runs/cartpole/*")
     jobs.results([home, home], jobs.command, *words, "training.run_dir=unbroken")
     aw.assert_same(latest(folder), latest(home / "unbroken"))
