@@ -86,7 +86,7 @@ def test_a_group_can_raise_warn_or_sanitize():
         env = aw.start(cfg)
         return aw.rollout(env, 4), env
 
-    with pytest.raises(ul.RunError, match=r"actor/risky.*rows \[3\]"):
+    with pytest.raises(ul.RunError, match=r"actor/risky.*environments \[3\]"):
         run("error")
     with pytest.warns(RuntimeWarning, match="actor/risky"):
         run("warn")

@@ -162,7 +162,7 @@ def test_a_step_is_refused_until_ended_rows_are_reset():
     env.episode_length_buf[1] = 99
     env.step(action)
     assert env.episode_length_buf[1] == 100
-    with pytest.raises(ul.ConfigError, match=r"Rows \[1\]"):
+    with pytest.raises(ul.ConfigError, match=r"Environments \[1\]"):
         env.step(action)
     env.reset(env_ids=[1])
     env.step(action)

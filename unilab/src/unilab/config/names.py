@@ -21,7 +21,10 @@ _listener: contextvars.ContextVar[Listener] = contextvars.ContextVar("listener")
 
 @contextlib.contextmanager
 def announcing_imports(listener: Listener) -> Iterator[None]:
-    """Calls `listener(name, key)` before each name from outside UniLab is imported."""
+    """Calls `listener(name, key)` before each name from outside UniLab is imported.
+
+    While a config is being built, `key` is a stand-in, which is filled in only in a `ConfigError`.
+    """
     token = _listener.set(listener)
     try:
         yield
