@@ -107,12 +107,8 @@ class Conditions:
 
     def _repeat_episodes(self, episode: Tensor) -> None:
         env, terrain = self._env, self._env.scene.terrain
-
-        def shared(sample: Callable[..., Tensor]) -> Callable[..., Tensor]:
-            return lambda *args, **kwargs: sample(*args, **kwargs)[episode]
-
-        for name in ("uniform", "normal", "integers"):
-            setattr(env.rng, name, shared(getattr(env.rng, name)))
+        sample = env.rng.sample  # Every other method of it calls this one.
+        vars(env.rng)["sample"] = lambda *request: sample(*request)[episode]
         # Neighbours have the same kind of tile. Steps of the golden ratio give any few a mix.
         places = (episode * 0.618034 % 1 * env.num_envs).long()
         tiles = (terrain.terrain_levels, terrain.terrain_types) if terrain else ()
