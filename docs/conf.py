@@ -43,6 +43,12 @@ def read_sections(app: Sphinx, kind: str, name: str, item: Any, _: Any, lines: l
         lines[:] = napoleon.GoogleDocstring(lines, config, what=kind).lines()
 
 
+def name_aliases(app: Sphinx, *found: Any) -> tuple[str | None, ...]:
+    """Sphinx prints an alias that is part of a larger type as an object of its own."""
+    alias = re.compile(r"TypeAliasForwardRef\('(\w+)'\)")
+    return tuple(text and alias.sub(r"\1", text) for text in found[-2:])
+
+
 def show_readme(app: Sphinx, page: str, source: list[str]) -> None:
     """Makes the README the front page, and points links to it there."""
     source[0] = source[0].replace("../README.md", "index.md")
@@ -55,3 +61,4 @@ def setup(app: Sphinx) -> None:
     app.connect("source-read", show_readme)
     app.connect("autodoc-skip-member", skip_member)
     app.connect("autodoc-process-docstring", read_sections)
+    app.connect("autodoc-process-signature", name_aliases)

@@ -48,6 +48,15 @@ def test_every_config_key_has_a_description():
     assert not [key for key, doc in keys.items() if not doc], "Put a docstring under the field."
 
 
+def test_every_function_and_class_of_unilab_has_a_docstring():
+    bare = [
+        name
+        for name, item in surface.exported()
+        if callable(item) and item.__module__.startswith("unilab") and not reference.summary(item)
+    ]
+    assert not bare
+
+
 def test_the_reference_pages_are_current():
     stale = [path.name for path, text in reference.pages().items() if path.read_text() != text]
     assert not stale, "Run `make reference`."
