@@ -21,7 +21,7 @@ export VENV
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-$(VENV)/.base: uv.lock $(wildcard */pyproject.toml)
+$(VENV)/.base: uv.lock $(wildcard */pyproject.toml unilab/*/pyproject.toml)
 	@bash .ci/setup && touch $@
 
 $(VENV)/.extra-%: $(VENV)/.base
@@ -105,7 +105,7 @@ reference: setup ## Renew the manual's pages on config keys, terms and commands
 docs: setup ## Build the manual as a site in build/docs; any warning is an error
 	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs build/docs
 
-wheels: setup ## Build the three wheels into dist/
+wheels: setup ## Build the four wheels into dist/
 	$(BIN)/uv build --wheel --all-packages --python $(BIN)/python
 
 lock: setup ## Update uv.lock after a change of dependencies

@@ -26,7 +26,7 @@ from unisim_contracts import cli as conformance
 from unisim_contracts import matrix
 
 MODULES = ("unisim", "unisim.math", "unisim.backend.toolkit", "unisim_contracts")
-MODULES += ("unilab", "unilab.mdp", "unilab.mdp.dr", "unilab.compat")
+MODULES += ("unilab", "unilab.mdp", "unilab.mdp.dr", "unilab.compat", "unilab_robot")
 HOOKS = {"EngineHooks", "CommandTerm"}
 """Classes whose underscored methods are for users' subclasses to fill in."""
 WORKER_HOOKS = {"WorkerBackend": ("_engine", "_loaded", "_prepare", "_sources", "_translate")}
@@ -190,8 +190,8 @@ def surface() -> list[str]:
         name, cls = f"env.{kind.lower()}_manager", getattr(managers, f"{kind}Manager")
         found = _class_lines(name, cls, set())
         lines |= {line for line in found if re.split(r"[.(]", f"{line}.")[2] in wanted}
-    for made in ("TrainedRun", "GymnasiumVectorEnv"):
-        lines.add(f"unilab.{made}({arguments(getattr(unilab, made))})")
+    for made in ("unilab.TrainedRun", "unilab.GymnasiumVectorEnv", "unilab_robot.Policy"):
+        lines.add(f"{made}({arguments(items[made])})")
     lines.add(f"unisim_contracts.Conformance({arguments(conformance.Conformance)})")
     lines |= {f"command {p.prog} {flag}" for p in parsers() for flag, _ in options(p)}
     lines |= {f"command {parser.prog}" for parser in parsers()}

@@ -145,7 +145,7 @@ def test_a_built_in_adapter_imports_only_what_an_outside_one_can(adapter):
 
 @pytest.mark.slow
 def test_import_linter_catches_planted_imports(tmp_path):
-    for source in ROOT.glob("*/src/*/__init__.py"):
+    for source in [*ROOT.glob("*/src/*/__init__.py"), *ROOT.glob("unilab/*/src/*/__init__.py")]:
         ignore = shutil.ignore_patterns("*.stl", "__pycache__")
         shutil.copytree(source.parent, tmp_path / source.parent.name, ignore=ignore)
     (tmp_path / "unisim/planted.py").write_text("import unilab.errors\n")

@@ -9,18 +9,26 @@ import json
 import logging
 import warnings
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from unilab.deploy.manifest import describe_policy, motion_commands
-from unilab.errors import RunError
+from unilab.errors import ConfigError, RunError
 from unilab.files import replacing
 from unilab.motion import Skeleton, save_motion
 from unilab.training.trained import TrainedRun
 
+_MAX_BATCH = 65_536
 
-def export(run: TrainedRun, folder: str | Path) -> Path:
-    """Writes `policy.onnx`, `manifest.json` and `model.xml` into a new or empty folder."""
+
+def export(run: TrainedRun, folder: str | Path, batch: int | None = None) -> Path:
+    """Writes `policy.onnx`, `manifest.json` and `model.xml` into a new or empty folder.
+
+    `batch` fixes the ONNX file's batch size, for a runtime that needs static shapes.
+    """
+    if batch is not None and not (isinstance(batch, int) and 1 <= batch <= _MAX_BATCH):
+        raise ConfigError(f"The batch size must be from 1 to {_MAX_BATCH:,}, not {batch!r}.")
     folder = Path(folder).expanduser().absolute()
     if folder.is_file() or any(folder.glob("*")):
         raise RunError(f"'{folder}' is not empty. Choose a new folder for the export.")
@@ -31,7 +39,6 @@ def export(run: TrainedRun, folder: str | Path) -> Path:
     with nominal.make_env(num_envs=1) as env, replacing(folder) as draft:
         manifest = describe_policy(run, env)
         # Actuators that no action drives hold what the environment gives them.
-        env.reset()
         env.scene.write_data_to_sim()
         driven = {name for action in manifest["actions"] for name in action["actuators"]}
         ctrl = [
@@ -47,11 +54,11 @@ def export(run: TrainedRun, folder: str | Path) -> Path:
         (draft / "manifest.json").write_text(
             json.dumps(manifest, indent=2) + "\n", encoding="utf-8"
         )
-        _write_onnx(run, draft / "policy.onnx")
+        _write_onnx(run, draft / "policy.onnx", manifest, batch)
     return folder
 
 
-def _write_onnx(run: TrainedRun, path: Path) -> None:
+def _write_onnx(run: TrainedRun, path: Path, manifest: dict[str, Any], batch: int | None) -> None:
     network = run.actor.as_onnx().cpu().eval()
     # The exporter reports on optional packages and on its own progress.
     logger = logging.getLogger("torch.onnx")
@@ -61,10 +68,10 @@ def _write_onnx(run: TrainedRun, path: Path) -> None:
         with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
             program = torch.onnx.export(
                 network,
-                (torch.zeros(2, network.input_size),),
+                (torch.zeros(batch or 2, network.input_size),),
                 input_names=["obs"],
                 output_names=["actions"],
-                dynamic_shapes=({0: torch.export.Dim("batch")},),
+                dynamic_shapes=None if batch else ({0: torch.export.Dim("batch")},),
                 opset_version=18,
             )
     finally:
@@ -72,4 +79,21 @@ def _write_onnx(run: TrainedRun, path: Path) -> None:
     assert program is not None
     for node in program.model.graph:
         node.metadata_props.clear()  # Stack traces, with this machine's paths.
+    program.model.metadata_props.update(_metadata(manifest))
     program.save(path, external_data=False)
+
+
+def _metadata(manifest: dict[str, Any]) -> dict[str, str]:
+    """The whole manifest, and the lists that a controller with no JSON parser needs most."""
+    actions = manifest["actions"]
+    lists = {
+        "observation_names": [term["name"] for term in manifest["observations"]],
+        "joint_names": manifest["joints"],
+        "default_joint_pos": manifest["default_joint_pos"],
+        **{
+            f"action_{key}": [value for action in actions for value in action[key]]
+            for key in ("joints", "scale", "offset", "stiffness", "damping")
+        },
+    }
+    texts = {key: ",".join(map(str, values)) for key, values in lists.items()}
+    return {"task": str(manifest["task"]), **texts, "manifest": json.dumps(manifest)}

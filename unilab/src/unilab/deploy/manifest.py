@@ -13,6 +13,7 @@ from unilab.config import unstructure
 from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
 from unilab.mdp.actions import JointAction
+from unilab.mdp.locomotion.velocity import UniformVelocityCommandCfg
 from unilab.mdp.tracking.command import MotionCommand, MotionOffsetAction
 from unilab.scene import SceneEntityCfg
 from unilab.scene.actuators import Actuator, DcMotorActuator, IdealPdActuator
@@ -27,17 +28,18 @@ _DELAY_KEYS = ("delay_min_lag", "delay_max_lag", "delay_hold_prob", "delay_updat
 
 
 def describe_policy(run: TrainedRun, env: ManagerBasedRlEnv) -> dict[str, Any]:
-    """The manifest. `env` is the run's task, with one environment."""
+    """The manifest. `env` is the run's task, with one environment, which this resets."""
     actions, commands = env.action_manager, env.command_manager
+    env.reset()  # Events may set the targets of joints that no action drives.
     manifest: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "task": run.cfg.task,
         "iteration": run.iteration,
         "physics_dt": env.physics_dt,
         "decimation": env.cfg.decimation,
-        **_entity(env.scene.primary_entity),
+        **_entity(env, env.scene.primary_entity),
         "entities": {
-            name: _entity(env.scene.entity(name)) for name in env.cfg.scene.physical_entities
+            name: _entity(env, env.scene.entity(name)) for name in env.cfg.scene.physical_entities
         },
         "observations": [
             _observation(env, group, name)
@@ -45,6 +47,8 @@ def describe_policy(run: TrainedRun, env: ManagerBasedRlEnv) -> dict[str, Any]:
             for name in env.observation_manager.active_terms[group]
         ],
         "actions": [_action(env, name, actions.get_term(name)) for name in actions.active_terms],
+        "held": _held(env),
+        "command_ranges": _command_ranges(env),
         "commands": {
             name: _settings(commands.get_term_cfg(name)) for name in commands.active_terms
         },
@@ -54,6 +58,7 @@ def describe_policy(run: TrainedRun, env: ManagerBasedRlEnv) -> dict[str, Any]:
                 "file": f"motion_{i}.npz",
                 "anchor_body": f"{command.robot.name}/{command.cfg.anchor_body_name}",
                 "bodies": [f"{command.robot.name}/{body}" for body in command.cfg.body_names],
+                "anchor_chain": _anchor_chain(env, command),
             }
             for i, (name, command) in enumerate(motion_commands(env).items())
         },
@@ -92,13 +97,68 @@ def _full_name(code: Any) -> str:
     return f"{code.__module__}.{code.__qualname__}"
 
 
-def _entity(entity: Entity) -> dict[str, Any]:
+def _entity(env: ManagerBasedRlEnv, entity: Entity) -> dict[str, Any]:
+    joints = env.sim.backend.info.joints
     return {
         "root_body": f"{entity.name}/{entity.body_names[0]}",
         "joints": [f"{entity.name}/{name}" for name in entity.joint_names],
         "default_joint_pos": _numbers(entity.data.default_joint_pos[0]),
         "default_joint_vel": _numbers(entity.data.default_joint_vel[0]),
+        "joint_limits": _numbers(torch.tensor([joints[i].limits for i in entity.info.joints])),
     }
+
+
+def _held(env: ManagerBasedRlEnv) -> dict[str, Any]:
+    """The robot's joints that have an actuator and no action. Numbers are those at the joint."""
+    entity, manager = env.scene.primary_entity, env.action_manager
+    terms: list[Any] = [manager.get_term(name) for name in manager.active_terms]
+    driven = {j for term in terms if term.cfg.entity_name == entity.name for j in term.target_ids}
+    drivers = {joint: actuator for actuator in entity.actuators for joint in actuator.target_ids}
+    joints = sorted(drivers.keys() - driven)
+    infos = [entity.actuator_of(joint)[1] for joint in joints]
+    gains = [_joint_gains(drivers[joint], info) for joint, info in zip(joints, infos, strict=True)]
+    return {
+        "joints": [f"{entity.name}/{entity.joint_names[joint]}" for joint in joints],
+        "actuators": [info.name for info in infos],
+        "position": _numbers(entity.data.joint_pos_target[0, joints]),
+        "stiffness": [stiffness for stiffness, _ in gains],
+        "damping": [damping for _, damping in gains],
+        "effort_limit": _numbers(torch.tensor([i.force_range[1] * abs(i.gear) for i in infos])),
+    }
+
+
+def _joint_gains(actuator: Actuator, info: Any) -> tuple[float, float]:
+    if isinstance(actuator, IdealPdActuator):
+        return actuator.default_stiffness, actuator.default_damping
+    return info.stiffness * info.gear**2, info.damping * info.gear**2
+
+
+def _command_ranges(env: ManagerBasedRlEnv) -> dict[str, Any]:
+    manager = env.command_manager
+    cfgs = {name: manager.get_term_cfg(name) for name in manager.active_terms}
+    return {
+        name: _settings([cfg.ranges.lin_vel_x, cfg.ranges.lin_vel_y, cfg.ranges.ang_vel_z])
+        for name, cfg in cfgs.items()
+        if isinstance(cfg, UniformVelocityCommandCfg)
+    }
+
+
+def _anchor_chain(env: ManagerBasedRlEnv, command: MotionCommand) -> list[dict[str, Any]]:
+    """The rotations that lead from the root, where the IMU is, to the anchor."""
+    scene, robot = env.sim.backend.scene, command.robot
+    model = scene.models[0]
+    chain: list[dict[str, Any]] = []
+    body = model.body(f"{robot.name}/{command.cfg.anchor_body_name}")
+    while body.id != robot.info.bodies[0]:
+        links: list[dict[str, Any]] = [{"quat": body.quat.tolist(), "joint": None}]
+        for joint in scene.info.joints:
+            if joint.body == body.id and joint.kind == "hinge":
+                hinge = model.joint(joint.name)
+                turn = {"axis": hinge.axis.tolist(), "zero": hinge.qpos0.item()}
+                links.append({"quat": [1.0, 0.0, 0.0, 0.0], "joint": joint.name, **turn})
+        chain[:0] = links
+        body = model.body(body.parentid.item())
+    return chain
 
 
 def _observation(env: ManagerBasedRlEnv, group: str, name: str) -> dict[str, Any]:
@@ -175,6 +235,8 @@ def _action(env: ManagerBasedRlEnv, name: str, term: Any) -> dict[str, Any]:
         "stiffness": [gain.stiffness for gain in gains],
         "damping": [gain.damping for gain in gains],
         "effort_limit": _numbers(torch.tensor([info.force_range[1] for info in infos])),
+        "gear": [info.gear for info in infos],
+        "control_range": _numbers(torch.tensor([info.ctrl_range for info in infos])),
         **{key: [getattr(actuator.cfg, key) for actuator, _ in chosen] for key in _DELAY_KEYS},
         **extras,
     }
