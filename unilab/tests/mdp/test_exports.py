@@ -9,8 +9,6 @@ from pathlib import Path
 
 from unilab import mdp
 
-TESTED_IN_A_TASK = {"mdp.feet_follow_capture_point"}  # In tasks/test_joystick.py.
-
 
 def untested(sources):
     exports = {f"mdp.{name}" for name in mdp.__all__} | {f"dr.{name}" for name in mdp.dr.__all__}
@@ -20,7 +18,7 @@ def untested(sources):
         for node in ast.walk(ast.parse(source))
         if isinstance(node, ast.Attribute)
     }
-    return exports - used - TESTED_IN_A_TASK
+    return exports - used
 
 
 def test_every_export_is_in_a_test():

@@ -62,24 +62,6 @@ def test_the_tracking_rewards_fall_exponentially_with_the_error():
     assert turning.tolist() == pytest.approx([math.exp(-3)] * 4, rel=1e-4)
 
 
-def test_a_shoved_biped_is_paid_for_a_swinging_foot_on_its_capture_point():
-    cfg = ul.load_task("g1_joystick", [*SMALL, "~env.events.reset_joints"])
-    with ul.make_manager_based_rl_env(cfg) as env:
-        env.reset()
-        term, robot = env.reward_manager.get_term_cfg("balance"), env.scene["robot"]
-        env.command_manager.get_command("twist").zero_()
-        speeds = torch.tensor([0, 0.4, 0.4, 0.4])
-        robot.write_root_link_velocity_b_to_sim(torch.outer(speeds, torch.eye(6)[0]))
-        env.sim.forward()
-        steps = round(term.params["period"] / env.step_dt)
-        env.episode_length_buf = torch.tensor([steps // 4, 0, steps // 4, 3 * steps // 4])
-        reward = term.func(env, **term.params)
-    # The feet have not moved, and half-way through a swing half of the miss counts.
-    miss = 0.4 * math.sqrt(cfg.scene.entities["robot"].init_state.pos[2] / 9.81)
-    late = math.exp(-((miss / 2 / term.params["std"]) ** 2))
-    assert reward.tolist() == pytest.approx([1, 1, late, late], abs=1e-3)
-
-
 @pytest.fixture
 def benchmarks(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[3] / "benchmarks")

@@ -27,7 +27,7 @@ from unilab.mdp.events import (
 )
 from unilab.mdp.fused import fused_tracking_rewards, fused_walking_reset
 from unilab.mdp.locomotion.gait import (
-    feet_follow_capture_point,
+    actions_follow_gait,
     feet_follow_gait,
     feet_follow_stride,
 )
@@ -125,6 +125,7 @@ __all__ = [
     "VelocityStage",
     "action_acc_l2",
     "action_rate_l2",
+    "actions_follow_gait",
     "all_in_contact",
     "ang_vel_xy_l2",
     "apply_body_impulse",
@@ -141,7 +142,6 @@ __all__ = [
     "electrical_power_cost",
     "feet_air_time",
     "feet_clearance",
-    "feet_follow_capture_point",
     "feet_follow_gait",
     "feet_follow_stride",
     "feet_slip",

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import ClassVar
 
 import torch
 from torch import Tensor
 
-from unilab.config import NonNegative, Positive
+from unilab.config import NonNegative, Positive, Range
 from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
 from unilab.managers import RewardTermCfg
+from unilab.mdp.actions import JointAction
 from unilab.mdp.clock import read_clock
-from unilab.mdp.common import command_of, gaussian, twist_of, weighted_sum
+from unilab.mdp.common import command_of, gaussian, sum_of_squares, twist_of, weighted_sum
+from unilab.mdp.locomotion.legs import leg_motions
 from unilab.rows import select
 from unilab.scene import SceneEntityCfg
+from unilab.scene.patterns import match_values
 from unisim.math import constant
 
 
@@ -33,12 +37,6 @@ def _lag(cycles: Tensor, offsets: tuple[float, ...], period: float) -> Tensor:
     """The seconds by which each foot trails its default place, once for x and once for y."""
     lag = ((_phases(cycles, offsets) - 0.5).abs() - 0.25) * period
     return torch.stack([lag, lag], dim=2).flatten(1)
-
-
-def _swing_progress(cycles: Tensor, offsets: tuple[float, ...]) -> Tensor:
-    """From 0 at lift-off to 1 at touchdown, and 0 for a foot that is down."""
-    progress = 2 * _phases(cycles, offsets)
-    return progress * (progress < 1)
 
 
 def _check_offsets(offsets: tuple[float, ...], feet: int) -> None:
@@ -127,43 +125,75 @@ class feet_follow_stride:
         return torch.bmm(arms, axes).flatten(1)
 
 
-class feet_follow_capture_point(feet_follow_stride):
-    """One when a swinging foot heads for the place that keeps a biped balanced at its command.
+class actions_follow_gait:
+    """The squared distance, in rad², of the joint targets from those of a simple stepping pattern.
 
-    That place is the capture point of a linear inverted pendulum as tall as the root's default
-    height, less the offset that carries the pendulum on to the next step. Under a command of zero
-    it teaches a recovery step. The parameters are those of `feet_follow_gait`.
+    A robot that explores by chance learns to stand still long before it finds a step. This cost
+    shows it the steps, and a curriculum should then lower its weight. Each foot rises as in
+    `feet_follow_gait`, sweeps as in `feet_follow_stride`, and lands further along where the robot
+    moves faster than its command. The joints' share in those motions comes from the model.
+
+    Args:
+        action_name: A joint position action whose offset is the default pose.
+        feet: A site on each foot.
+        command_name: The commanded velocity.
+        period: Of a stride, in seconds.
+        offsets: Of each foot's swing, as a share of the period.
+        swing_height: Of the top of a swing, in metres.
+        capture_time: A foot lands ahead by this many seconds of the velocity error.
+        shoved_speed: Under a command of zero, steps begin at the first of these speeds, in m/s,
+            and are full at the second. `None` keeps the feet down.
+        weights: The factor of a joint's squared error, by name pattern. The default is 1.
     """
 
+    _stored_state: ClassVar = {}
+
     def __init__(self, cfg: RewardTermCfg, env: ManagerBasedRlEnv) -> None:
-        super().__init__(cfg, env)
-        robot = env.scene.entity(cfg.params["feet"].name)
-        height, gravity = float(robot.data.default_root_state[0, 2]), -env.cfg.sim.gravity[2]
-        if min(height, gravity) <= 0:
-            raise ConfigError("It needs gravity to point down, and a root that starts above z = 0.")
-        self._time_constant = math.sqrt(height / gravity)
+        action = env.action_manager.get_term(cfg.params["action_name"])
+        if not isinstance(action, JointAction) or action.cfg.control != "position":
+            raise ConfigError(f"'{cfg.params['action_name']}' is not a joint position action.")
+        self._action = action
+        self._motions = leg_motions(env, cfg.params["feet"], action.target_names)
 
     def __call__(
         self,
         env: ManagerBasedRlEnv,
+        action_name: str,
         feet: SceneEntityCfg,
         command_name: str,
         period: Positive,
         offsets: tuple[float, ...],
-        std: Positive,
+        swing_height: Positive,
+        capture_time: NonNegative = 0.0,
+        shoved_speed: Range | None = None,
+        weights: dict[str, NonNegative] | None = None,
     ) -> Tensor:
-        rest, command = self._rest_by_foot, twist_of(env, command_name).unsqueeze(1)
-        _check_offsets(offsets, rest.shape[1])
-        velocity = env.scene.entity(feet.name).data.shared.root_lin_vel_b.unsqueeze(1)
-        step_time = period / 2
-        growth = math.exp(step_time / self._time_constant)
-        target = (
-            rest + (velocity * self._time_constant - command * step_time / (growth - 1))[..., :2]
-        )
-        # In a steady walk, the sideways sway already gives this share of the stance's width.
-        sway = (growth - 1) / (growth + 1)
-        target[..., 1] -= sway * rest[..., 1] * command.abs().sum(2).sign()
+        _check_offsets(offsets, len(self._motions))
+        action, command = self._action, twist_of(env, command_name)
+        velocity = env.scene.entity(feet.name).data.shared.root_lin_vel_b[:, :2]
+        stepping = weighted_sum(command.abs()).sign()
+        if shoved_speed is not None:
+            slow, fast = shoved_speed
+            shoved = (velocity.norm(dim=1) - slow) / max(fast - slow, 1e-6)
+            stepping = torch.maximum(stepping, shoved.clamp(max=1))
 
-        error = self._places(env, feet).view_as(target) - target
-        progress = read_clock(env, period, _swing_progress, tuple(offsets))
-        return gaussian((error * progress.unsqueeze(2)).flatten(1), std)
+        swing, lag, landing = read_clock(env, period, _step, tuple(offsets), period).chunk(3, dim=2)
+        too_fast = torch.nn.functional.pad(velocity - command[:, :2], (0, 1)).unsqueeze(1)
+        place = too_fast * landing * capture_time - command.unsqueeze(1) * lag
+        amounts = torch.cat([swing * swing_height, place], dim=2).flatten(1)
+        targets = amounts @ self._motions.flatten(0, 1) * stepping.unsqueeze(1)
+        factors = _factors(tuple(action.target_names), tuple((weights or {}).items()))
+        return sum_of_squares(action.raw_action * action.scale - targets, factors)
+
+
+def _step(cycles: Tensor, offsets: tuple[float, ...], period: float) -> Tensor:
+    """`(count, feet, 3)`: the swing, the lag, and a share that peaks at 1 as the foot lands."""
+    from_landing = (_phases(cycles, offsets) - 0.5).abs()
+    lag, landing = (from_landing - 0.25) * period, (1 - 2 * from_landing).square()
+    return torch.stack([_swing(cycles, offsets, 1.0), lag, landing], dim=2)
+
+
+@functools.lru_cache(maxsize=64)
+def _factors(joints: tuple[str, ...], weights: tuple[tuple[str, float], ...]) -> tuple[float, ...]:
+    found = match_values(dict(weights), joints, "joint of the action")
+    return tuple(found.get(joint, 1.0) for joint in joints)

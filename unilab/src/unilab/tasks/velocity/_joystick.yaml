@@ -99,6 +99,16 @@ env:
         command_name: twist
         period: ${env.rewards.gait.params.period}
         offsets: ${env.rewards.gait.params.offsets}
+    steps:
+      func: actions_follow_gait
+      weight: -5
+      params:
+        action_name: joint_pos
+        feet: ${env.rewards.gait.params.feet}
+        command_name: twist
+        period: ${env.rewards.gait.params.period}
+        offsets: ${env.rewards.gait.params.offsets}
+        swing_height: ${env.rewards.gait.params.swing_height}
     tilt: {func: flat_orientation_l2, weight: -5}
     wobble: {func: ang_vel_xy_l2, weight: -0.03}
     bounce: {func: lin_vel_z_l2, weight: -1}
@@ -106,6 +116,12 @@ env:
     posture: {func: joint_deviation_l2, weight: -0.3}
     # Rewards are per second, so at 50 Hz a fall costs 1.
     fall: {func: is_terminated, weight: -50}
+
+  # Once the robot steps, the stepping pattern gives way to the other rewards.
+  curriculum:
+    steps:
+      func: reward_curriculum
+      params: {reward_name: steps, stages: [{step: 720, weight: -2}, {step: 1440, weight: 0}]}
 
   terminations:
     time_out: {func: time_out, time_out: true}
@@ -119,7 +135,7 @@ overlays:
       symmetry: true
       gamma: 0.96
       lam: 0.8
-      init_std: 0.7
+      init_std: 0.55
       clip_param: 0.5
       desired_kl: 0.1
       critic_learning_rate: 0.002

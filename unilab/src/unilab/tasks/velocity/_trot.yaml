@@ -6,8 +6,8 @@ env:
     entities:
       robot:
         init_state:
-          pos: [0, 0, 0.29]
-          joint_pos: {.*_thigh_joint: 0.9, .*_calf_joint: -1.8}
+          pos: [0, 0, 0.32]
+          joint_pos: {.*_thigh_joint: 0.8, .*_calf_joint: -1.6}
         # The whole body collides, with itself too. A foot's friction holds over the ground's.
         collisions:
           - {geom_names_expr: [.*_collision.*]}
@@ -36,8 +36,8 @@ env:
 
 overlays:
   algo=ppo:
-    algo: {settle_iteration: 150}
-    training: {max_iterations: 170}
+    algo: {settle_iteration: 100}
+    training: {max_iterations: 120}
   terrain=rough:
     env:
       scene:
@@ -57,6 +57,8 @@ overlays:
       rewards:
         gait: {params: {swing_height: 0.12, std: 0.1}}
         tilt: {weight: -1}
+      curriculum:
+        steps: {params: {stages: [{step: 1200, weight: -2}, {step: 3000, weight: 0}]}}
       terminations:
         collapsed: {params: {minimum_height: 0.12}}
   algo=ppo,terrain=rough:

@@ -1,5 +1,4 @@
-# A Unitree G1 follows a joystick, from what the real robot can sense. The policy drives the legs,
-# and the waist and shoulders that cancel their swing.
+# A Unitree G1 follows a joystick, from what the real robot can sense. The policy drives the legs.
 defaults: [_joystick.yaml, ../../robots/g1/g1.yaml]
 env:
   expected_warnings:
@@ -12,13 +11,14 @@ env:
         collisions:
           - {geom_names_expr: ['(?!.*_foot\d).*_collision']}
           - {geom_names_expr: ['.*_foot[26]_collision'], priority: 1}
+        # Softer hips let the pelvis resonate in yaw with the stride.
         articulation:
           actuators:
             - &servo
               _target_: BuiltinPositionActuatorCfg
               target_names_expr: [.*_hip_pitch_joint, .*_hip_yaw_joint, waist_yaw_joint]
-              stiffness: 100
-              damping: 3
+              stiffness: 200
+              damping: 5
               effort_limit: 88
               armature: 0.0102
               delay_max_lag: 2
@@ -26,14 +26,14 @@ env:
               delay_shared: true
             - <<: *servo
               target_names_expr: [.*_hip_roll_joint, .*_knee_joint]
-              stiffness: 150
-              damping: 4
+              stiffness: 200
+              damping: 5
               effort_limit: 139
               armature: 0.0251
             - <<: *servo
               target_names_expr: [.*_ankle_.*_joint]
-              stiffness: 40
-              damping: 2
+              stiffness: 60
+              damping: 3
               effort_limit: 50
               armature: 0.0072
             - <<: *servo
@@ -55,66 +55,81 @@ env:
               effort_limit: 5
               armature: 0.0043
 
-  # With so many joints, one frame of each is learnt from sooner than three. The clock runs at rest
-  # too, since it tells a robot that is shoved which foot to step with.
+  # Scales take the place of a normalizer, which would magnify the noise of the joints that are held.
   observations:
     actor:
       terms:
-        joint_pos: {history_length: 0}
-        joint_vel: {history_length: 0}
-        last_action: {history_length: 0}
-        clock: {params: {command_name: null, still_below: null}}
+        gyro: {scale: 0.8}
+        gravity: {scale: 5}
+        joint_pos: {scale: 4}
+        joint_vel: {scale: 0.3, history_length: 2}
+        last_action: {scale: 0.5, history_length: 2}
+        command: {scale: 3}
+        clock: {scale: 2.5}
+        # This clock runs at rest too, and tells a robot that is shoved which foot to step with.
+        beat: {func: gait_phase, params: {period: '${env.rewards.gait.params.period}'}, scale: 1.5}
+    critic:
+      terms:
+        lin_vel: {scale: 4}
+        gyro: {scale: 0.8}
+        gravity: {scale: 8}
+        joint_pos: {scale: 4}
+        joint_vel: {scale: 0.2}
+        last_action: {scale: 0.5}
+        beat: ${env.observations.actor.terms.beat}
 
   actions:
     joint_pos:
-      actuator_names: [.*_hip_.*, .*_knee_joint, .*_ankle_.*, waist_yaw_joint, .*_shoulder_pitch_joint]
+      actuator_names: [.*_hip_.*, .*_knee_joint, .*_ankle_.*]
       scale:
-        .*_hip_yaw_joint|waist_yaw_joint: 0.1
-        .*_hip_roll_joint: 0.15
-        .*_shoulder_pitch_joint|.*_ankle_roll_joint: 0.2
-        .*_(hip_pitch|knee)_joint: 0.3
-        .*_ankle_pitch_joint: 0.4
+        .*_hip_yaw_joint: 0.08
+        .*_hip_roll_joint: 0.13
+        .*_ankle_roll_joint: 0.15
+        .*_hip_pitch_joint: 0.22
+        .*_knee_joint: 0.3
+        .*_ankle_pitch_joint: 0.3
 
   commands:
     twist:
-      rel_standing_envs: 0.2
-      ranges: {lin_vel_x: [-0.9, 0.9], lin_vel_y: [-0.4, 0.4], ang_vel_z: [-0.9, 0.9]}
+      rel_standing_envs: 0.25
+      ranges: {lin_vel_x: [-0.85, 0.85], lin_vel_y: [-0.35, 0.35], ang_vel_z: [-0.9, 0.9]}
 
   events:
     payload: {params: {asset_cfg: {body_names: [pelvis, torso_link]}, ranges: [-1.2, 2.4]}}
     centre_of_mass: {params: {ranges: [-0.025, 0.025]}}
     reset_joints: {params: {position_range: [-0.05, 0.05]}}
     upper_body: {func: hold_default_pose, mode: reset}
-    push: {params: {velocity_range: {x: [-0.45, 0.45], y: [-0.45, 0.45]}}}
+    push:
+      interval_range_s: [3, 6]
+      params: {velocity_range: {x: [-0.48, 0.48], y: [-0.35, 0.35]}}
 
   rewards:
-    linear_velocity: {weight: 5, params: {scale: 0.4}}
-    yaw_rate: {weight: 3, params: {scale: 0.5}}
+    linear_velocity: {weight: 6, params: {scale: 0.4}}
+    yaw_rate: {weight: 7, params: {scale: 0.7}}
     gait:
+      weight: 4
       params:
         feet: {name: robot, site_names: [left_foot, right_foot], preserve_order: true}
-        period: 0.64
+        period: 0.6
         offsets: [0, 0.5]
         swing_height: 0.08
         rest_height: 0
         std: 0.05
-    stride: {weight: 2, params: {std: 0.15}}
-    balance:
-      func: feet_follow_capture_point
-      weight: 3
-      params:
-        feet: ${env.rewards.gait.params.feet}
-        command_name: twist
-        period: ${env.rewards.gait.params.period}
-        offsets: ${env.rewards.gait.params.offsets}
-        std: 0.12
+    stride: {weight: 2, params: {std: 0.2}}
     tilt: {weight: -8}
     wobble: {weight: -0.05}
-    splay:
-      func: joint_deviation_l2
-      weight: -2
-      params: {asset_cfg: {name: robot, joint_names: [.*_hip_yaw_joint]}}
-    fall: {weight: -100}
+    fall: {weight: -150}
+    steps:
+      weight: -10
+      params:
+        capture_time: 0.25
+        shoved_speed: [0.2, 0.35]
+        weights: {.*_hip_yaw_joint: 10, .*_ankle_.*: 0.1}
+
+  # A biped needs the stepping pattern for longer.
+  curriculum:
+    steps:
+      params: {stages: [{step: 2400, weight: -6}, {step: 4800, weight: -2}, {step: 6600, weight: 0}]}
 
   terminations:
     tipped: {params: {limit_angle: 0.7}}
@@ -122,8 +137,16 @@ env:
 
 overlays:
   algo=ppo:
-    algo: {gamma: 0.96, lam: 0.8, init_std: 0.5, entropy_coef: 0.001}
-    training: {max_iterations: 500}
+    algo:
+      gamma: 0.975
+      lam: 0.75
+      init_std: 0.45
+      clip_param: 0.3
+      desired_kl: 0.05
+      entropy_coef: 0.001
+      obs_normalization: false
+      settle_iteration: 700
+    training: {max_iterations: 800}
   terrain=rough:
     env:
       scene:
@@ -143,4 +166,5 @@ overlays:
       terminations:
         collapsed: {params: {minimum_height: 0.5}}
   algo=ppo,terrain=rough:
+    algo: {settle_iteration: 950}
     training: {max_iterations: 1000}
