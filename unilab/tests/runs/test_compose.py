@@ -68,6 +68,27 @@ def test_the_path_of_a_model_or_a_clip_is_taken_as_typed(name, tmp_path, monkeyp
     assert cfg.env.sim.python == name
 
 
+def test_a_name_that_looks_like_a_reference_is_one_only_if_nothing_has_it(tmp_path, monkeypatch):
+    def folder(text):
+        return ul.load_run("cartpole", [f"training.run_dir={text}"]).training.run_dir
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a${b}").mkdir()
+    assert folder("a${b}/run") == "a${b}/run" and folder("runs/${env.seed}") == "runs/1"
+    with pytest.raises(ul.ConfigError, match=r"'c' not found.*run_dir.*write it as '\\\$\{'"):
+        folder("a${c}/run")
+    assert folder(r"a\${c}/run") == "a${c}/run"
+
+
+def test_a_config_from_python_has_no_references(tmp_path, monkeypatch):
+    monkeypatch.setattr("unilab.envs.registry._registered", {})
+    cfg, path = ul.load_task("cartpole"), tmp_path / "${pole}.xml"
+    path.touch()
+    cfg.scene.entities["robot"].model_file = path
+    ul.register_task("mine", cfg)
+    assert ul.load_task("mine").scene.source_paths == (path,)
+
+
 def test_plain_text_needs_no_quotes():
     cfg = ul.load_task("cartpole", ["env.expected_warnings.diverged=It is a café's (old) cart"])
     assert cfg.expected_warnings["diverged"] == "It is a café's (old) cart"
@@ -128,6 +149,12 @@ def test_an_end_may_be_infinite_only_where_nothing_is_sampled():
         ("env.events.reset_joints.params.position_range=[-inf,inf]", "position_range.*be finite"),
         ("env.events.push.interval_range_s=[1,inf]", "interval_range_s.*be finite"),
         ("env.commands.twist.ranges.lin_vel_x=[-3e38,3e38]", "lin_vel_x.*be finite"),
+        ("env.commands.twist.ranges.lin_vel_x=[nan,1]", "lin_vel_x.*should be a number"),
+        ("env.commands.twist.ranges.lin_vel_x=[1]", "lin_vel_x.*needs more items"),
+        ("env.commands.twist.ranges.lin_vel_x=[1,2,3]", "lin_vel_x.*too many items"),
+        ("env.commands.twist.ranges.lin_vel_x=1", "lin_vel_x.*should be a list"),
+        ("env.actions.legs.scale=1", "legs' needs the key '_target_'.*are joint_pos"),
+        ("env.rewards.gait.params.feet.body_names=[trunk]", "no effect.*only site_names"),
         ("env.rewards.tilt.weight=1e39", "weight.*32-bit"),
         ("env.events.pushes=null", "no 'env.events.pushes' for null.*Did you mean 'push'"),
         ("env.observations.actor.terms={giro: null}", "Did you mean 'gyro'"),

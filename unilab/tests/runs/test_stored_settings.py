@@ -114,6 +114,26 @@ def test_a_run_of_the_first_format_says_that_its_scores_have_changed(tmp_path):
         assert env.scene.terrain.terrain_levels.tolist() == [1, 1]
 
 
+def test_an_override_wins_over_the_state_that_a_term_keeps(tmp_path):
+    """An action's scale and a posture's widths are tensors in the checkpoint too."""
+    run, std = tmp_path / "a${b}/run", "env.rewards.still.params.std"
+    run.parent.mkdir()
+    term = "env.rewards.still={func: posture, weight: 1, params: {std: {slider: 1, hinge: 1}}}"
+    small = ["env.scene.num_envs=4", "training.max_iterations=1", f"training.run_dir={run}"]
+    ul.train(ul.load_run("cartpole", [term, *small]))
+    with ul.TrainedRun(run, ["env.actions.push.scale=3", f"{std}.hinge=0.5"]).make_env(2) as env:
+        env.reset()
+        env.step(torch.ones(2, 1))
+        data = env.scene["robot"].data
+        assert data.joint_effort_target[:, 0].tolist() == [3, 3]
+        error = (data.joint_pos - data.default_joint_pos) / torch.tensor([1, 0.5])
+        still = env.reward_manager.step_rewards[env.reward_manager.active_terms.index("still")]
+        torch.testing.assert_close(still / env.step_dt, (-error.square().mean(1)).exp())
+    edit(run, f"{std}.hinge", 0.5)
+    with pytest.raises(ul.RunError, match=f"'{std}.hinge' was 1.0 and is now 0.5"):
+        ul.resume(run)
+
+
 def test_the_seed_may_be_given_as_an_override(cartpole_run):
     plain, seeded = ul.TrainedRun(cartpole_run), ul.TrainedRun(cartpole_run, ["seed=5"])
     assert ul.evaluate(seeded) == ul.evaluate(plain, seed=5) != ul.evaluate(plain)

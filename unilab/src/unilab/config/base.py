@@ -70,7 +70,7 @@ class Cfg:
 
 
 def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
-    if not bounds[0] <= bounds[1]:
+    if bounds[0] > bounds[1]:
         raise ValueError(f"the range is empty: write it as [{bounds[1]}, {bounds[0]}]")
     return bounds
 

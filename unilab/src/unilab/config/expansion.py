@@ -1,4 +1,4 @@
-"""Measures what a config would expand to, so that one without end is refused before it does."""
+"""Holds what the aliases and references of a config expand to within limits."""
 
 from __future__ import annotations
 
@@ -49,6 +49,15 @@ def check_references(tree: dict[str, Any]) -> None:
         total += 1
         _check("The config", total, depth)
         waiting += [(*found, depth + 1) for found in _parts(tree, path, value)]
+
+
+def literal(value: Any) -> Any:
+    """`value`, with each `${` escaped so that it stays text, as in a folder's name."""
+    if isinstance(value, dict):
+        return {key: literal(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [literal(item) for item in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
 def _parts(tree: Any, path: _Path, value: Any) -> Iterator[tuple[_Path, Any]]:

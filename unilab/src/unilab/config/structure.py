@@ -40,6 +40,11 @@ _HERE = "<here>"
 _MEMBER = "<member>"
 """What pydantic calls a member of a union. It is no part of a key."""
 _WANTED = {"dict_type": "a mapping", "list_type": "a list", "tuple_type": "a list"}
+_REASONS = {
+    "missing": "it needs more items",
+    "too_long": "it has too many items",
+    **{fault: f"it should be {wanted}" for fault, wanted in _WANTED.items()},
+}
 
 
 def structure(cls: type[T], value: Any, path: str = "") -> T:
@@ -193,6 +198,11 @@ def _entries(entries: Any, check: collections.abc.Callable[[Any], Any]) -> Any:
                 for near in difflib.get_close_matches(str(keys[0]), others, n=1):
                     where = _join(_HERE, keys[0])
                     raise ConfigError(f"Unknown term '{where}'. Did you mean '{near}'?") from None
+                if others and keys[1] in (TARGET, "func"):
+                    raise ConfigError(
+                        f"'{_join(_HERE, keys[0])}' needs the key '{keys[1]}', if it is new. The"
+                        f" others there are {', '.join(others)}."
+                    ) from None
         raise
 
 
@@ -315,6 +325,7 @@ def _plain(hint: Any, value: Any) -> Any:
         # Of a union's complaints, the deepest comes from the member that the user meant.
         worst = max(error.errors(), key=lambda e: (e["type"] == "value_error", len(e["loc"])))
         reason = worst["msg"].removeprefix("Value error, ").replace("Input", "it")
+        reason = _REASONS.get(worst["type"], reason)
         raise ConfigError(f"'{_HERE}' cannot be {value!r}: {reason}.") from None
     # pydantic would read true as 1, and nan as a number.
     if any(isinstance(leaf, bool) for leaf in _leaves(value)) and not (

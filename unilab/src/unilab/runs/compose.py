@@ -13,10 +13,10 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf.errors import InterpolationKeyError, OmegaConfBaseException
 
 from unilab.config import structure
-from unilab.config.expansion import check_references
+from unilab.config.expansion import check_references, literal
 from unilab.envs import ManagerBasedRlEnvCfg, list_tasks
 from unilab.errors import ConfigError
 from unilab.runs.cfg import ALGORITHMS, RunCfg
@@ -57,7 +57,7 @@ def override_run(stored: dict[str, Any], overrides: Sequence[str]) -> RunCfg:
         raise ConfigError(f"A stored run's {key} cannot be changed. Leave out '{key}='.")
     if not edits:
         return structure(RunCfg, stored)
-    run = structure(RunCfg, _compose([_literal(stored)], edits))
+    run = structure(RunCfg, _compose([literal(stored)], edits))
     refuse_empty_edits([stored], edits)
     refuse_unused(unused_settings(run), [], edits)
     return run
@@ -112,15 +112,6 @@ def _terrain(task: str, layers: list[Layer], asked: str | None) -> str:
     return asked
 
 
-def _literal(value: Any) -> Any:
-    """A stored config has no references left, so `${` in it is text, as in a folder's name."""
-    if isinstance(value, dict):
-        return {key: _literal(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_literal(item) for item in value]
-    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
-
-
 def _lookup(tree: Any, *keys: str) -> Any:
     for key in keys:
         if not isinstance(tree, dict):
@@ -147,5 +138,7 @@ def _compose(layers: list[dict[str, Any]], edits: list[Override]) -> dict[str, A
     except (HydraException, OmegaConfBaseException, ValueError, TypeError) as error:
         culprit = getattr(error, "override", None)
         reason = " ".join(str(error).split("See https")[0].strip().splitlines()[:2])
+        if isinstance(error, InterpolationKeyError):
+            reason = f"{reason}. If '${{' is part of a name, write it as '\\${{'."
         subject = f"The override '{culprit.lstrip('+')}'" if culprit else "The config"
         raise ConfigError(f"{subject} cannot be used: {' '.join(reason.split())}") from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from hydra.errors import HydraException
 
 from unilab.config import refuse_removed_key
 from unilab.config.base import unknown_key
+from unilab.config.expansion import literal
 from unilab.errors import ConfigError
 
 Key = tuple[str, ...]
@@ -87,7 +89,7 @@ def _parse(text: str, key: str) -> Override:
         return Override(text, f"~{key}{equals}{value}", {path: None})
     is_quoted = re.fullmatch(r"(['\"]).*\1", value)
     if path[-1] in _PATHS and not is_quoted and value not in ("", "null"):
-        value = _quoted(value)
+        value = _quoted(literal(value) if _names_something(value) else value)
     # Hydra's grammar has no place for accents, brackets and the like in plain text.
     attempts = [value] if value.lstrip().startswith(tuple("[{'\"")) else [value, _quoted(value)]
     for attempt in attempts:
@@ -107,6 +109,12 @@ def _parse(text: str, key: str) -> Override:
             )
         return Override(text, line, dict(leaves(parsed.value(), path)))
     raise ConfigError(f"The override '{text}' cannot be used: {reason}.")
+
+
+def _names_something(path: str) -> bool:
+    """Whether the last `${` of `path` is in the name of a file or folder, and so no reference."""
+    start = re.match(r".*\$\{[^/]*", path)
+    return start is not None and os.path.exists(os.path.expanduser(start[0]))  # noqa: PTH110, PTH111
 
 
 def _quoted(text: str) -> str:

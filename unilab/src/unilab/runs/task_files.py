@@ -13,7 +13,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from unilab.config import refuse_removed_key, unstructure
 from unilab.config.base import unknown_key
-from unilab.config.expansion import check_aliases
+from unilab.config.expansion import check_aliases, literal
 from unilab.envs.registry import find_task
 from unilab.errors import ConfigError, UnilabWarning
 from unilab.files import read_text
@@ -33,7 +33,7 @@ def read_layers(task: str, including: tuple[Path, ...] = ()) -> list[Layer]:
     """The layers of the tasks in its `defaults`, then its own keys, then its overlays."""
     source = find_task(task)
     if not isinstance(source, Path):
-        return [({}, {"env": unstructure(source, "env")})]
+        return [({}, {"env": literal(unstructure(source, "env"))})]
     path = (including[-1].parent / source if including else source).resolve()
     if path in including:
         raise ConfigError(f"'{path}' is among its own defaults. Remove it from them.")

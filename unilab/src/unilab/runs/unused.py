@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import warnings
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from unilab.errors import UnilabWarning
 from unilab.fusion import FusionCfg
 from unilab.runs.cfg import PpoCfg, RunCfg
 from unilab.runs.overrides import Key
+from unilab.runs.selections import unread_parts
 from unilab.scene.authoring import declare_scene
 
 
@@ -216,6 +218,12 @@ def unused_settings(run: RunCfg) -> Iterator[Unused]:
                 for pattern in rule.keys:
                     for found in _changed(cfg, pattern.split("."), key):
                         yield Unused(found, rule.reason, cause, rule.is_spare)
+        params = vars(cfg).get("params")
+        for name, value in params.items() if isinstance(params, dict) else ():
+            if isinstance(value, scene.SceneEntityCfg):
+                for part, reason, is_shared in unread_parts(vars(cfg).get("func"), value):
+                    yield Unused((*key, "params", name, part), reason, is_spare=is_shared)
+    yield from _unused_solver_settings(run.env.sim)
     for name, reward in run.env.rewards.items():
         if reward and reward.params and not reward.weight and not any(run.env.curriculum.values()):
             reason = "a reward of weight 0 is never called. Give it a weight"
@@ -297,6 +305,15 @@ def _changed(cfg: Any, parts: list[str], key: Key) -> Iterator[Key]:
         has_factory = field.default_factory is not dataclasses.MISSING
         if getattr(cfg, name) != (field.default_factory() if has_factory else field.default):
             yield (*key, name)
+
+
+def _unused_solver_settings(sim: scene.SimulationCfg) -> Iterator[Unused]:
+    """They are spare, since one task serves every engine."""
+    with contextlib.suppress(unisim.UnisimError):  # Whatever loads the backend says what is wrong.
+        for option in unisim.get_profile(sim.backend).unused_options:
+            reason = f"the solver of '{sim.backend}' has no such setting. Leave it out"
+            for key in _changed(sim, [option], ("env", "sim")):
+                yield Unused(key, reason, is_spare=True)
 
 
 def _why_friction_is_unused(env: ManagerBasedRlEnvCfg) -> str | None:

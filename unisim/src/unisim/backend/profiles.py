@@ -18,6 +18,9 @@ from unisim.interpreters import survey
 
 ENTRY_POINT_GROUP = "unisim.backends"
 
+_ONLY_IN_MUJOCO_SOLVERS = ("integrator", "ls_iterations", "cone", "impratio", "njmax")
+_EVERY_SOLVER_OPTION = (*_ONLY_IN_MUJOCO_SOLVERS, "iterations", "nconmax")
+
 
 @dataclass(frozen=True, kw_only=True)
 class TensorPlatformProfile:
@@ -40,6 +43,8 @@ class TensorPlatformProfile:
     """Distributions whose versions a run records."""
     platform_needs: str = ""
     install_hint: str = ""
+    unused_options: tuple[str, ...] = ()
+    """The fields of `SimOptions` that the engine's solver has no counterpart for."""
     python: str | None = None
     """An interpreter that the caller chose, to run the engine in a worker."""
 
@@ -102,7 +107,11 @@ def _version(distribution: str) -> str:
 
 
 def _device_engine(
-    name: str, adapter: str, modules: tuple[str, ...], distributions: tuple[str, ...]
+    name: str,
+    adapter: str,
+    modules: tuple[str, ...],
+    distributions: tuple[str, ...],
+    unused_options: tuple[str, ...] = (),
 ) -> TensorPlatformProfile:
     return TensorPlatformProfile(
         name=name,
@@ -113,12 +122,18 @@ def _device_engine(
         modules=modules,
         distributions=distributions,
         platform_needs="an NVIDIA GPU",
+        unused_options=unused_options,
         install_hint=f"pip install './unisim[{name}]', or make setup EXTRAS={name}",
     )
 
 
 def _host_engine(
-    name: str, adapter: str, modules: tuple[str, ...], distribution: str, needs: str = ""
+    name: str,
+    adapter: str,
+    modules: tuple[str, ...],
+    distribution: str,
+    unused_options: tuple[str, ...],
+    needs: str = "",
 ) -> TensorPlatformProfile:
     return TensorPlatformProfile(
         name=name,
@@ -128,6 +143,7 @@ def _host_engine(
         modules=modules,
         distributions=(distribution,),
         platform_needs=needs,
+        unused_options=unused_options,
         install_hint=f"pip install './unisim[{name}]', or make setup EXTRAS={name}",
     )
 
@@ -142,6 +158,7 @@ def _isaac(name: str, adapter: str, needs: str) -> TensorPlatformProfile:
         modules=(name,),
         distributions=(name,),
         platform_needs=needs,
+        unused_options=_ONLY_IN_MUJOCO_SOLVERS,
         install_hint=f"NVIDIA's installer, then set UNISIM_{name.upper()}_PYTHON to its Python",
     )
 
@@ -159,20 +176,21 @@ _BUILT_IN = (
     _device_engine(
         "mjwarp", "MjwarpBackend", ("mujoco_warp", "warp"), ("mujoco-warp", "warp-lang")
     ),
-    _device_engine("genesis", "GenesisBackend", ("genesis",), ("genesis-world",)),
+    _device_engine("genesis", "GenesisBackend", ("genesis",), ("genesis-world",), ("njmax",)),
     _device_engine(
         "newton",
         "NewtonBackend",
         ("newton", "mujoco_warp", "warp"),
         ("newton", "mujoco-warp", "warp-lang"),
     ),
-    _host_engine("motrix", "MotrixBackend", ("motrixsim",), "motrixsim"),
-    _host_engine("drake", "DrakeBackend", ("pydrake",), "drake"),
+    _host_engine("motrix", "MotrixBackend", ("motrixsim",), "motrixsim", _ONLY_IN_MUJOCO_SOLVERS),
+    _host_engine("drake", "DrakeBackend", ("pydrake",), "drake", _EVERY_SOLVER_OPTION),
     _host_engine(
         "superdex",
         "SuperdexBackend",
         ("superdex", "superdex_physics_fp64"),
         "superdex-physics",
+        _EVERY_SOLVER_OPTION,
         "Python 3.12",
     ),
     _isaac("isaacsim", "IsaacSimBackend", "an NVIDIA RTX GPU, and Isaac Sim 6 on Python 3.12"),

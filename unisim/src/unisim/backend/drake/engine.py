@@ -137,7 +137,7 @@ class Engine:
         return np.asarray(self.output("net_actuation", beside.shape[1], rows) + beside)
 
     def motion(self, body: int) -> tuple[np.ndarray, ...]:
-        """A body's quaternion, spin, and linear and angular acceleration in the last substep."""
+        """A body's last quaternion, angular velocity, and linear and angular acceleration."""
         axes, index = np.tile(np.eye(3), (len(self.state), 1, 1)), self.layout.bodies[body]
         spin, rates = np.zeros((len(axes), 3)), np.zeros((len(axes), 6))
         for row in np.flatnonzero(self.stepped):

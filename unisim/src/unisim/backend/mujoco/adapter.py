@@ -220,8 +220,8 @@ class MujocoBackend(HostBridge):
         for setting, kind in _OVERFLOWS.items():
             if counts is not None and counts[:, kind].any():
                 raise CapacityError(
-                    f"Row {counts[:, kind].argmax()} ran out of room for contacts or constraints,"
-                    f" and some were dropped. Raise sim.{setting}, or leave it unset."
+                    f"Environment {counts[:, kind].argmax()} ran out of room for contacts or"
+                    f" constraints, and some were dropped. Raise sim.{setting}, or leave it unset."
                 )
 
     def _read(self, field: str, rows: Any) -> np.ndarray:

@@ -44,7 +44,7 @@ def resolve_rows(rows: Rows, num_envs: int, device: torch.device) -> tuple[Tenso
         )
     counts = ids.bincount(minlength=num_envs)
     if counts.max() > 1:
-        raise InvalidRequestError(f"Row {int(counts.argmax())} is listed more than once.")
+        raise InvalidRequestError(f"Environment {int(counts.argmax())} is listed more than once.")
     return counts > 0, ids
 
 

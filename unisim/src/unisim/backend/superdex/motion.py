@@ -65,7 +65,7 @@ class Motion:
         return ang_vel, lin_acc, ang_acc
 
     def _screws(self, rows: Any, links: np.ndarray) -> np.ndarray:
-        """`(rows, nv, 6)`: what a unit rate adds to spin, and to velocity at the world's origin."""
+        """`(rows, nv, 6)`: the angular velocity of a unit rate, then its velocity at the origin."""
         pos, quat = links[:, self._link, :3], links[:, self._link, 3:]
         axis = np.where(self._in_world, self._axis[rows], rotate(quat, self._axis[rows]))
         moment = cross(pos + rotate(quat, self._anchor[rows]), axis)
