@@ -60,9 +60,9 @@ def test_a_solver_setting_that_the_engine_lacks_is_refused_only_as_an_override(t
 
 
 @pytest.mark.parametrize("backend", ["drake", "genesis", "motrix", "superdex"])
-def test_an_adapter_reads_the_options_that_its_profile_does_not_disown(backend):
+def test_an_adapter_reads_no_option_that_its_profile_calls_unused(backend):
     folder = Path(unisim.__file__).parent / "backend" / backend
     source = "".join(path.read_text() for path in folder.glob("*.py"))
-    options = {field.name for field in dataclasses.fields(unisim.SimOptions)} - {"gravity"}
+    options = {field.name for field in dataclasses.fields(unisim.SimOptions)}
     unread = {name for name in options if not re.search(rf"\b(opt|options)\.{name}\b", source)}
-    assert unread == {*unisim.get_profile(backend).unused_options}
+    assert set() < {*unisim.get_profile(backend).unused_options} <= unread

@@ -26,6 +26,8 @@ _NOTICES = (signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signa
 
 @dataclass(frozen=True)
 class TrainResult:
+    """How a call of `train` or `resume` ended."""
+
     run_dir: Path
     iteration: int
     """The iterations done, all of which the last checkpoint holds."""
