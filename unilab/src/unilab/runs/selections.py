@@ -39,7 +39,6 @@ TERMS_BY_KIND: dict[str | None, tuple[Any, ...]] = {
     "geom": (dr.geom_friction,),
     "site": (
         mdp.feet_clearance,
-        mdp.feet_follow_capture_point,
         mdp.feet_follow_gait,
         mdp.feet_follow_stride,
         mdp.feet_slip,
