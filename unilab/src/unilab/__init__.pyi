@@ -63,6 +63,7 @@ from .scene import ContactMatch as ContactMatch
 from .scene import ContactSensor as ContactSensor
 from .scene import ContactSensorCfg as ContactSensorCfg
 from .scene import DcMotorActuatorCfg as DcMotorActuatorCfg
+from .scene import DebugVisualizer as DebugVisualizer
 from .scene import Entity as Entity
 from .scene import EntityArticulationInfoCfg as EntityArticulationInfoCfg
 from .scene import EntityCfg as EntityCfg

@@ -47,7 +47,12 @@ class GymnasiumVectorEnv(VectorEnv):
         except ConfigError:
             self.task.close()
             raise
-        self.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
+        self.metadata = {
+            "autoreset_mode": AutoresetMode.SAME_STEP,
+            "render_modes": ["rgb_array"],
+            "render_fps": round(1 / self.task.step_dt),
+        }
+        self.render_mode = "rgb_array"
         self.num_envs, width = self.task.num_envs, self.task.action_manager.total_action_dim
         groups = {name: self._space(name) for name in self.task.observation_manager.groups}
         self.single_observation_space = spaces.Dict(groups) if group is None else groups[group]
@@ -90,6 +95,10 @@ class GymnasiumVectorEnv(VectorEnv):
             obs = self._observed(task.reset(env_ids=task.reset_buf)[0])
         terminated = ended if task.cfg.is_finite_horizon else failed
         return obs, reward, terminated, ended & ~terminated, info
+
+    def render(self) -> tuple[Any, ...]:
+        """An image of every environment. `task.render(index)` draws one alone."""
+        return tuple(self.task.render(index) for index in range(self.num_envs))
 
     def close_extras(self, **kwargs: Any) -> None:
         self.task.close()

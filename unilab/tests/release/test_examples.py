@@ -69,3 +69,14 @@ def test_a_run_with_the_custom_terms_trains_and_opens(tmp_path):
     unilab.train(unilab.load_run(TASK, [*SHORT, f"training.run_dir={tmp_path}"]))
     with unilab.TrainedRun(tmp_path).make_env(2) as env:
         assert type(env.action_manager.get_term("smooth_push")).__module__ == "custom_action"
+
+
+def test_the_drawn_reward_draws_its_goal_over_the_root():
+    term = "{func: drawn_reward.near_height, weight: 1, params: {height: 0.9, std: 0.1}}"
+    cfg = unilab.load_task("go2_joystick", ["env.scene.num_envs=2", f"env.rewards.high={term}"])
+    with unilab.make_manager_based_rl_env(cfg) as env:
+        env.reset()
+        env.step(env.action_manager.action)
+        env.reward_manager.get_term_cfg("high").func.debug_vis(drawn := unilab.DebugVisualizer(1))
+        x, y, _ = env.scene.entity("robot").data.root_link_pos_w[1].tolist()
+        assert drawn.markers[0].pos[0].tolist() == pytest.approx([x, y, 0.9])

@@ -20,6 +20,7 @@ import yaml
 import unilab as ul
 import unisim
 from unilab.config import Cfg, structure, unstructure
+from unilab.envs.rendering import Layers
 from unilab.motion import save_motion
 from unilab.runs.devices import resolve_placement
 from unilab.runs.unread import Use, refuse_unread
@@ -151,6 +152,7 @@ class Bench:
             compiled = np.zeros(mujoco.mj_sizeModel(model), np.uint8)
             mujoco.mj_saveModel(model, None, compiled)
             seen = {"model": [compiled.tobytes()], "camera": [repr(env.cfg.viewer)]}
+            seen["camera"] += Layers(env).default
             seen["subject"] = [env.scene.primary_entity.name]
             seen["threads"] = [env.sim.backend.num_threads]
             obs, _ = env.reset()
@@ -161,6 +163,8 @@ class Bench:
                     "motion": (obs["actor"], env.sim.backend.get_view("qpos"), terminated, sensors),
                     "score": (reward, env.command_manager.get_term("motion").metrics),
                     "training": (obs, extras["log"]),
+                    "rewards": reward,
+                    "observations": obs,
                 }
                 for channel, values in now.items():
                     seen.setdefault(channel, []).extend(numbers(values))
@@ -234,7 +238,7 @@ def bench(task):
 SHOWN_BY = {
     "eval": {"motion", "score"},
     "crosscheck": {"motion", "score", "subject"},
-    "play": {"motion", "camera", "subject"},
+    "play": {"motion", "camera", "subject", "rewards", "observations"},
     "video": {"motion", "camera", "subject"},
     "record": {"motion", "subject"},
     "export": {"export"},

@@ -148,7 +148,7 @@ def test_the_seed_may_be_given_as_an_override(cartpole_run):
         ("eval env.scene.num_envs=8", "'env.scene.num_envs' has no effect here.*--episodes"),
         ("eval algo.learning_rate=1", "'algo.learning_rate' has no effect here"),
         ("eval env.events.reset_joint=null", "Did you mean 'reset_joints'"),
-        ("play env.rewards.alive.weight=2", "'env.rewards.alive.weight' has no effect here"),
+        ("play --video a.mp4 env.rewards.alive.weight=2", "'env.rewards.alive.weight' has no"),
         ("play env.viewer.width=100", "'env.viewer.width' has no effect here"),
         ("crosscheck env.fusion.mode=compiled", "'env.fusion.mode' has no effect here"),
         ("export --out out seed=5", "'env.seed' has no effect here"),

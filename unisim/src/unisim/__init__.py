@@ -40,6 +40,7 @@ from unisim.errors import (
     WorkerError,
     suggest,
 )
+from unisim.markers import Ghost, Markers
 from unisim.processes import ChildProcess, anonymous_file
 from unisim.scene.declarations import (
     CONTACT_FIELDS,
@@ -121,12 +122,14 @@ __all__ = [
     "EntityState",
     "EntityVariant",
     "FrameInfo",
+    "Ghost",
     "HeightScan",
     "HeightScanner",
     "HostBridge",
     "InitialState",
     "InvalidRequestError",
     "JointInfo",
+    "Markers",
     "ObjectRef",
     "PackedReset",
     "PlayCapabilities",

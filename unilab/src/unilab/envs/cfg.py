@@ -27,7 +27,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**63)]
 
 @dataclass(kw_only=True)
 class ViewerCfg(Cfg):
-    """The camera of `unilab play`."""
+    """The camera of `unilab play` and of `render()`."""
 
     lookat: tuple[Finite, Finite, Finite] = (0.0, 0.0, 0.0)
     """The point that the camera looks at, in metres.
@@ -42,9 +42,9 @@ class ViewerCfg(Cfg):
     elevation: Finite = -20.0
     """The camera's pitch, in degrees. A negative value looks down."""
     width: Size = 640
-    """The width of a video, in pixels."""
+    """The width of a video or an image, in pixels."""
     height: Size = 480
-    """The height of a video, in pixels."""
+    """The height of a video or an image, in pixels."""
 
 
 def _default_events() -> dict[str, EventTermCfg | None]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, TypeVar
 
 import torch
@@ -16,6 +16,7 @@ from unilab.config.state import capture, load_state, restore, save_state
 from unilab.envs.cfg import ManagerBasedRlEnvCfg
 from unilab.envs.divergence import DivergenceMonitor
 from unilab.envs.migration import STATE_VERSION, migrate
+from unilab.envs.rendering import Renderer
 from unilab.envs.rng import ManagerRng, derive_seed
 from unilab.envs.torch_env import TorchEnv, TorchEnvState
 from unilab.errors import ConfigError
@@ -116,6 +117,7 @@ class ManagerBasedRlEnv(TorchEnv):
         # The mask of the last reset. In a tuple, so that no kernel takes it for a place of state.
         self._resetting = (self._awaiting_reset,)
 
+        self._renderer: Renderer | None = None
         self._managers: list[ManagerBase[Any]] = []
         add = self._add_manager
         self.event_manager = add(cfg.events, m.EventManager, m.NullEventManager)
@@ -246,8 +248,25 @@ class ManagerBasedRlEnv(TorchEnv):
         self._may_await_reset = bool(self._awaiting_reset.any())
         return self.obs_buf, self.extras
 
+    def render(
+        self, env_idx: int = 0, *, draw: Iterable[str] | None = None, caption: str = ""
+    ) -> Any:
+        """An image of one environment, as a uint8 NumPy array `(height, width, 3)`.
+
+        It needs no screen. `cfg.viewer` sets the camera and the size.
+
+        Args:
+            env_idx: The environment to show.
+            draw: What to draw over it, as for `unilab play --draw`. `None` leaves it to the terms.
+            caption: A text for the foot of the image.
+        """
+        self._renderer = self._renderer or Renderer(self)
+        return self._renderer.render(env_idx, draw, caption)
+
     def close(self) -> None:
         """Closes the recorders and the physics backend."""
+        if self._renderer is not None:
+            self._renderer.close()
         self.recorder_manager.close()
         self.sim.backend.close()
 

@@ -13,6 +13,7 @@ from torch import Tensor
 from unilab.config import Cfg, TimeRange
 from unilab.managers.base import Log, ManagerBase, ManagerTermBase, log_keys
 from unilab.rows import accepts_mask, call_on_rows, masked_mean
+from unilab.scene import DebugVisualizer
 from unisim import Rows
 from unisim.math import constant
 
@@ -27,7 +28,7 @@ class CommandTermCfg(Cfg, abc.ABC):
     resampling_time_range: TimeRange
     """The range of the time until a new command is sampled, in seconds."""
     debug_vis: bool = False
-    """This is accepted so that configs from other frameworks load. Nothing is displayed."""
+    """Draw the command in the viewer and in videos, unless `--draw` chooses something else."""
 
     @abc.abstractmethod
     def build(self, env: ManagerBasedRlEnv) -> CommandTerm:
@@ -73,6 +74,13 @@ class CommandTerm(ManagerTermBase, abc.ABC):
     @abc.abstractmethod
     def _update_command(self, env_ids: Tensor | None) -> None:
         """Updates the command after each step, with `None`, and after `env.reset`, with its ids."""
+
+    def debug_vis(self, visualizer: DebugVisualizer) -> None:
+        """Draws the command of the environment `visualizer.env_idx`. Training never calls it."""
+        self._debug_vis_impl(visualizer)
+
+    def _debug_vis_impl(self, visualizer: DebugVisualizer) -> None:
+        """What `debug_vis` calls, and what a command written for mjlab overrides."""
 
     @accepts_mask
     def reset(self, env_ids: Rows = None) -> dict[str, Tensor]:

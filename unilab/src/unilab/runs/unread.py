@@ -23,7 +23,9 @@ _BY_COMMANDS = {
     "env.final_observation_groups": "only a learner reads final observations",
     "env.is_finite_horizon": "only a learner reads it",
 }
-_NO_CAMERA = {"env.viewer": "only 'unilab play' has a camera"}
+_NO_CAMERA = dict.fromkeys(
+    ("env.viewer", "env.commands.*.debug_vis"), "only 'unilab play' has a camera"
+)
 _NO_SCORE = dict.fromkeys(
     ("env.rewards", "env.scale_rewards_by_dt"), "no reward is shown. Give it to 'unilab eval'"
 )
@@ -59,7 +61,7 @@ _BY_USE: dict[Use, dict[str, str]] = {
         "env.fusion": "a crosscheck runs the plain terms",
         "env.recorders": "a crosscheck runs no recorder",
     },
-    "play": _NO_SCORE
+    "play": {"env.scene.num_envs": "--num-envs chooses that number"}
     | dict.fromkeys(("env.viewer.width", "env.viewer.height"), "it is for --video alone"),
     "video": _NO_SCORE,
     "record": _NO_CAMERA | _NO_SCORE,
@@ -86,7 +88,7 @@ def refuse_unread(stored: dict[str, Any], overrides: Sequence[str], use: Use | N
         is_within(key, "env.recorders") and value for key, value in asked.items()
     )
     if use in ("crosscheck", "export") or (use is not None and not has_recorder):
-        reasons = reasons | _unrecorded(stored, asked)
+        reasons = reasons | _unrecorded(stored, asked, use)
     else:  # A recorder may read rewards too.
         reasons = {pattern: why for pattern, why in reasons.items() if pattern not in _NO_SCORE}
     for key, value in asked.items():
@@ -99,14 +101,27 @@ def refuse_unread(stored: dict[str, Any], overrides: Sequence[str], use: Use | N
             continue
         if name == "env.seed" and value is None:
             raise ConfigError("Episodes of a stored run are always seeded. Give seed= a number.")
-        for pattern, reason in reasons.items():
-            if is_within(key, pattern):
-                raise ConfigError(f"'{name}' has no effect here, since {reason}.")
+        _refuse(key, reasons)
 
 
-def _unrecorded(stored: dict[str, Any], asked: dict[Key, Any]) -> dict[str, str]:
-    """What only a recorder could read."""
-    groups = {key[2] for key in asked if is_within(key, "env.observations.*")}
+def refuse_unplayed(overrides: Sequence[str], use: Use) -> None:
+    """Raises if an override would have no effect on a task that is played with no policy."""
+    untrained = dict.fromkeys(("algo", "training"), "nothing is being trained")
+    reasons = _ALWAYS | untrained | _BY_COMMANDS | _BY_USE[use]
+    del reasons["env.curriculum"]  # A task's curricula run, as they do when training begins.
+    for key in set_by(overrides).keys() - {("training", "device")}:
+        _refuse(key, reasons)
+
+
+def _refuse(key: Key, reasons: dict[str, str]) -> None:
+    for pattern, reason in reasons.items():
+        if is_within(key, pattern):
+            raise ConfigError(f"'{'.'.join(key)}' has no effect here, since {reason}.")
+
+
+def _unrecorded(stored: dict[str, Any], asked: dict[Key, Any], use: Use) -> dict[str, str]:
+    """What only a recorder could read. The viewer plots every observation."""
+    groups = {key[2] for key in asked if is_within(key, "env.observations.*") and use != "play"}
     return {
         "env.metrics": "only the log of training shows metrics",
         **{

@@ -131,7 +131,6 @@ _RULES = (
         "the terms are not concatenated. Set concatenate_terms to true",
     ),
     _Rule(managers.ObservationGroupCfg, ("nan_check_per_term",), bool, None, _FOREIGN, True),
-    _Rule(managers.CommandTermCfg, ("debug_vis",), bool, None, _FOREIGN, True),
     _Rule(
         managers.NoiseModelWithAdditiveBiasCfg,
         ("bias_noise_cfg.operation",),

@@ -18,6 +18,7 @@ from unilab.scene.cfg import (
     SceneCfg,
 )
 from unilab.scene.contact_sensor import ContactMatch, ContactSensor, ContactSensorCfg
+from unilab.scene.drawing import DebugVisualizer
 from unilab.scene.entity import Entity
 from unilab.scene.entity_data import EntityData
 from unilab.scene.ray_sensor import (

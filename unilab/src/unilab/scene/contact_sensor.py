@@ -12,6 +12,7 @@ from torch import Tensor
 import unisim
 from unilab.config import Cfg, Frames, Size
 from unilab.errors import ConfigError
+from unilab.scene.drawing import DebugVisualizer
 from unilab.scene.patterns import match_names, matches
 from unilab.scene.sensors import SceneNames, Sensor, SensorCfg
 
@@ -177,6 +178,19 @@ class ContactSensor(Sensor):
     def compute_first_air(self, dt: float, abs_tol: float = 1e-6) -> Tensor:
         """Returns which primaries lifted off within the last `dt` seconds."""
         return self._began(0, dt + abs_tol)
+
+    def debug_vis(self, visualizer: DebugVisualizer) -> None:
+        """Draws the force on each primary, at 0.5 m for the weight of the primary entity.
+
+        It needs `reduce="netforce"`, and the fields `force` and `pos`.
+        """
+        data, index, scene = self.data, visualizer.env_idx, self._scene
+        if data.force is None or data.pos is None or self.cfg.reduce != "netforce":
+            raise ConfigError("To be drawn, it needs reduce='netforce', and 'force' and 'pos'.")
+        masses = scene.sim.backend.get_default("body_mass")[index]
+        weight = 9.81 * masses[list(scene.primary_entity.info.bodies)].sum()
+        start, length = data.pos[index], -0.5 * data.force[index] / weight
+        visualizer.add_arrow(start, start + length, (0.9, 0.1, 0.1), 0.008)
 
     def _began(self, phase: int, within: float) -> Tensor:
         if not self.cfg.track_air_time:

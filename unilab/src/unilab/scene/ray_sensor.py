@@ -11,6 +11,7 @@ from torch import Tensor
 
 from unilab.config import Cfg, NonNegative, Positive, Size
 from unilab.errors import ConfigError
+from unilab.scene.drawing import DebugVisualizer
 from unilab.scene.sensors import ObjRef, SceneNames, Sensor, SensorCfg
 
 if TYPE_CHECKING:
@@ -136,6 +137,12 @@ class RayCastSensor(Sensor):
         return RayCastData(
             distances, scan.points.flatten(1, 2), scan.frame_pos, self._heights(drop)
         )
+
+    def debug_vis(self, visualizer: DebugVisualizer) -> None:
+        """Draws a dot where each ray hits."""
+        data, index = self.data, visualizer.env_idx
+        hits = data.hit_pos_w[index, data.distances[index] >= 0]
+        visualizer.add_sphere(hits, 0.012, (0.75, 0.2, 0.8))
 
     def _heights(self, drop: Tensor) -> Tensor | None:
         return None

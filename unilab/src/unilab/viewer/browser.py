@@ -1,127 +1,213 @@
-"""Shows a policy in the browser, with sliders for a velocity command."""
+"""The viewer in the browser: its controls, and the loop that steps in real time."""
 
 from __future__ import annotations
 
+import collections
+import contextlib
 import math
+import sys
 import time
+import traceback
+import typing
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import trimesh
 import viser
-from viser.transforms import SO3
 
 import unisim
-from unilab.envs import ManagerBasedRlEnv
-from unilab.mdp import UniformVelocityCommand
-from unilab.training.trained import TrainedRun
+from unilab.envs.rendering import COLLISIONS, Layers
+from unilab.scene import DebugVisualizer
+from unilab.training.trainer import torch_threads
+from unilab.viewer.checkpoints import CheckpointChoice
+from unilab.viewer.hand import Hand
+from unilab.viewer.history import History
+from unilab.viewer.player import Agent, Player, Subject
+from unilab.viewer.plots import Plots, paragraph
+from unilab.viewer.server import LOOPBACK, serving
+from unilab.viewer.stage import Stage
 
-# The values of MuJoCo's geom types.
-_PLANE, _HFIELD, _SPHERE, _CAPSULE, _ELLIPSOID, _CYLINDER, _BOX, _MESH = range(8)
-
-
-def serve(run: TrainedRun, port: int = 8080, seconds: float = math.inf, seed: int = 0) -> None:
-    """Plays one row in real time at `http://127.0.0.1:port`, for `seconds` or until Ctrl-C."""
-    with run.make_env(1, seed) as env:
-        server = viser.ViserServer(host="127.0.0.1", port=port, label=run.cfg.task, verbose=False)
-        try:
-            view = _View(server, env)
-            print(f"Open http://127.0.0.1:{server.get_port()} in a browser.", flush=True)
-            env.reset()
-            start = due = time.monotonic()
-            while due - start < seconds:
-                if view.restart:
-                    view.restart = False
-                    env.reset()
-                if not view.paused.value:
-                    view.steer()
-                    env.step(run(env.obs_buf))
-                view.draw()
-                now = time.monotonic()
-                due = max(due + env.step_dt, now)
-                time.sleep(due - now)
-        finally:
-            server.stop()
+_SPEEDS = {f"{speed:g}x": speed for speed in (0.05, 0.1, 0.25, 0.5, 1, 2, 4)} | {"Max": math.inf}
+_FRAME_SECONDS, _PLOT_SECONDS = 1 / 60, 0.2
+_LONGEST_LAG = 0.25
+"""The seconds of lost time that are made up. Beyond them the simulation just runs slowly."""
 
 
-class _View:
-    def __init__(self, server: viser.ViserServer, env: ManagerBasedRlEnv) -> None:
-        self._server, self._entity = server, env.scene.primary_entity
-        self._playback = unisim.Playback(env.sim.backend)
-        # The world slides under a floating robot, so the user's camera stays theirs.
-        self._world = server.scene.add_frame("/world", show_axes=False)
-        self._geoms = {geom: self._add(geom) for geom in self._playback.visible_geoms()}
-        camera = env.cfg.viewer
+def serve(
+    run: Subject,
+    port: int = 8080,
+    seconds: float = math.inf,
+    seed: int = 0,
+    *,
+    title: str | None = None,
+    host: str = LOOPBACK,
+    num_envs: int = 8,
+    agent: Agent | None = None,
+    draw: Sequence[str] | None = None,
+    overrides: Sequence[str] = (),
+    follow: bool = False,
+) -> None:
+    """Plays in real time at `http://host:port`, for `seconds` or until Ctrl-C."""
+    player = Player(run, num_envs, seed, agent, overrides=overrides, contacts=True, holds_ends=True)
+    title = title or (player.run.cfg.task if player.run else "UniLab")
+    with contextlib.closing(player), serving(host, port, title) as (server, url):
+        viewer = Viewer(server, player, draw, follow)
+        print(f"Open {url} in a browser.", flush=True)
+        viewer.run(seconds)
+
+
+class Viewer:
+    """Only the thread that calls `run` touches the environment. Buttons queue work for it."""
+
+    def __init__(
+        self, server: viser.ViserServer, player: Player, draw: Sequence[str] | None, follow: bool
+    ) -> None:
+        self._server, self._player, gui = server, player, server.gui
+        self._queue: collections.deque[Callable[[], None]] = collections.deque()
+        self._index, self._variant = 0, -1
+        self._stage: Stage | None = None
+        self._bind()
+        chosen = self._layers.choose(draw)
+        self._aim_camera()
+
+        self._status, self._notice = gui.add_html(""), gui.add_html("")
+        self.paused: Any = gui.add_checkbox("Pause", False)
+        self._pauses_at_end = gui.add_checkbox("Pause at the end", False, hint="of an episode")
+        buttons = gui.add_button_group("Episode", ["Step", "Reset"])
+        work = {"Step": self._single_step, "Reset": self._restart}
+        buttons.on_click(lambda _: self._queue.append(work[buttons.value]))
+        self.speed: Any = gui.add_dropdown("Speed", list(_SPEEDS), initial_value="1x")
+        self._env_menu = gui.add_dropdown("Environment", [*map(str, range(player.env.num_envs))])
+        agents = [a for a in typing.get_args(Agent) if player.run or a != "trained"]
+        self._agent = gui.add_dropdown("Agent", agents, initial_value=player.agent)
+        self._checkpoints = CheckpointChoice(gui, player, follow) if player.run else None
+        with gui.add_folder("Draw"):
+            self._drawn: dict[str, Any] = {
+                name: gui.add_checkbox(name, name in chosen) for name in self._layers.names
+            }
+        with gui.add_folder("By hand"):
+            self._hand = Hand(gui, player.env)
+            if self._hand.can_pull:
+                gui.add_html(paragraph("Drag a body to pull it."))
+        self._plots = Plots(gui, player.env)
+        self._paces: collections.deque[tuple[float, int]] = collections.deque(maxlen=10)
+        self.steps = 0
+        """The number of steps that have been taken."""
+        self._show_scene()
+
+    def run(self, seconds: float) -> None:
+        """Steps and draws for this long."""
+        start = step_due = frame_due = plot_due = time.monotonic()
+        # Torch's idle threads would spin on the cores of the engine and of the browser.
+        with torch_threads(1):
+            while (now := time.monotonic()) - start < seconds:
+                self._follow_controls()
+                period = self._player.env.step_dt / _SPEEDS[self.speed.value]
+                step_due = min(max(step_due, now - _LONGEST_LAG), now + period)
+                if self.paused.value:
+                    step_due = now + period + _FRAME_SECONDS
+                elif now >= step_due:
+                    self._step()
+                    step_due += period
+                if now >= frame_due:
+                    self._show_scene()
+                    frame_due = now + _FRAME_SECONDS
+                if now >= plot_due:
+                    self._show_figures()
+                    plot_due = now + _PLOT_SECONDS
+                # Waking for the next step draws it at once, and buttons still answer in time.
+                time.sleep(max(0, min(step_due, now + 0.05) - time.monotonic()))
+
+    def _bind(self) -> None:
+        """Takes up the player's environment, which is new after some changes of checkpoint."""
+        self._env = env = self._player.env
+        self._layers, self._history = Layers(env), History(env)
+        self._playback = unisim.Playback(env.sim.backend, self._index)
+
+    def _aim_camera(self) -> None:
+        camera, initial = self._env.cfg.viewer, self._server.initial_camera
         azimuth, elevation = math.radians(camera.azimuth), math.radians(camera.elevation)
         aim = np.array([math.cos(azimuth), math.sin(azimuth), math.tan(elevation)])
-        server.initial_camera.look_at = camera.lookat
-        server.initial_camera.position = camera.lookat - camera.distance * math.cos(elevation) * aim
+        initial.look_at, initial.fov = camera.lookat, math.radians(45)  # As in a video.
+        initial.position = camera.lookat - camera.distance * math.cos(elevation) * aim
 
-        self.restart = False
-        self.paused = server.gui.add_checkbox("Pause", False)
-        server.gui.add_button("Reset").on_click(lambda _: setattr(self, "restart", True))
-        terms = map(env.command_manager.get_term, env.command_manager.active_terms)
-        self._command = next((t for t in terms if isinstance(t, UniformVelocityCommand)), None)
-        if self._command is not None:
-            ranges = self._command.cfg.ranges
-            self._manual = server.gui.add_checkbox("Steer by hand", False)
-            self._sliders = [
-                server.gui.add_slider(label, min(low, 0), max(high, 0), 0.05, 0.0)
-                for label, (low, high) in (
-                    ("Forward", ranges.lin_vel_x),
-                    ("Left", ranges.lin_vel_y),
-                    ("Turn", ranges.ang_vel_z),
-                )
-            ]
+    def _follow_controls(self) -> None:
+        self._player.agent, self._index = self._agent.value, int(self._env_menu.value)
+        try:
+            if self._checkpoints is not None and self._checkpoints.update():
+                self._restart(same_episodes=True)
+        except (unisim.UnisimError, OSError) as error:
+            self._report(str(error))
+        while self._queue:
+            self._queue.popleft()()
 
-    def steer(self) -> None:
-        term = self._command
-        if term is not None and self._manual.value:
-            term.command[0] = term.command.new_tensor([slider.value for slider in self._sliders])
-            term.is_heading_env.fill_(False)
-            term.time_left.fill_(1.0)
+    def _single_step(self) -> None:
+        self.paused.value = True
+        self._step()
 
-    def draw(self) -> None:
-        self._playback.sync()
-        data = self._playback.data
-        quats = SO3.from_matrix(data.geom_xmat.reshape(-1, 3, 3)).wxyz
+    def _restart(self, same_episodes: bool = False) -> None:
+        self._player.restart(same_episodes)
+        if self._player.env is not self._env:
+            self._bind()
+            self._hand.fit_sliders(self._env)
+        self._history, self._notice.content = History(self._env), ""
+
+    def _step(self) -> None:
+        player = self._player
+        if player.is_outdated and self._has_ended():
+            self._restart()
+        player.begin_episodes()
+        self._hand.apply(self._env, self._index)
+        player.step()
+        self._history.record()
+        self.steps += 1
+        if self._pauses_at_end.value and self._has_ended():
+            self.paused.value = True
+
+    def _has_ended(self) -> bool:
+        """Whether the environment that is shown is in the last state of an episode."""
+        return bool(len(self._history) and self._env.reset_buf[self._index])
+
+    def _show_scene(self) -> None:
+        env, playback = self._env, self._playback
+        playback.select(self._index)
+        drawn = DebugVisualizer(self._index, playback.model.stat.meansize)
+        for name, box in self._drawn.items():
+            try:
+                self._layers.draw([name] if box.value else [], drawn)
+            except Exception as error:  # A fault in a user's drawing must not end their session.
+                box.value = False
+                if not isinstance(error, unisim.UnisimError):
+                    traceback.print_exc()
+                self._report(f"'{name}' is no longer drawn. {type(error).__name__}: {error}")
+        self._hand.debug_vis(drawn, playback.data)
+        entity, variant = env.scene.primary_entity, env.sim.backend.scene.row_model[self._index]
         with self._server.atomic():
-            if not self._entity.is_fixed_base:
-                x, y, _ = self._entity.data.root_link_pos_w[0].tolist()
-                self._world.position = (-x, -y, 0.0)
-            for geom, handle in self._geoms.items():
-                handle.position, handle.wxyz = data.geom_xpos[geom].copy(), quats[geom]
+            if self._stage is None or variant != self._variant:
+                if self._stage is not None:
+                    self._stage.remove()
+                on_drag = self._hand.drag if self._hand.can_pull else None
+                self._stage, self._variant = Stage(self._server, on_drag), variant
+            followed = None if entity.is_fixed_base else entity.info.bodies[0]
+            collisions = self._drawn[COLLISIONS].value
+            self._stage.show(playback, followed, drawn.markers, drawn.ghosts, collisions)
 
-    def _add(self, geom: int) -> Any:
-        model, name = self._playback.model, f"/world/{geom}"
-        if model.geom_type[geom] == _PLANE:
-            return self._server.scene.add_grid(name, width=200, height=200, cell_size=0.5)
-        material = model.geom_matid[geom]
-        rgba = model.mat_rgba[material] if material >= 0 else model.geom_rgba[geom]
-        mesh = _mesh(model, geom)
-        return self._server.scene.add_mesh_simple(
-            name, mesh.vertices, mesh.faces, color=tuple((rgba[:3] * 255).astype(int).tolist())
-        )
+    def _show_figures(self) -> None:
+        env, now = self._env, time.monotonic()
+        steps = int(env.episode_length_buf[self._index])
+        status = f"Step {steps}, at {steps * env.step_dt:.2f} s."
+        self._paces.append((now, self.steps))
+        then, before = self._paces[0]
+        if self.paused.value:
+            self._paces.clear()
+            if self._has_ended():
+                status += f" Ended by {', '.join(self._history.causes_in(self._index))}."
+        elif now > then:
+            status += f" {(self.steps - before) * env.step_dt / (now - then):.2f}x real time."
+        with self._server.atomic():
+            self._status.content = paragraph(status)
+            self._plots.show(self._history, self._index)
 
-
-def _mesh(model: Any, geom: int) -> Any:
-    kind, size, asset = model.geom_type[geom], model.geom_size[geom], model.geom_dataid[geom]
-    if kind in (_SPHERE, _ELLIPSOID):
-        return trimesh.creation.icosphere(2).apply_scale(size if kind == _ELLIPSOID else size[0])
-    if kind == _CAPSULE:
-        return trimesh.creation.capsule(2 * size[1], size[0])
-    if kind == _CYLINDER:
-        return trimesh.creation.cylinder(size[0], 2 * size[1])
-    if kind == _BOX:
-        return trimesh.creation.box(2 * size)
-    if kind == _HFIELD:
-        ny, nx = model.hfield_nrow[asset], model.hfield_ncol[asset]
-        x, y = np.meshgrid(np.linspace(-1, 1, nx), np.linspace(-1, 1, ny))
-        z = model.hfield_data[model.hfield_adr[asset] :][: nx * ny]
-        corner = np.arange(nx * ny).reshape(ny, nx)[:-1, :-1].reshape(-1, 1)
-        faces = np.concatenate([corner + np.array(f) for f in ([0, 1, nx + 1], [0, nx + 1, nx])])
-        vertices = np.stack([x.ravel(), y.ravel(), z], 1) * model.hfield_size[asset, :3]
-        return trimesh.Trimesh(vertices, faces, process=False)
-    vertices = model.mesh_vert[model.mesh_vertadr[asset] :][: model.mesh_vertnum[asset]]
-    faces = model.mesh_face[model.mesh_faceadr[asset] :][: model.mesh_facenum[asset]]
-    return trimesh.Trimesh(vertices, faces, process=False)
+    def _report(self, message: str) -> None:
+        self._notice.content = paragraph(message)
+        print(f"warning: {message}", file=sys.stderr)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import imageio_ffmpeg
@@ -10,35 +11,41 @@ import imageio_ffmpeg
 import unisim
 from unilab.errors import ConfigError, RunError
 from unilab.files import replacing
-from unilab.training.trained import TrainedRun
+from unilab.viewer.player import Agent, Player, Subject
 
 _FRAME_RATE = 25
 
 
-def record_video(run: TrainedRun, path: str | Path, seconds: float = 10.0, seed: int = 0) -> Path:
-    """Writes an MP4 of one row under the mean action, with the camera of `env.viewer`."""
+def record_video(
+    run: Subject,
+    path: str | Path,
+    seconds: float = 10.0,
+    seed: int = 0,
+    *,
+    agent: Agent | None = None,
+    draw: Sequence[str] | None = None,
+    caption: str = "",
+) -> Path:
+    """Writes an MP4 of one environment. `draw` and `caption` are those of `env.render`."""
     path = Path(path).expanduser()
     if path.suffix.lower() != ".mp4":
         raise ConfigError(f"A video's name must end in .mp4, and '{path}' does not.")
     unisim.find_gl_backend()
     with (
-        run.make_env(1, seed) as env,
-        contextlib.closing(unisim.Playback(env.sim.backend)) as playback,
+        contextlib.closing(Player(run, 1, seed, agent, contacts=bool(draw))) as player,
         replacing(path) as draft,
     ):
         draft.touch()
-        camera, entity = dict(vars(env.cfg.viewer)), env.scene.primary_entity
-        follow = None if entity.is_fixed_base else f"{entity.name}/{entity.body_names[0]}"
+        env = player.env
         stride = max(1, round(1 / (_FRAME_RATE * env.step_dt)))
-        size, rate = (camera["width"], camera["height"]), 1 / (stride * env.step_dt)
+        size, rate = (env.cfg.viewer.width, env.cfg.viewer.height), 1 / (stride * env.step_dt)
         writer = imageio_ffmpeg.write_frames(draft, size, fps=rate, quality=7, macro_block_size=2)
         with contextlib.closing(writer):
             writer.send(None)
-            obs, _ = env.reset()
             for step in range(max(1, round(seconds / env.step_dt))):
                 if step % stride == 0:
-                    writer.send(playback.render(follow=follow, **camera))
-                obs = env.step(run(obs)).obs
+                    writer.send(env.render(draw=draw, caption=caption))
+                player.step()
         if not draft.stat().st_size:
             raise RunError(f"ffmpeg wrote nothing to '{path}'.")
     return path

@@ -16,9 +16,9 @@ from unilab.managers import CommandTerm, CommandTermCfg
 from unilab.mdp.common import ROBOT, XY, Z, gaussian, sum_of_squares, twist_of, weighted_sum
 from unilab.mdp.locomotion.odometer import Odometer
 from unilab.rows import accepts_mask
-from unilab.scene import SceneEntityCfg
+from unilab.scene import DebugVisualizer, SceneEntityCfg
 from unisim import Rows
-from unisim.math import constant, wrap_to_pi
+from unisim.math import constant, quat_apply, wrap_to_pi, yaw_quat
 
 
 @dataclass(kw_only=True)
@@ -107,6 +107,24 @@ class UniformVelocityCommand(CommandTerm):
         super().compute(dt, env_ids)
         if self.odometer is not None:
             self.odometer.update(self.vel_command_b, self._env.step_dt)
+
+    def _debug_vis_impl(self, visualizer: DebugVisualizer) -> None:
+        """Above the robot, the command in blue and the real velocity in green.
+
+        A level arrow is 0.5 m long for 1 m/s, and an upright one 0.25 m for 1 rad/s of yaw rate.
+        """
+        data, index = self._data, visualizer.env_idx
+        real = torch.cat([data.root_link_lin_vel_b[index, :2], data.root_link_ang_vel_b[index, 2:]])
+        heading = yaw_quat(data.root_link_quat_w[index])
+        height = max(0.2, 0.7 * data.default_root_state[index, 2].item())
+        scales = real.new_tensor([(0.5, 0.5, 0), (0, 0, 0.25)])
+        for twist, side, color in (
+            (self.vel_command_b[index], 0.015, (0.1, 0.3, 0.9)),
+            (real, -0.015, (0.1, 0.7, 0.2)),
+        ):
+            offset = quat_apply(heading, real.new_tensor([0, side, height + side]))
+            start = data.root_link_pos_w[index] + offset
+            visualizer.add_arrow(start, start + quat_apply(heading, twist * scales), color, 0.01)
 
     def _update_metrics(self) -> None:
         command, root = self.vel_command_b, self._data.shared

@@ -20,6 +20,7 @@ from unilab.mdp.actions import JointAction, JointActionCfg
 from unilab.mdp.common import AxisRanges, sample_axes, sample_pose
 from unilab.motion import MotionLoader, Skeleton
 from unilab.rows import accepts_mask, select
+from unilab.scene import DebugVisualizer
 from unisim import Rows, suggest
 from unisim.math import (
     quat_apply,
@@ -195,6 +196,14 @@ class MotionCommand(CommandTerm):
         self.time_left.masked_fill_(self.time_steps >= self.num_frames - 1, 0)
         self.bin_failed_count *= 1 - self.cfg.adaptive_alpha
         super().compute(dt)
+
+    def _debug_vis_impl(self, visualizer: DebugVisualizer) -> None:
+        """The frame that the robot should reach in its next step, as a ghost."""
+        clip, index = self.clip, visualizer.env_idx
+        frame = int(self.time_steps[index])
+        root = clip.body_pos_w[frame, 0] + self._env.scene.env_origins[index]
+        qpos = torch.cat([root, clip.body_quat_w[frame, 0], clip.joint_pos[frame]])
+        visualizer.add_ghost_mesh(qpos, self.robot)
 
     def _update_metrics(self) -> None:
         metrics = self.metrics

@@ -11,6 +11,7 @@ env:
   commands:
     motion:
       _target_: MotionCommandCfg
+      debug_vis: true
       entity_name: robot
       motion_file: package://unilab.tasks/tracking/g1_walk.npz
       anchor_body_name: torso_link

@@ -52,6 +52,7 @@ env:
   commands:
     twist:
       _target_: UniformVelocityCommandCfg
+      debug_vis: true
       entity_name: robot
       resampling_time_range: [3, 6]
       rel_standing_envs: 0.15
