@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 import difflib
+import functools
 import warnings
 from pathlib import Path
 from typing import Any
 
 import yaml
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from unilab.config import refuse_removed_key, unstructure
@@ -64,8 +66,7 @@ def _read_yaml(path: Path) -> dict[Any, Any]:
     try:
         # Text that was copied from a web page has no-break spaces, which YAML takes for letters.
         text = read_text(path, "task file").replace("\N{NO-BREAK SPACE}", " ")
-        check_aliases(text, f"'{path}'")
-        parsed = OmegaConf.create(text)
+        parsed = copy.deepcopy(_parse(text, path))
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         where = f", line {mark.line + 1}" if mark else ""
@@ -78,9 +79,15 @@ def _read_yaml(path: Path) -> dict[Any, Any]:
     except (yaml.YAMLError, OmegaConfBaseException, AssertionError) as error:
         reason = str(error).splitlines()[0] if str(error) else "it is not a mapping"
         raise ConfigError(f"'{path}' does not parse: {reason}.") from None
-    if not isinstance(parsed, DictConfig):
+    if not isinstance(parsed, dict):
         raise ConfigError(f"'{path}' must hold a mapping, with the key 'env' or 'defaults'.")
-    return dict(OmegaConf.to_container(parsed))  # type: ignore[arg-type]
+    return parsed
+
+
+@functools.lru_cache(maxsize=64)  # A sweep or a notebook loads the same files again and again.
+def _parse(text: str, path: Path) -> Any:
+    check_aliases(text, f"'{path}'")
+    return OmegaConf.to_container(OmegaConf.create(text))
 
 
 def _refuse_removed_keys(node: Any, path: str) -> None:
