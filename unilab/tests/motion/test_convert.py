@@ -43,9 +43,12 @@ def test_velocities_are_in_the_world_and_at_the_csvs_rate(convert, table):
 def test_untidy_csvs_load_as_the_clean_one(convert, table, skeleton):
     header = ["x", "y", "z", "qx", "qy", "qz", "qw", *skeleton.joint_names]
     backwards = [*range(7), *range(len(header) - 1, 6, -1)]
+    in_words = [name.removesuffix("_joint").replace("_", " ").title() for name in header]
     clean = convert("\n".join(lines(table)))
     for text in (
         "\ufeff" + "\r\n".join([",".join(header), *lines(table), ""]),
+        "\n".join([",".join(header[i].upper() for i in backwards), *lines(table[:, backwards])]),
+        "\n".join([",".join(in_words[i] for i in backwards), *lines(table[:, backwards])]),
         "\n\n".join(lines(table, ";")) + "\n;;;\n",
         "\n".join(lines(table, ";")).replace(".", ","),
         "\n".join(lines(table)).replace("-", "\N{MINUS SIGN}"),

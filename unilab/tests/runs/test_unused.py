@@ -10,6 +10,7 @@ import pytest
 import unilab as ul
 import unisim
 from unilab.fusion.fingerprint import source_of
+from unilab.mdp.locomotion.legs import leg_motions
 from unilab.runs.selections import KINDS, TERMS_BY_KIND
 
 FRICTION = """
@@ -42,7 +43,9 @@ def test_a_selection_that_terms_share_may_name_other_kinds_too(tmp_path):
 @pytest.mark.parametrize("kind", TERMS_BY_KIND)
 def test_each_term_reads_the_kind_that_it_is_listed_under(kind):
     for term in TERMS_BY_KIND[kind]:
-        if inspect.isclass(term):
+        if term is ul.mdp.actions_follow_gait:
+            read = inspect.getsource(leg_motions)
+        elif inspect.isclass(term):
             read = str([source_of(base) for base in term.__mro__[:-1]])
         elif made_for := inspect.getclosurevars(term).nonlocals.get("kind"):
             read = f".{made_for}_ids"

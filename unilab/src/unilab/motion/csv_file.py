@@ -90,6 +90,31 @@ def _rows(text: str) -> list[tuple[int, list[str]]]:
     return rows
 
 
+def _spelling(name: str) -> str:
+    """The same for `left_knee_joint`, `LEFT_KNEE_JOINT` and `Left knee`."""
+    return re.sub(r"[\W_]", "", name.casefold()).removesuffix("joint")
+
+
+def _joint_columns(header: list[str], joint_names: list[str]) -> list[int] | None:
+    """The column of each joint, or `None` if the header names no joint."""
+    spelt = [_spelling(cell) for cell in header]
+    if not any(_spelling(name) in spelt[_ROOT:] or name in header for name in joint_names):
+        return None
+    columns: list[int] = []
+    for name in joint_names:
+        found = [i for i, cell in enumerate(header) if cell == name]
+        found = found or [i for i, cell in enumerate(spelt) if cell == _spelling(name)]
+        if not found or found[0] in columns:
+            raise ConfigError(f"Its header lacks the joint '{name}'. {suggest(name, header)}")
+        columns.append(found[0])
+    if min(columns) < _ROOT:
+        raise ConfigError(
+            f"Its header has the joint '{header[min(columns)]}' among the first 7 columns, which"
+            " must be the root's position and quaternion. Move those there."
+        )
+    return columns
+
+
 def _parse(text: str, joint_names: list[str]) -> Tensor:
     rows, width = _rows(text), _ROOT + len(joint_names)
     columns = list(range(width))
@@ -98,15 +123,8 @@ def _parse(text: str, joint_names: list[str]) -> Tensor:
         rows[0][1] == [str(i) for i in range(width)] or all(_number(c) is None for c in rows[0][1])
     ):
         header = rows.pop(0)[1]
-        if len(header) == width and set(header) & set(joint_names):
-            for name in set(joint_names) - set(header):
-                raise ConfigError(f"Its header lacks the joint '{name}'. {suggest(name, header)}")
-            columns[_ROOT:] = map(header.index, joint_names)
-            if min(columns[_ROOT:]) < _ROOT:
-                raise ConfigError(
-                    f"Its header has the joint '{header[min(columns[_ROOT:])]}' among the first 7"
-                    " columns, which must be the root's position and quaternion. Move those there."
-                )
+        if len(header) == width:
+            columns[_ROOT:] = _joint_columns(header, joint_names) or columns[_ROOT:]
     if not rows:
         raise ConfigError("It has no rows of numbers.")
     table = []

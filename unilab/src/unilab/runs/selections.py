@@ -38,6 +38,7 @@ TERMS_BY_KIND: dict[str | None, tuple[Any, ...]] = {
     ),
     "geom": (dr.geom_friction,),
     "site": (
+        mdp.actions_follow_gait,
         mdp.feet_clearance,
         mdp.feet_follow_gait,
         mdp.feet_follow_stride,
