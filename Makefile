@@ -16,7 +16,7 @@ bin = $$(test -d $(VENV)/workers/$(1)/lib -a -n "$(call extra,$(1))" && echo $(V
 WORKER = --backend mujoco --python $(call bin,superdex)/python
 export VENV
 
-.PHONY: help setup train quick lint test test-slow engines test-engines test-versions conformance matrix bench bench-tasks bench-peers bench-policies walks gpu-check reference docs wheels lock
+.PHONY: help setup train quick lint test test-slow engines test-engines test-versions conformance matrix bench bench-tasks bench-peers bench-policies walks wheelhouse gpu-check reference docs wheels lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -87,8 +87,19 @@ bench-tasks: setup ## Measure the step ratio of each legged task, plain and comp
 bench-peers: setup ## Install two other frameworks, and measure walking beside them
 	$(BIN)/python benchmarks/peers.py $(ARGS)
 
-gpu-check: results-cuda ## Run conformance and the step ratio of every engine on CUDA
-	$(BIN)/python benchmarks/step_ratio.py --device cuda
+results-cuda: ## Run the whole conformance suite on CUDA, and renew the support matrix
+
+wheelhouse: ## Download all that gpu-check installs, for a machine with no network
+	@bash benchmarks/gpu/wheelhouse.sh $(EXTRAS)
+
+ifneq ($(wildcard wheelhouse/.complete),)
+gpu-check: export PIP_NO_INDEX = 1
+gpu-check: export PIP_FIND_LINKS = $(CURDIR)/wheelhouse
+gpu-check: export UV_OFFLINE = 1
+gpu-check: export UV_FIND_LINKS = $(CURDIR)/wheelhouse
+endif
+gpu-check: setup $(VENV)/.extra-mjwarp ## Check and time everything on a GPU; ARGS=--quick ends within 8 minutes
+	$(BIN)/python benchmarks/gpu/check.py $(ARGS)
 
 bench-policies: setup ## Time each joystick task on three seeds, and check that it is fit for a robot
 	$(BIN)/python benchmarks/time_to_policy.py $(ARGS)

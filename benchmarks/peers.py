@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import venv
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -55,14 +56,21 @@ def python_of(folder: Path, packages: list[str]) -> Path:
     return python
 
 
-def measure(python: Path, framework: str, robot: str, rows: int) -> dict[str, Any]:
+def measure(
+    python: Path,
+    framework: str,
+    robot: str,
+    rows: int,
+    device: str = "cpu",
+    ours: Sequence[str] = (),
+) -> dict[str, Any]:
+    """`ours` has overrides for our own task."""
     task = unilab.load_task(ROBOTS[robot], ["training.device=cpu"])
     settings = {key: getattr(task.sim, key) for key in SOLVER} | {"decimation": task.decimation}
     command = [python, HERE / "frameworks" / "measure.py", framework, robot, str(rows)]
+    command += [json.dumps(settings), device, *ours]
     with tempfile.TemporaryDirectory() as folder:
-        done = subprocess.run(
-            [*command, json.dumps(settings)], cwd=folder, capture_output=True, text=True
-        )
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"{framework} failed:\n{done.stderr[-3000:]}")
     return json.loads(done.stdout.splitlines()[-1])

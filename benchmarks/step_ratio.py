@@ -43,8 +43,6 @@ def measure(
         twin.step(random_action(twin))  # Binds the fields that the task reads.
         engine = importlib.import_module(f"engines.{twin.sim.backend.name}")
         advance = engine.engine_alone(twin.sim.backend)
-        for _ in range(WARM_UP):
-            env.step(random_action(env))
         # An ended row's controls are gone once its step returns, so they are caught on the way in.
         # Of a delayed control, the twin holds the last substep's through the whole step.
         applied, step_backend = env.scene.ctrl.clone(), env.sim.backend.step
@@ -54,6 +52,8 @@ def measure(
             step_backend(ctrl, substeps)
 
         env.sim.backend.step = step_and_catch
+        for _ in range(WARM_UP):
+            env.step(random_action(env))
 
         runs, resets = [], 0
         for _ in range(RUNS):

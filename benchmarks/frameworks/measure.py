@@ -19,8 +19,9 @@ import torch
 
 STEPS_PER_ENV, EPOCHS, BATCHES = 24, 5, 4
 NETWORKS = ((128, 128), (512, 256, 128))
+DEVICE, *OUR_OVERRIDES = (sys.argv[5:] if sys.argv[0].endswith("measure.py") else ()) or ["cpu"]
 # Enough for a steady figure from a fast framework, with a way out for a slow one.
-SECONDS = 8
+SECONDS = 8 if DEVICE == "cpu" else 3
 
 
 class Stopwatch:
@@ -62,6 +63,8 @@ def repeat(work: Callable[[], Any]) -> list[tuple[float, float]]:
     while sum(whole for whole, _ in times) < (SECONDS if len(times) >= 3 else 5 * SECONDS):
         Stopwatch.seconds, start = 0.0, time.perf_counter()
         work()
+        if DEVICE != "cpu":
+            torch.cuda.synchronize()
         whole = time.perf_counter() - start
         times.append((whole, whole - Stopwatch.seconds))
     return times
@@ -77,7 +80,7 @@ def main(framework: str, robot: str, rows: int, settings: dict[str, Any]) -> Non
     assert subject.options.integrator == mujoco.mjtIntegrator.mjINT_IMPLICITFAST
 
     def step() -> None:
-        subject.step(torch.randn(rows, subject.num_actions))
+        subject.step(torch.randn(rows, subject.num_actions, device=DEVICE))
 
     step()  # Compiles whatever is compiled.
     repeat(step)

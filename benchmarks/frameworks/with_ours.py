@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from measure import BATCHES, EPOCHS, STEPS_PER_ENV, Stopwatch, Subject
+from measure import BATCHES, DEVICE, EPOCHS, OUR_OVERRIDES, STEPS_PER_ENV, Stopwatch, Subject
 
 import unilab
 from unilab.runs.devices import resolve_placement
@@ -15,7 +15,7 @@ from unilab.training.trainer import torch_threads
 
 def build(robot: str, rows: int, settings: dict[str, Any]) -> Subject:
     def trainer(widths: Sequence[int]) -> PpoTrainer:
-        overrides = [f"env.scene.num_envs={rows}", "training.device=cpu"]
+        overrides = [f"env.scene.num_envs={rows}", f"sim.device={DEVICE}", *OUR_OVERRIDES]
         cfg = unilab.load_run({"quadruped": "go2", "G1": "g1"}[robot] + "_joystick", overrides)
         algo = cfg.algo
         algo.actor_hidden_dims = algo.critic_hidden_dims = tuple(widths)
@@ -28,7 +28,10 @@ def build(robot: str, rows: int, settings: dict[str, Any]) -> Subject:
 
     env = trainer([8]).collector.env
     backend = env.sim.backend
-    backend._batch = Stopwatch(backend._batch, "step", "rollout", "forward", "reset", "set_const")
+    if not OUR_OVERRIDES:
+        backend._batch = Stopwatch(
+            backend._batch, "step", "rollout", "forward", "reset", "set_const"
+        )
 
     def step(action: Any) -> None:
         with torch_threads(1):  # As the trainer does.

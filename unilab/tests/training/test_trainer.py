@@ -77,7 +77,7 @@ def test_a_bad_value_never_reaches_the_learner(through, value):
 
 def test_a_run_in_which_many_rows_diverge_stops_with_the_cause(tmp_path):
     settings = ["env.rewards.alive.weight=1e30", f"training.run_dir={tmp_path}"]
-    with pytest.raises(ul.RunError, match=r"diverged, in rows such as \[0, 1.*Reward 'alive'"):
+    with pytest.raises(ul.RunError, match=r"in environments such as \[0, 1.*Reward 'alive'"):
         ul.train(ul.load_run("cartpole", settings))
     assert load_checkpoint(tmp_path / "diverged.safetensors")["qpos"].shape[1] == 2
 

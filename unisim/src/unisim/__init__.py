@@ -15,6 +15,7 @@ from unisim.backend.capabilities import (
     TensorLifecycleCapabilities,
     When,
 )
+from unisim.backend.capture import StepCapture
 from unisim.backend.families.device import DeviceBackend
 from unisim.backend.families.host import HostBridge
 from unisim.backend.fields import (
@@ -144,6 +145,7 @@ __all__ = [
     "SensorView",
     "SimBackend",
     "SimOptions",
+    "StepCapture",
     "TensorLifecycleCapabilities",
     "TensorPlatformProfile",
     "TerrainSpec",

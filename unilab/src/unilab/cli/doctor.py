@@ -51,7 +51,11 @@ def _devices() -> Iterator[Finding]:
         yield "ok", "mps", "use it with training.device=mps"
     elif not torch.cuda.is_available():
         built = torch.version.cuda or torch.version.hip
-        fix = "check the driver with nvidia-smi" if built else "install a CUDA build of Torch"
+        fix = (
+            "see that nvidia-smi shows driver 580 or later"
+            if built
+            else "install a CUDA build of Torch"
+        )
         yield "absent", "gpu", f"training uses the CPU; if this machine has a GPU, {fix}"
 
 
@@ -66,8 +70,14 @@ def _backends() -> Iterator[Finding]:
         python = profile.find_python()
         versions = ", ".join(map(" ".join, profile.versions().items())) or "installed"
         versions += f", in a worker ({python})" if python else ""
-        if "cpu" in profile.torch_devices or torch.cuda.is_available():
+        if "cpu" in profile.torch_devices:
             yield "ok", name, versions
+        elif torch.cuda.is_available():
+            try:
+                profile.require_gpu()
+                yield "ok", name, versions
+            except unisim.UnisimError as error:
+                yield "limited", name, f"{versions}; {error}"
         else:
             debug = "; to test without, add sim.device=cpu" * ("cpu" in profile.debug_devices)
             yield "limited", name, f"{versions}; training needs {profile.platform_needs}{debug}"

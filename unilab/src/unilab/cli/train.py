@@ -22,8 +22,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from unilab.distributed.job import joined
+    from unilab.distributed.placement import reserve_gpu
     from unilab.runs.compose import load_run
 
+    reserve_gpu(args.overrides, args.resume)
     with joined() as ranks:
         cfg = load_run(None, args.overrides) if args.resume is None else None
 

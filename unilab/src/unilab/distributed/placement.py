@@ -2,13 +2,32 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
+import warnings
+from collections.abc import Sequence
+
 import torch
 
 import unisim
 from unilab.distributed.ranks import Ranks
 from unilab.errors import ConfigError
 from unilab.runs.cfg import RunCfg
-from unilab.runs.devices import Placement, resolve_placement
+from unilab.runs.compose import load_run
+from unilab.runs.devices import Placement, hide_other_gpus, resolve_placement
+from unilab.runs.run_folder import RunFolder
+
+
+def reserve_gpu(overrides: Sequence[str], resumed: str | None) -> None:
+    """Finds a rank's backend before it joins the others, since joining starts CUDA."""
+    if os.environ.get("LOCAL_RANK", "0") == "0" or torch.cuda.device_count() < 2:
+        return
+    # Whatever is wrong with the config is said when it is read again, by all ranks together.
+    with contextlib.suppress(unisim.UnisimError), warnings.catch_warnings(action="ignore"):
+        if resumed is None:
+            hide_other_gpus(load_run(None, overrides).env.sim.backend)
+        else:
+            hide_other_gpus(RunFolder(resumed).read_record()["config"]["env"]["sim"]["backend"])
 
 
 def place_rank(cfg: RunCfg, ranks: Ranks) -> Placement:

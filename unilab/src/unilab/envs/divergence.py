@@ -87,8 +87,10 @@ class DivergenceMonitor:
         if self.suspected:
             self.counts += rows
             for name, value in self._before.items():
-                kept = self.replay.get(name, 0.0)
-                self.replay[name] = torch.where(rows.unsqueeze(1), value, kept)
+                if (kept := self.replay.get(name)) is None:
+                    self.replay[name] = torch.where(rows.unsqueeze(1), value, 0.0)
+                else:
+                    torch.where(rows.unsqueeze(1), value, kept, out=kept)
             self.pending.zero_()
             self._found = False
         return rows
@@ -107,12 +109,15 @@ class DivergenceMonitor:
         return save_state(self)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        live = self.replay
         load_state(self, state, self.pending.device)
+        for name in live.keys() & self.replay.keys():  # In place, since a graph may write to them.
+            self.replay[name] = live[name].copy_(self.replay[name])
 
     def _note(
         self, unsound: Tensor, labels: tuple[str, ...], widths: tuple[int, ...] | None
     ) -> None:
         columns = unsound.any(0)
-        self._causes[labels, widths] = self._causes.get((labels, widths), columns) | columns
+        self._causes.setdefault((labels, widths), columns).logical_or_(columns)
         self.pending |= unsound.any(1)
         self._found = True

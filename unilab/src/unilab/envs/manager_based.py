@@ -20,7 +20,7 @@ from unilab.envs.rendering import Renderer
 from unilab.envs.rng import ManagerRng, derive_seed
 from unilab.envs.torch_env import TorchEnv, TorchEnvState
 from unilab.errors import ConfigError
-from unilab.fusion import Fusion
+from unilab.fusion import Fusion, StepGraph
 from unilab.managers.base import ManagerBase
 from unilab.scene import EntityScene, Simulation
 from unilab.scene.authoring import declare_scene
@@ -62,7 +62,7 @@ class ManagerBasedRlEnv(TorchEnv):
     """The duration of a control step, in seconds."""
 
     _stored_state: ClassVar = {
-        "step_count": "common_step_counter",
+        "step_count": "_step_count",
         "episode_length": "_episode_length",
         "reward": "reward_buf",
         "ended": "reset_buf",
@@ -101,8 +101,7 @@ class ManagerBasedRlEnv(TorchEnv):
         self.divergence, self.fusion = DivergenceMonitor(self.sim), Fusion(self)
 
         self.physics_dt, self.step_dt = cfg.sim.timestep, cfg.sim.timestep * cfg.decimation
-        self.common_step_counter = 0
-        """The number of control steps since the environment was built."""
+        self._step_count = 0
         self._episode_length = torch.zeros(self.num_envs, dtype=torch.long, device=self.device)
         self.obs_buf: dict[str, Any] = {}
         """The latest observations, by group."""
@@ -142,6 +141,18 @@ class ManagerBasedRlEnv(TorchEnv):
         self.sim.materialize()
         self.event_manager.apply("startup")
         self.sim.forward()
+        if cfg.fusion.mode == "graph":
+            self.fusion.graph = StepGraph(self, self._advance_for_graph, self._show_results)
+
+    @property
+    def common_step_counter(self) -> int:
+        """The number of control steps since the environment was built."""
+        self.fusion.note_read_of_step_count()
+        return self._step_count
+
+    @common_step_counter.setter
+    def common_step_counter(self, count: int) -> None:
+        self._step_count = count
 
     @property
     def max_episode_length_s(self) -> float:
@@ -191,9 +202,22 @@ class ManagerBasedRlEnv(TorchEnv):
 
     def _step(self, action: Tensor) -> TorchEnvState:
         self._begin_step(action)
+        if self.fusion.graph is None:
+            self._advance(action)
+        else:
+            self.fusion.graph.step(action)
+        return TorchEnvState(
+            self.obs_buf, self.reward_buf, self.reset_terminated, self.reset_time_outs, self.extras
+        )
+
+    def _advance(self, action: Tensor) -> None:
+        self.divergence.begin_step(self.action_manager.action)
+        if "actions" in self.fusion.compiles:  # A kernel takes one type and layout.
+            action = action.detach().to(self.action_manager.action).contiguous()
+        self.fusion.run("actions", self._take_action, action)
         self._simulate()
         self._episode_length.add_(constant(1, self.device, torch.long))
-        self.common_step_counter += 1
+        self.fusion.host_work(self._count_step)
 
         ended = self.termination_manager.compute()
         self.reward_buf = self.reward_manager.compute(self.step_dt)
@@ -217,9 +241,6 @@ class ManagerBasedRlEnv(TorchEnv):
         if resetting:
             self.recorder_manager.record_post_reset(ended)
         self.recorder_manager.record_post_step()
-        return TorchEnvState(
-            self.obs_buf, self.reward_buf, self.reset_terminated, self.reset_time_outs, self.extras
-        )
 
     @torch.inference_mode(False)
     @torch.no_grad()
@@ -269,6 +290,7 @@ class ManagerBasedRlEnv(TorchEnv):
             self._renderer.close()
         self.recorder_manager.close()
         self.sim.backend.close()
+        self.fusion.graph = None
 
     def __str__(self) -> str:
         return "\n".join(str(manager) for manager in self._managers if manager.active_terms)
@@ -319,10 +341,23 @@ class ManagerBasedRlEnv(TorchEnv):
             )
         self.extras = {"log": {}}
         self.rng.begin_step()
-        self.divergence.begin_step(self.action_manager.action)
-        if "actions" in self.fusion.compiles:  # A kernel takes one type and layout.
-            action = action.detach().to(self.action_manager.action).contiguous()
-        self.fusion.run("actions", self._take_action, action)
+
+    def _count_step(self) -> None:
+        self._step_count += 1
+
+    def _advance_for_graph(self, action: Tensor) -> tuple[Any, ...]:
+        """Returns all that a step hands to its caller, but for what curricula log on the host."""
+        self._advance(action)
+        for label in self.curriculum_manager.numbers_to_log():
+            del self.extras["log"][label]
+        ends = self.reset_buf, self.reset_terminated, self.reset_time_outs
+        return self.obs_buf, self.reward_buf, self.extras, ends
+
+    def _show_results(self, results: tuple[Any, ...]) -> None:
+        self.obs_buf, self.reward_buf, self.extras, ends = results
+        self.observation_manager.latest, terminations = self.obs_buf, self.termination_manager
+        self.reset_buf, terminations.terminated, terminations.time_outs = ends
+        self.extras["log"] |= self.curriculum_manager.numbers_to_log()
 
     def _take_action(self, action: Tensor) -> dict[str, Tensor]:
         self.action_manager.process_action(action)

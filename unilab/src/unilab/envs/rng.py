@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -22,7 +23,7 @@ Request = tuple[Any, ...]
 
 _FLOAT_STEPS = 2**24
 _BLOCK_STEPS = 16
-_LARGEST_BLOCKED = 2**16
+_LARGEST_BLOCKED, _LARGEST_BLOCKED_ON_GPU = 2**16, 2**20
 """Numbers in one step's sample. Beyond this, the cost of a call no longer matters."""
 _MOST_BLOCKED_CALLS = 8
 """Of one term in one step, which bounds the memory that blocks take."""
@@ -53,6 +54,9 @@ class ManagerRng:
         self.scope = ""
         """The term that is sampling. Managers set it."""
         self._generator = torch.Generator(device)
+        self._largest_blocked = (
+            _LARGEST_BLOCKED if device.type == "cpu" else _LARGEST_BLOCKED_ON_GPU
+        )
         self._moment = "start"
         self._calls: dict[str, int] = {}
         self._step = 0
@@ -62,6 +66,8 @@ class ManagerRng:
         self._blocks: dict[Request, dict[int, Tensor]] = {}
         self._record: list[Request] | None = None
         self._given: Iterator[Tensor] | None = None
+        self._through: Callable[[Callable[[], Tensor], Request], Tensor] | None = None
+        """If it is set, it gives each sample, from a function that makes it and its request."""
 
     def begin_step(self) -> None:
         if self._reset_counts:
@@ -89,6 +95,14 @@ class ManagerRng:
             yield
         finally:
             self._moment, self._calls = outer
+
+    def _bookmark(self) -> tuple[str, str, dict[str, int]]:
+        """The present place in the step. From there, any step samples what it would have."""
+        return self._moment, self.scope, dict(self._calls)
+
+    def _return_to(self, bookmark: tuple[str, str, dict[str, int]]) -> None:
+        self._moment, self.scope, calls = bookmark
+        self._calls = dict(calls)
 
     @contextlib.contextmanager
     def recorded(self) -> Iterator[list[Request]]:
@@ -139,6 +153,9 @@ class ManagerRng:
         """
         if self._given is not None:
             return next(self._given).clone()
+        if self._through is not None:
+            again = functools.partial(self.sample, distribution, width, *parameters)
+            return self._through(again, again.args)
         scope = self.scope
         if self._record is not None:
             self._record.append((scope, distribution, width, *parameters))
@@ -151,7 +168,7 @@ class ManagerRng:
         )
         block = self._blocks.get(request)
         if block is None or place not in block:
-            if call > _MOST_BLOCKED_CALLS or width * self._num_envs > _LARGEST_BLOCKED:
+            if call > _MOST_BLOCKED_CALLS or width * self._num_envs > self._largest_blocked:
                 return self._sample_once(distribution, parameters, call)
             key = (self.seed, self.rank, self._step // _BLOCK_STEPS, self._moment, scope, call)
             self._generator.manual_seed(derive_seed(*key))

@@ -1,4 +1,5 @@
 """Faster ways to get the numbers that the plain terms give."""
 
 from unilab.fusion.cfg import FusedComponentCfg, FusionCfg, fusable
+from unilab.fusion.graph import StepGraph
 from unilab.fusion.runtime import Fusion

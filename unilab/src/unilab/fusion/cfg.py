@@ -54,11 +54,12 @@ class FusedComponentCfg(Cfg):
 class FusionCfg(Cfg):
     """How the terms of a step are fused, so that it takes fewer Torch operations."""
 
-    mode: Literal["plain", "compiled", "handwritten"] = "plain"
+    mode: Literal["plain", "compiled", "handwritten", "graph"] = "plain"
     """`plain` runs each term as it is written.
 
     `compiled` turns the terms into a few kernels, and needs a C++ compiler. `handwritten` uses the
-    task's own fused functions.
+    task's own fused functions. `graph` replays the whole step as one CUDA graph, on MJWarp. It is
+    Not run on a GPU.
     """
     compiled: tuple[Component, ...] = typing.get_args(Component)
     """The parts of a step that the mode `compiled` compiles."""

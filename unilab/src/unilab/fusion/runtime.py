@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import copy
-import dataclasses
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -12,9 +10,13 @@ from torch import Tensor
 from unilab.config.state import load_state, save_state
 from unilab.errors import ConfigError, RunError
 from unilab.fusion import kernels
+from unilab.fusion.capturable import refuse_configs
 from unilab.fusion.cfg import is_fusable
 from unilab.fusion.component import CompiledComponent, Work
 from unilab.fusion.fingerprint import fingerprint
+from unilab.fusion.graph import StepGraph
+from unilab.fusion.recording import StepRecording
+from unilab.fusion.watch import ConfigWatch
 from unisim import UnisimError, suggest
 
 if TYPE_CHECKING:
@@ -39,11 +41,16 @@ class Fusion:
         self.handwritten: dict[str, Callable[..., Any]] = {}
         self._components: dict[tuple[Any, ...], CompiledComponent] = {}
         self._plain_calls = 0
-        self._watched: list[Any] = []
-        self._seen: list[Any] = []
+        self._configs = ConfigWatch(())
+        self.graph: StepGraph | None = None
+        """It takes the steps, in the mode `graph`."""
+        self.recording: StepRecording | None = None
+        """It is set while that records a step."""
 
     def start(self) -> None:
         """Refuses what cannot be fused. Call it once the managers are built."""
+        if self._cfg.mode == "graph":
+            refuse_configs(self._env)
         if self.compiles:
             kernels.require_compiler()
             for part, label, fit in self._members():
@@ -99,6 +106,23 @@ class Fusion:
             self._components[key] = self._compile(part, work, args)
         return self._components[key](args, staged)
 
+    def host_input(self, make: Callable[[], Tensor]) -> Tensor:
+        """`make()`. A graph calls it again before each replay, so it may follow a curriculum."""
+        return make() if self.recording is None else self.recording.host_input(make)
+
+    def host_work(self, work: Callable[[], None]) -> None:
+        """Calls `work`. A graph calls it again before each replay, if it touches no tensor."""
+        if self.recording is None:
+            work()
+        else:
+            self.recording.host_work(work)
+
+    def note_read_of_step_count(self) -> None:
+        if self.recording is not None:
+            self.recording.tape.add_fault(
+                "reads env.common_step_counter, which is a number on the host. Count in a tensor"
+            )
+
     def state_dict(self) -> dict[str, int]:
         self._notice_changes()
         return save_state(self)
@@ -106,6 +130,8 @@ class Fusion:
     def load_state_dict(self, state: dict[str, int]) -> None:
         self._notice_changes()
         load_state(self, state, self._env.device)
+        if self.graph is not None:  # Loading may replace a tensor of a user's term.
+            self.graph.start_over()
 
     def _compile(self, part: str, work: Work, args: tuple[Tensor, ...]) -> CompiledComponent:
         try:
@@ -161,27 +187,11 @@ class Fusion:
     def _watch(self) -> None:
         cfg = self._env.cfg
         rewards = [term.params for term in cfg.rewards.values() if term is not None]
-        others = (cfg.observations, cfg.actions, cfg.events, cfg.terminations, cfg.commands)
-        self._watched = [vars(cfg), *_containers([*rewards, *others])]
-        self._seen = list(map(copy.copy, self._watched))
+        unread = (cfg.scene, cfg.sim, cfg.viewer, cfg.rewards, cfg.curriculum, cfg.metrics)
+        self._configs = ConfigWatch((cfg, *rewards), but=(*unread, cfg.recorders))
 
     def _notice_changes(self) -> None:
-        try:
-            changed = self._watched != self._seen
-        except RuntimeError:  # A tensor among the parameters was replaced.
-            changed = True
-        if changed:
+        if self._configs.has_changed():
             self._components.clear()
             self._plain_calls = _SETTLING_CALLS
             self._watch()
-
-
-def _containers(value: Any) -> Iterator[Any]:
-    """Every dict and list within a config, the fields of dataclasses among them."""
-    if dataclasses.is_dataclass(value):
-        value = vars(value)
-    if isinstance(value, dict | list):
-        yield value
-    if isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _containers(item)

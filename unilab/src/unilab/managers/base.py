@@ -83,6 +83,14 @@ class ManagerBase(Generic[C]):
         """The terms that are objects and not functions, by name."""
         return self._objects
 
+    def labelled_terms(self) -> list[tuple[str, Any]]:
+        """Each term's function or object, after the label that messages give it."""
+        cfgs = cast(dict[str, Any], self._cfgs)
+        return [
+            (label, self._objects[name] if name in self._objects else cfgs[name].func)
+            for name, label in self._labels.items()
+        ]
+
     def get_term_cfg(self, name: str) -> C:
         """Returns the live config of a term. A change to it takes effect at the next call."""
         if name not in self._cfgs:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -40,16 +41,25 @@ class CurriculumManager(ManagerBase[CurriculumTermCfg]):
     def compute(self, env_ids: Rows = None) -> None:
         """Runs every term on environments that are about to reset, and hold their final state."""
         mask = self._env.mask(env_ids)
-        for name, cfg in self._cfgs.items():
-            if (rows := rows_for(cfg.func, mask)) is not None:
-                self._latest[name] = self._call(name, cfg, rows)
+        for name in self._cfgs:
+            self._env.fusion.host_work(functools.partial(self._run, name, mask))
+
+    def _run(self, name: str, mask: Tensor) -> None:
+        cfg = self._cfgs[name]
+        if (rows := rows_for(cfg.func, mask)) is not None:
+            self._latest[name] = self._call(name, cfg, rows)
+
+    def numbers_to_log(self) -> Log:
+        """The latest results that are not tensors."""
+        return {label: x for label, x in self._results() if not isinstance(x, Tensor)}
 
     def _end_episode(self, mask: Tensor) -> Log:
-        log: Log = {}
+        return {label: x.clone() if isinstance(x, Tensor) else x for label, x in self._results()}
+
+    def _results(self) -> Iterator[tuple[str, Any]]:
         for name, state in self._latest.items():
             items = state.items() if isinstance(state, dict) else [(None, state)]
             for key, value in items:
                 if value is not None:
                     label = f"Curriculum/{name}" if key is None else f"Curriculum/{name}/{key}"
-                    log[label] = value.clone() if isinstance(value, Tensor) else value
-        return log
+                    yield label, value

@@ -43,13 +43,9 @@ class RewardManager(ManagerBase[RewardTermCfg]):
 
     def compute(self, dt: float) -> Tensor:
         """The reward of each environment. One that has diverged, here or earlier, gets zero."""
-        scale = dt if self._env.cfg.scale_rewards_by_dt else 1.0
-        if self._weighed_for != (scale, edits.count):
-            self._weighed_for = (scale, edits.count)
-            weights = tuple((cfg.weight * scale,) for cfg in self._cfgs.values())
-            self._weights = constant(weights, self.device) if weights else self._sums
-            self._live = tuple(name for name, cfg in self._cfgs.items() if cfg.weight != 0)
-        found = self._env.fusion.run("rewards", self._weigh, self._weights, variant=self._live)
+        fusion = self._env.fusion
+        weights = fusion.host_input(lambda: self._present_weights(dt))
+        found = fusion.run("rewards", self._weigh, weights, variant=self._live)
         self.step_rewards, reward, peak = found.values()
         divergence = self._env.divergence
         if self._cfgs and not divergence.is_sound(peak):
@@ -58,6 +54,15 @@ class RewardManager(ManagerBase[RewardTermCfg]):
             reward = self.step_rewards.masked_fill_(divergence.pending, 0).sum(0)
         self._sums.add_(self.step_rewards)
         return reward
+
+    def _present_weights(self, dt: float) -> Tensor:
+        scale = dt if self._env.cfg.scale_rewards_by_dt else 1.0
+        if self._weighed_for != (scale, edits.count):
+            self._weighed_for = (scale, edits.count)
+            weights = tuple((cfg.weight * scale,) for cfg in self._cfgs.values())
+            self._weights = constant(weights, self.device) if weights else self._sums
+            self._live = tuple(name for name, cfg in self._cfgs.items() if cfg.weight != 0)
+        return self._weights
 
     def _weigh(self, weights: Tensor) -> dict[str, Tensor]:
         live = self._live

@@ -111,7 +111,7 @@ class FlashSacCfg(AlgoCfg):
     batch_size: Annotated[RowCount, Field(ge=2)] = 2048
     """The number of transitions that each update samples from the replay buffer."""
     replay_capacity: Count = 10_000_000
-    """The number of transitions that the replay buffer holds. It is in the host's memory."""
+    """The number of transitions that the replay buffer holds. It is on the learner's device."""
     warmup_transitions: Count = 100_000
     """The number of transitions to collect with random actions before the first update."""
     num_return_steps: Size = 3
@@ -139,6 +139,10 @@ class FlashSacCfg(AlgoCfg):
 
     They are wider than 1 because the tasks' action scales suit PPO, whose actions are unbounded.
     """
+    cuda_graphs: bool | None = None
+    """Replay each action and each update as a CUDA graph. `None` does so on one GPU."""
+    mixed_precision: bool | None = None
+    """Run the networks in bfloat16 during updates. `None` does so on a GPU that has it."""
 
     def check_rows(self, rows: int) -> None:
         if not -1e6 < self.action_range[0] < self.action_range[1] < 1e6:
@@ -165,7 +169,10 @@ class TrainingCfg(Cfg):
     save_interval: Count = 100
     """The number of iterations between checkpoints. The last iteration is always saved."""
     device: str = "auto"
-    """The learner's device: `auto`, `gpu`, `cpu`, `cuda`, `cuda:N` or `mps`."""
+    """The learner's device: `auto`, `gpu`, `cpu`, `cuda`, `cuda:N` or `mps`.
+
+    `auto` takes the GPU if the engine or its tensors are on one, and otherwise the CPU.
+    """
     collector_tensor_device: Literal["auto", "cpu", "cuda"] = "auto"
     """The device of the environment's tensors.
 

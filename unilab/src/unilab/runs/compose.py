@@ -20,14 +20,14 @@ from unilab.config.expansion import check_references, literal
 from unilab.envs import ManagerBasedRlEnvCfg, list_tasks
 from unilab.errors import ConfigError
 from unilab.runs.cfg import ALGORITHMS, RunCfg
-from unilab.runs.devices import resolve_learner_device, resolve_placement
+from unilab.runs.devices import overlay_device, resolve_placement
 from unilab.runs.mistakes import refuse_empty_edits, refuse_unused, warn_of_curricula
 from unilab.runs.overrides import Override, parse_overrides
 from unilab.runs.task_files import Layer, read_layers
 from unilab.runs.unused import Unused, unused_in_training, unused_settings
 from unisim import suggest
 
-_DECIDING = (("env", "sim", "backend"), ("training", "device"))
+_DECIDING = (("env", "sim", "backend"), ("env", "sim", "device"), ("training", "device"))
 _BASE = {"env": {"seed": 1, "sim": {"backend": "mujoco"}}, "training": {"device": "auto"}}
 
 
@@ -76,10 +76,12 @@ def _load(
     # Which overlays apply depends on keys that the task and the user may both set.
     deciding = [edit for edit in edits if any(edit.values.get(key) for key in _DECIDING)]
     plain = _compose([_BASE, *(layer for when, layer in layers if not when)], deciding)
+    backend, sim_device = (_lookup(plain, "env", "sim", key) for key in ("backend", "device"))
+    learner = str(_lookup(plain, "training", "device"))
     facts = {
         "algo": algo,
-        "backend": _lookup(plain, "env", "sim", "backend"),
-        "device": resolve_learner_device(str(_lookup(plain, "training", "device"))).type,
+        "backend": backend,
+        "device": overlay_device(str(backend), sim_device, learner),
         "terrain": _terrain(task, layers, chosen.get("terrain")),
     }
     presets = read_layers(str(Path(__file__).with_name("presets.yaml")))

@@ -32,7 +32,8 @@ class Placement:
 def resolve_placement(training: TrainingCfg, sim: SimulationCfg) -> Placement:
     """Follows the backend's profile. The live backend confirms it when it is made."""
     profile = unisim.get_profile(sim.backend, sim.python)
-    learner, knob = resolve_learner_device(training.device), training.collector_tensor_device
+    knob = training.collector_tensor_device
+    learner = resolve_learner_device(_learner_name(training, sim))
     resident = profile.data_plane is unisim.DataPlane.DEVICE_RESIDENT
     if not resident and not profile.packed:
         raise ConfigError(
@@ -56,14 +57,60 @@ def resolve_placement(training: TrainingCfg, sim: SimulationCfg) -> Placement:
     return Placement(learner, unisim.resolve_device(profile, wanted))
 
 
-def resolve_learner_device(name: str) -> torch.device:
-    """Only `auto` and `gpu` pick a family: `cuda` is CUDA or an error."""
+def overlay_device(backend: str, sim_device: str | None, learner: str) -> str:
+    """The value that an overlay's `device` is matched with: the kind that the engine steps on.
+
+    It does not start CUDA, so that `hide_other_gpus` can still follow.
+    """
+    _check_name(learner)
+    if _steps_on_gpu(backend, sim_device, learner):
+        return "cuda"
+    return "mps" if learner in ("gpu", "mps") and torch.backends.mps.is_available() else "cpu"
+
+
+def hide_other_gpus(backend: str) -> None:
+    """For an engine that takes the first GPU, leaves a rank with its own GPU alone.
+
+    CUDA reads its list of GPUs once, so call it before anything asks whether CUDA is available.
+    """
+    rank = int(os.environ.get("LOCAL_RANK", "0"))
+    if unisim.get_profile(backend).takes_first_gpu and 0 < rank < torch.cuda.device_count():
+        listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+        os.environ["CUDA_VISIBLE_DEVICES"] = listed.split(",")[rank] if listed else str(rank)
+
+
+def _steps_on_gpu(backend: str, sim_device: str | None, learner: str) -> bool:
+    if not torch.cuda.device_count():
+        return False
+    profile = unisim.get_profile(backend)
+    if profile.data_plane is unisim.DataPlane.DEVICE_RESIDENT:
+        return sim_device != "cpu"
+    # It takes the GPU of the tensors, or else the learner's.
+    return profile.needs_gpu and (learner != "cpu" or sim_device not in (None, "cpu"))
+
+
+def _learner_name(training: TrainingCfg, sim: SimulationCfg) -> str:
+    """`auto` goes where the samples are. Beside a CPU engine, a GPU costs more than it saves."""
+    if training.device != "auto" or not torch.cuda.is_available():
+        return training.device
+    if re.fullmatch(r"cuda(:\d+)?", sim.device or ""):
+        return str(sim.device)
+    on_gpu = _steps_on_gpu(sim.backend, sim.device, "auto")
+    return "cuda" if on_gpu or training.collector_tensor_device == "cuda" else "cpu"
+
+
+def _check_name(name: str) -> None:
     if not re.fullmatch(r"auto|gpu|cpu|mps|cuda(:\d+)?", name):
         hint = unisim.suggest(name, ("auto", "gpu", "cpu", "cuda", "cuda:0", "mps"))
         raise ConfigError(f"training.device cannot be '{name}'. {hint}")
-    has_cuda = torch.cuda.is_available()
-    if name == "cpu" or (name == "auto" and not has_cuda):
+
+
+def resolve_learner_device(name: str) -> torch.device:
+    """Only `gpu` picks a family: `cuda` is CUDA or an error. With no engine, `auto` is the CPU."""
+    _check_name(name)
+    if name in ("cpu", "auto"):
         return _CPU
+    has_cuda = torch.cuda.is_available()
     if name in ("gpu", "mps") and torch.backends.mps.is_available() and not has_cuda:
         return torch.device("mps")
     if name == "mps" or not has_cuda:

@@ -1,4 +1,4 @@
-# Settings that suit an algorithm and a device, whatever the task. A task's own keys win.
+# Settings that suit an algorithm and the engine's device, whatever the task. A task's own keys win.
 overlays:
   algo=flashsac:
     algo: {_target_: FlashSacCfg}

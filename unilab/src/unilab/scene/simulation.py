@@ -55,6 +55,12 @@ class SimulationCfg(Cfg):
 
     `None` leaves the choice to the backend.
     """
+    nccdmax: Size | None = None
+    """The largest number of colliding pairs of convex geoms, of one kind, in each environment.
+
+    On MJWarp and Newton, each takes scratch memory. It counts a geom on a height field as a pair.
+    `None` makes room for every pair that can collide, up to `nconmax`.
+    """
 
     def options(self) -> unisim.SimOptions:
         fields = dataclasses.fields(unisim.SimOptions)

@@ -22,7 +22,7 @@ from unilab.runs.cfg import PpoCfg, RunCfg
 from unilab.runs.checkpoint import load_checkpoint
 from unilab.runs.code import describe_code, warn_of_unreachable_code
 from unilab.runs.copies import make_copies, require_unchanged, warn_of_uncopied_files
-from unilab.runs.devices import Placement, resolve_learner_device
+from unilab.runs.devices import Placement, resolve_placement
 from unilab.runs.edits import refuse_edits, warn_of_lost_edits
 from unilab.runs.fingerprints import digest
 from unilab.runs.run_folder import RunFolder, describe_run
@@ -145,6 +145,11 @@ def _changeable(cfg: RunCfg) -> dict[str, Any]:
 def _go_on(
     folder: RunFolder, record: dict[str, Any], cfg: RunCfg, overridden: bool, ranks: Ranks
 ) -> TrainResult:
+    was_on_gpu = record["devices"]["learner"]["resolved"].startswith("cuda")
+    if was_on_gpu and cfg.training.device == "auto" and torch.cuda.is_available():
+        # In the first release, `auto` took a GPU beside any engine.
+        auto = resolve_placement(cfg.training, cfg.env.sim).learner
+        cfg.training.device = "auto" if auto.type == "cuda" else "cuda"
     _settle_matrix_path(cfg, ranks)
     placement = place_rank(cfg, ranks)
     for role, device in vars(placement).items():
@@ -212,7 +217,8 @@ def _settle_matrix_path(cfg: RunCfg, ranks: Ranks) -> None:
     """Ranks whose CPUs would choose differently all take Torch's default."""
     if not isinstance(cfg.algo, PpoCfg):
         return
-    own = resolve_matrix_path(cfg.algo.matrix_path, resolve_learner_device(cfg.training.device))
+    learner = resolve_placement(cfg.training, cfg.env.sim).learner
+    own = resolve_matrix_path(cfg.algo.matrix_path, learner)
     cfg.algo.matrix_path = own if set(ranks.exchange(own)) == {own} else "fp32"
     if is_emulated(cfg.algo.matrix_path):
         print(

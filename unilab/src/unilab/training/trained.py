@@ -54,6 +54,9 @@ class TrainedRun:
         on_host = unisim.get_profile(sim.backend).data_plane is unisim.DataPlane.HOST_BRIDGE
         if on_host and ("env", "sim", "device") not in self._overridden:
             sim.device = None  # A GPU that training used may not be here, and is not needed.
+        fusion = self.cfg.env.fusion
+        if fusion.mode == "graph" and ("env", "fusion", "mode") not in self._overridden:
+            fusion.mode = "plain"  # It gives the same numbers, and on any engine.
         path = Path(checkpoint) if checkpoint else folder.latest_checkpoint()
         state = load_checkpoint(path)
         try:

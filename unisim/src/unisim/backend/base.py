@@ -26,6 +26,7 @@ from unisim.errors import InvalidRequestError, suggest
 from unisim.scene.declarations import ObjectRef
 
 if TYPE_CHECKING:
+    from unisim.backend.capture import StepCapture
     from unisim.backend.profiles import TensorPlatformProfile
     from unisim.scene.compose import ComposedScene
 
@@ -298,7 +299,11 @@ class SimBackend(BackendReader, EngineHooks[Array]):
             self._overwrite(key, record)
         self._finish_publication()
 
-    # Optional playback.
+    # Optional capture and playback.
+
+    def bind_step_capture(self) -> StepCapture:
+        """What a caller needs to replay steps and commits, with its own work, as one graph."""
+        raise self.unsupported("step_capture")
 
     def get_playback_state(self, row: int) -> dict[str, Tensor]:
         """Copies of one environment's `qpos`, `mocap_pos` and `mocap_quat`, on the CPU."""

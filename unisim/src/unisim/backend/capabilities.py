@@ -38,6 +38,8 @@ class TensorLifecycleCapabilities:
     """A transaction may move kinematic entities."""
     forces_after_reset: bool = True
     """If false, forces and accelerations read zero from a reset until the next step."""
+    step_capture: bool = False
+    """`bind_step_capture` works."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ import dataclasses
 import importlib.metadata
 import importlib.util
 import os
+import pkgutil
 import re
 import shutil
 import sys
@@ -18,7 +19,7 @@ from unisim.interpreters import survey
 
 ENTRY_POINT_GROUP = "unisim.backends"
 
-_ONLY_IN_MUJOCO_SOLVERS = ("integrator", "ls_iterations", "cone", "impratio", "njmax")
+_ONLY_IN_MUJOCO_SOLVERS = ("integrator", "ls_iterations", "cone", "impratio", "njmax", "nccdmax")
 _EVERY_SOLVER_OPTION = (*_ONLY_IN_MUJOCO_SOLVERS, "iterations", "nconmax")
 
 
@@ -47,6 +48,12 @@ class TensorPlatformProfile:
     """The fields of `SimOptions` that the engine's solver has no counterpart for."""
     python: str | None = None
     """An interpreter that the caller chose, to run the engine in a worker."""
+    needs_gpu: bool = False
+    """Whether a host bridge's engine is made for a GPU, though its state crosses the host."""
+    takes_first_gpu: bool = False
+    """Whether the engine can use only the first of the GPUs that its process sees."""
+    gpu_check: str | None = None
+    """A function as `package.module:name`, which raises if the engine cannot use a GPU's index."""
 
     def find_python(self) -> Path | None:
         """The interpreter of the engine's worker, or `None` if it would run in this process."""
@@ -80,6 +87,11 @@ class TensorPlatformProfile:
             f"Backend '{self.name}' is not installed{where}. Install it with: {self.install_hint}"
         )
 
+    def require_gpu(self, index: int = 0) -> None:
+        """Raises `UnavailableError` if the engine cannot use this GPU, although Torch sees it."""
+        if self.gpu_check is not None and self.find_python() is None:
+            pkgutil.resolve_name(self.gpu_check)(index)
+
     def versions(self) -> dict[str, str]:
         """The version of each of `distributions` where the engine runs, and `worker_python`."""
         python = self.find_python()
@@ -112,7 +124,9 @@ def _device_engine(
     modules: tuple[str, ...],
     distributions: tuple[str, ...],
     unused_options: tuple[str, ...] = (),
+    takes_first_gpu: bool = False,
 ) -> TensorPlatformProfile:
+    on_warp = "warp" in modules
     return TensorPlatformProfile(
         name=name,
         adapter=f"unisim.backend.{name}.adapter:{adapter}",
@@ -121,8 +135,10 @@ def _device_engine(
         debug_devices=("cpu",),
         modules=modules,
         distributions=distributions,
-        platform_needs="an NVIDIA GPU",
         unused_options=unused_options,
+        platform_needs="an NVIDIA GPU, with driver 580 or later",
+        takes_first_gpu=takes_first_gpu,
+        gpu_check="unisim.backend.families.warp.graphs:require_gpu" if on_warp else None,
         install_hint=f"pip install './unisim[{name}]', or make setup EXTRAS={name}",
     )
 
@@ -159,6 +175,7 @@ def _isaac(name: str, adapter: str, needs: str) -> TensorPlatformProfile:
         distributions=(name,),
         platform_needs=needs,
         unused_options=_ONLY_IN_MUJOCO_SOLVERS,
+        needs_gpu=True,
         install_hint=f"NVIDIA's installer, then set UNISIM_{name.upper()}_PYTHON to its Python",
     )
 
@@ -171,12 +188,20 @@ _BUILT_IN = (
         torch_devices=("cpu", "cuda"),
         modules=("mujoco",),
         distributions=("mujoco",),
+        unused_options=("nccdmax",),
         install_hint="pip install 'mujoco>=4.1,<4.2'",
     ),
     _device_engine(
         "mjwarp", "MjwarpBackend", ("mujoco_warp", "warp"), ("mujoco-warp", "warp-lang")
     ),
-    _device_engine("genesis", "GenesisBackend", ("genesis",), ("genesis-world",), ("njmax",)),
+    _device_engine(
+        "genesis",
+        "GenesisBackend",
+        ("genesis",),
+        ("genesis-world",),
+        ("njmax", "nccdmax"),
+        takes_first_gpu=True,
+    ),
     _device_engine(
         "newton",
         "NewtonBackend",

@@ -143,6 +143,8 @@ class SimOptions:
     """Room for contacts in each environment. Running out raises `CapacityError`."""
     njmax: int | None = None
     """Room for constraint rows in each environment."""
+    nccdmax: int | None = None
+    """Room in each environment for pairs of geoms that need the general convex collider."""
 
 
 @dataclass(frozen=True, kw_only=True)

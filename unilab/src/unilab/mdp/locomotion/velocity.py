@@ -93,6 +93,10 @@ class UniformVelocityCommand(CommandTerm):
         return self.vel_command_b
 
     @property
+    def _configs_read_on_host(self) -> tuple[Cfg, ...]:
+        return (self.cfg.ranges,)
+
+    @property
     def _odometer_state(self) -> Tensor | None:
         return None if self.odometer is None else self.odometer.state
 
@@ -137,21 +141,31 @@ class UniformVelocityCommand(CommandTerm):
 
     @accepts_mask
     def _resample_command(self, env_ids: Tensor) -> None:
-        cfg, ranges, mask = self.cfg, self.cfg.ranges, self._env.mask(env_ids)
-        bounds = tuple(map(tuple, (ranges.lin_vel_x, ranges.lin_vel_y, ranges.ang_vel_z)))
-        command = self._env.rng.sample(_velocities, 4, bounds, cfg.rel_standing_envs)
+        cfg, mask, host_input = self.cfg, self._env.mask(env_ids), self._env.fusion.host_input
+        command = host_input(self._sample_velocity)
         torch.where(mask.unsqueeze(1), command, self.vel_command_b, out=self.vel_command_b)
-        if cfg.heading_command and ranges.heading is not None:
+        if cfg.heading_command and cfg.ranges.heading is not None:
             steers = command.any(1) & (self._env.rng.uniform(0, 1) < cfg.rel_heading_envs)
-            heading = self._env.rng.uniform(*ranges.heading)
+            heading = host_input(lambda: self._env.rng.uniform(*cfg.ranges.heading or ()))
             torch.where(mask, steers, self.is_heading_env, out=self.is_heading_env)
             torch.where(mask, heading, self.heading_target, out=self.heading_target)
+
+    def _sample_velocity(self) -> Tensor:
+        ranges = self.cfg.ranges
+        bounds = tuple(map(tuple, (ranges.lin_vel_x, ranges.lin_vel_y, ranges.ang_vel_z)))
+        return self._env.rng.sample(_velocities, 4, bounds, self.cfg.rel_standing_envs)
+
+    def _yaw_rate_limit(self, end: int) -> Tensor:
+        return self._env.fusion.host_input(
+            lambda: constant(self.cfg.ranges.ang_vel_z[end], self.device)
+        )
 
     @accepts_mask
     def _update_command(self, env_ids: Tensor | None) -> None:
         if self.cfg.heading_command:
             error = wrap_to_pi(self.heading_target - self._data.heading_w)
-            rate = (self.cfg.heading_control_stiffness * error).clamp(*self.cfg.ranges.ang_vel_z)
+            rate = self.cfg.heading_control_stiffness * error
+            rate = rate.clamp(self._yaw_rate_limit(0), self._yaw_rate_limit(1))
             turn = self.vel_command_b[:, 2]
             torch.where(self.is_heading_env & self._env.mask(env_ids), rate, turn, out=turn)
 

@@ -16,6 +16,7 @@ from tensordict import TensorDict
 from unilab.distributed.placement import learner_threads
 from unilab.distributed.ranks import Ranks
 from unilab.envs.rng import derive_seed
+from unilab.errors import ConfigError
 from unilab.runs.cfg import FlashSacCfg, RunCfg
 from unilab.runs.devices import Placement
 from unilab.training.collection.collector_process import CollectorProcess, finish_work
@@ -42,12 +43,27 @@ def _residual(cfg: FlashSacCfg, width: int) -> dict[str, Any]:
     return {"class_name": "rsl_rl.modules:ResidualMLP", **shape}
 
 
+def _uses_graphs(algo: Any, device: torch.device, num_ranks: int) -> bool:
+    # rsl-rl captures the messages between ranks only if they all go over NCCL, and ours do not.
+    is_possible = device.type == "cuda" and num_ranks == 1
+    if algo.cuda_graphs and not is_possible:
+        raise ConfigError("algo.cuda_graphs=true needs one rank, on CUDA. Leave it out.")
+    return is_possible and algo.cuda_graphs is not False
+
+
+def _mixes_precision(algo: Any, device: torch.device) -> bool:
+    if algo.mixed_precision is not None:
+        return bool(algo.mixed_precision)
+    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
 class FlashSacTrainer(Trainer):
     """Each step of the collector runs beside the updates for the step before."""
 
     def __init__(self, cfg: RunCfg, placement: Placement, ranks: Ranks | None = None) -> None:
         super().__init__(cfg, placement, ranks)
         self._placement, self._turn = placement, 0
+        self._uses_graphs = _uses_graphs(cfg.algo, placement.learner, self.ranks.size)
         self._threads = learner_threads(cfg, self.ranks.cores)
         cores = self.ranks.cores - (self._threads if placement.learner.type == "cpu" else 0)
         self.collector = CollectorProcess(self._collector_cfg(cores), placement, self.ranks.index)
@@ -64,8 +80,10 @@ class FlashSacTrainer(Trainer):
             self._placement.learner,
         )
         facts, ranks = collector.facts, self.ranks
-        layout = replay_layout(facts, rows, algo.replay_capacity, ranks.local_size)
-        replay = SharedReplay(collector.share("replay", layout, torch.device("cpu")), device)
+        # Two processes can share CUDA's memory, but not that of MPS.
+        home = device if device.type == "cuda" else torch.device("cpu")
+        layout = replay_layout(facts, rows, algo.replay_capacity, home, ranks.local_size)
+        replay = SharedReplay(collector.share("replay", layout, home), device)
         self.ring = collector.share("ring", ring_layout(facts, rows), self._placement.collector)
         collector.offer(self._turn)
         torch.manual_seed(derive_seed(facts.seed, "learner") + ranks.index)
@@ -98,12 +116,16 @@ class FlashSacTrainer(Trainer):
             num_bins=_BINS,
             learning_rate_schedule="cosine",
             num_schedule_updates=steps * algo.updates_per_step,
+            use_cuda_graph=self._uses_graphs,
+            use_mixed_precision=_mixes_precision(algo, device),
             device=str(device),
             multi_gpu_cfg=group,
         )
         if group:
             self.learner.broadcast_parameters()
         self.learner.train_mode()
+        if self._uses_graphs:  # A graph would keep the first value of a Python number.
+            self.learner.target_entropy = torch.tensor(self.learner.target_entropy, device=device)
         for optimizer in (self.learner.actor_optimizer, self.learner.critic_optimizer):
             optimizer.param_groups[0]["fused"] = True
 
@@ -118,6 +140,10 @@ class FlashSacTrainer(Trainer):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """The replay is not stored: the policy fills it again before updates go on."""
         super().load_state_dict(state)
+        # rsl-rl may have put the counts on the CPU, but a fused Adam keeps them with the weights.
+        for optimizer in (self.learner.actor_optimizer, self.learner.critic_optimizer):
+            for weight, moments in optimizer.state.items():
+                moments["step"] = moments["step"].to(weight.device)
         self.collector.offer(self._turn)
 
     def _iterate(self) -> tuple[Figures, Figures]:
@@ -140,7 +166,11 @@ class FlashSacTrainer(Trainer):
                 algo.final_entropy_std - algo.target_entropy_std
             )
             each = math.log(std * math.sqrt(math.tau * math.e))
-            self.learner.target_entropy = self.collector.facts.num_actions * each
+            entropy = self.collector.facts.num_actions * each
+            if self._uses_graphs:
+                self.learner.target_entropy.fill_(entropy)
+            else:
+                self.learner.target_entropy = entropy
 
     def _act(self) -> None:
         turn, replay = self._turn % RING_SLOTS, self.learner.storage

@@ -98,7 +98,7 @@ class Collector:
             rows = monitor.counts.nonzero().flatten()[:8].tolist()
             raise DivergedError(
                 f"{new} of the {samples} samples of iteration {iteration} diverged, in"
-                f" rows such as {rows}. Values that are not finite came from:"
+                f" environments such as {rows}. Values that are not finite came from:"
                 f" {monitor.describe_causes()}. Fix that term, or for physics lower"
                 " env.sim.timestep or the gains."
             )

@@ -54,6 +54,8 @@ class SharedCollector(Collector):
         for name, values in found.items():
             self.replay[name][slot] = values
         self.offer(turn + 1)
+        if (replay_device := self.replay["rewards"].device) != self.env.device:
+            finish_work(replay_device)
 
 
 class CollectorProcess:

@@ -27,7 +27,9 @@ def ring_layout(facts: EnvFacts, rows: int) -> Layout:
     return {name: ((RING_SLOTS, rows, width), torch.float32) for name, width in widths.items()}
 
 
-def replay_layout(facts: EnvFacts, rows: int, capacity: int, sharers: int = 1) -> Layout:
+def replay_layout(
+    facts: EnvFacts, rows: int, capacity: int, device: torch.device, sharers: int = 1
+) -> Layout:
     """It has a spare slot for the step that is being written. Raises if it would not fit.
 
     `sharers` is the number of ranks on the machine, each of which has a buffer.
@@ -41,11 +43,15 @@ def replay_layout(facts: EnvFacts, rows: int, capacity: int, sharers: int = 1) -
     layout["actions"] = ((*lead, facts.num_actions), torch.float32)
     layout["rewards"] = (lead, torch.float32)
     layout["dones"] = layout["terminated"] = (lead, torch.bool)
-    needed, usable = size_of(layout), _USABLE_SHARE * available_bytes() / sharers
+    if device.type == "cuda":
+        free, place = torch.cuda.mem_get_info(device)[0], f"'{device}'"
+    else:
+        free, place = available_bytes() // sharers, "this machine"
+    needed, usable = size_of(layout), _USABLE_SHARE * free
     if needed > usable:
         raise ConfigError(
-            f"A replay buffer of {capacity:,} transitions takes {needed / 1e9:,.1f} GB, and this"
-            f" machine can spare {usable / 1e9:,.1f} GB for it. Lower algo.replay_capacity to"
+            f"A replay buffer of {capacity:,} transitions takes {needed / 1e9:,.1f} GB, and"
+            f" {place} can spare {usable / 1e9:,.1f} GB for it. Lower algo.replay_capacity to"
             f" {int(capacity * usable / needed):,} or less."
         )
     return layout
@@ -56,11 +62,11 @@ def groups_of(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
 
 
 class SharedReplay(ReplayBuffer):
-    """rsl-rl's buffer, over host memory that another process writes. Samples go to `learner`."""
+    """rsl-rl's buffer, over memory that another process writes. Samples go to `learner`."""
 
     def __init__(self, tensors: Mapping[str, Tensor], learner: torch.device) -> None:
         slots, rows = tensors["rewards"].shape
-        super().__init__(rows, slots * rows)
+        super().__init__(rows, slots * rows, device=str(tensors["rewards"].device))
         self._learner = learner
         self.observations = TensorDict(groups_of(tensors, "obs/"), batch_size=[slots, rows])
         self.next_observations = TensorDict(groups_of(tensors, "next/"), batch_size=[slots, rows])

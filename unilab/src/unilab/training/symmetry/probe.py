@@ -231,6 +231,7 @@ def _probe_cfg(task: ManagerBasedRlEnvCfg, groups: Sequence[str]) -> ManagerBase
         python=None,
         nconmax=None,
         njmax=None,
+        nccdmax=None,
     )
     observations: dict[str, Any] = {}
     for name in groups:

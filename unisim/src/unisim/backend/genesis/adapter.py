@@ -137,8 +137,8 @@ class GenesisBackend(DeviceBackend):
             row = int(self._overflowed.int().argmax())
             self._overflowed.zero_()
             raise CapacityError(
-                f"Row {row} had more than {self._engine.room} contacts, and some were dropped."
-                " Raise sim.nconmax."
+                f"Environment {row} had more than {self._engine.room} contacts, and some were"
+                " dropped. Raise sim.nconmax."
             )
 
     def _read(self, field: str, rows: Tensor | None) -> Tensor:

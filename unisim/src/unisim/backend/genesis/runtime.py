@@ -46,7 +46,7 @@ def _start(device: torch.device) -> None:
         raise UnavailableError(
             f"Backend 'genesis' was asked for '{device}', but its compiler always takes the first"
             f" visible GPU. Start this process with CUDA_VISIBLE_DEVICES={device.index}, and use"
-            " cuda:0."
+            " cuda:0. Under torchrun, 'unilab train' does so for each rank that can read the task."
         )
     os.environ.setdefault("QD_ENABLE_PYBUF", "0")  # Or its compiler wraps `sys.stdout`.
     try:

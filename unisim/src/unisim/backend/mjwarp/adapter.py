@@ -16,8 +16,11 @@ from unisim import (
     INPUT_FIELDS,
     SENSOR_PREFIX,
     SceneCapabilities,
+    StepCapture,
+    TensorLifecycleCapabilities,
 )
 from unisim.backend.families.warp.base import WarpBackend
+from unisim.backend.families.warp.graphs import WarpStepCapture
 from unisim.backend.mjwarp.model import put_scene
 from unisim.backend.toolkit import MUJOCO_ARRAYS, SENSOR_KINDS, read_mujoco_data
 from unisim.math import cross
@@ -51,13 +54,25 @@ class MjwarpBackend(WarpBackend):
     def get_scene_capabilities(self) -> SceneCapabilities:
         return _SCENE
 
+    def get_tensor_capabilities(self) -> TensorLifecycleCapabilities:
+        return dataclasses.replace(super().get_tensor_capabilities(), step_capture=True)
+
+    def bind_step_capture(self) -> StepCapture:
+        self._require_materialized("bind_step_capture")
+        return WarpStepCapture(self._graphs, self._kind_of_step)
+
+    def _kind_of_step(self) -> tuple[int, ...]:
+        """All that the host decides a step's work by. Views and fields are only ever added."""
+        bound, restarted = self._bound, self._reset._episode_fields
+        return len(bound.views), len(bound.records), len(restarted), self._first_half_done
+
     def _build(self) -> None:
         scene, room = self.scene, self._capacity
         model = self._model = put_scene(scene)
-        self._configure(model)
         data = self._data = mjw.make_data(
             scene.model, self.num_envs, nconmax=room.nconmax, njmax=room.njmax
         )
+        self._configure(model, data)
         # The engine never poses a static geom, so each environment would keep the first variant's.
         for name in ("geom_xpos", "geom_xquat"):
             poses = scene.per_row(lambda m, name=name: getattr(scene.default_data(m), name))  # type: ignore[misc]
@@ -146,7 +161,8 @@ class MjwarpBackend(WarpBackend):
 
     def _restore(self, state: dict[str, Tensor]) -> None:
         super()._restore(state)
-        self._first_half_done = False
+        if self._first_half_done:  # As after any commit, which a captured step relies on.
+            self._graphs.run(self._first_half)
 
     # The work that is recorded as graphs.
 

@@ -65,7 +65,7 @@ class NewtonBackend(WarpBackend):
         layout = Layout.of(scene, solver)
         check_import(scene, solver, layout)
         attach_force_sensors(scene, solver, layout)
-        self._configure(solver.mjw_model)
+        self._configure(solver.mjw_model, solver.mjw_data)
         model, data = self._model, self._data = solver.model, solver.mjw_data
         self._state, self._control = model.state(), model.control()
         defaults = {field: self._defaults.exact(field) for field in REQUIRED_FIELDS}

@@ -164,8 +164,11 @@ class PackedReset:
 
     def raise_deferred(self) -> None:
         """Raises for a transaction that `commit(wait=False)` rejected."""
-        faults, self._deferred = self._deferred, {}
-        self._raise(faults)
+        try:
+            self._raise(self._deferred)
+        finally:
+            for fault in self._deferred.values():  # In place, since a graph may write to them.
+                fault.zero_()
 
     def _stage(self, field: str, mask: Tensor, full: Tensor, index: Tensor | slice | None) -> None:
         if field in INPUT_FIELDS:  # Inputs that nobody has written need no clearing.
@@ -261,7 +264,10 @@ class PackedReset:
         faults = faults_on_device(self._backend, writes)
         rejected = torch.stack(list(faults.values())).any()
         for message, fault in faults.items():
-            self._deferred[message] = self._deferred.get(message, fault) | fault
+            if message not in self._deferred:
+                with torch.inference_mode(False):
+                    self._deferred[message] = torch.zeros_like(fault)
+            self._deferred[message] |= fault
         accepted, view = ~rejected, self._backend.get_view
         writes = {
             field: Write(write.rows & accepted, torch.where(rejected, view(field), write.values))

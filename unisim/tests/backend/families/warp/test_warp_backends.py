@@ -15,11 +15,13 @@ from unisim import (
     EntitySpec,
     EntityVariant,
     InitialState,
+    InvalidRequestError,
     ObjectRef,
     SceneSpec,
     SensorSpec,
     SimOptions,
     TerrainSpec,
+    UnavailableError,
     UnsupportedError,
     create_backend,
 )
@@ -224,6 +226,41 @@ def test_overflow_names_its_setting_even_if_the_row_was_reset_since(name, settin
     backend.bind_packed_reset().commit()
     with pytest.raises(CapacityError, match=f"sim.{setting} is"):
         backend.check_health()
+
+
+def test_scratch_for_convex_pairs_fits_the_scene_and_can_be_set(name):
+    balls = "".join(f'<geom size=".1" pos="{i * 0.3} 0 0"/>' for i in range(3))
+    body = f'<body pos="0 0 .09"><freejoint/>{balls}</body>'
+    ground = TerrainSpec(heights=torch.rand(8, 8) * 0.01, size=(4, 4))
+
+    def step(**options):
+        scene = SceneSpec(
+            entities=[entity("e", body)], terrain=ground, options=SimOptions(**options)
+        )
+        backend = start(name, scene)
+        backend.step(backend.get_default("ctrl"))
+        return backend._data.naccdmax
+
+    assert step() == 2 * 3
+    with pytest.raises(CapacityError, match="sim.nccdmax is 2"):
+        step(nccdmax=2)
+    with pytest.raises(InvalidRequestError, match="cannot be above sim.nconmax"):
+        step(nccdmax=9, nconmax=8)
+
+
+@pytest.mark.engine(name="mjwarp")
+@pytest.mark.parametrize("allocation", ["make_data", "step2"])
+def test_running_out_of_memory_names_what_to_lower(monkeypatch, allocation):
+    import mujoco_warp
+    import warp
+
+    def greedy(*args, **kwargs):
+        warp.empty((2**30, 2**28), dtype=float)
+
+    monkeypatch.setattr(mujoco_warp, allocation, greedy)
+    with pytest.raises(UnavailableError, match="ran out of memory.*num_envs.*sim.nccdmax"):
+        backend = start("mjwarp", SceneSpec(entities=[ball()], terrain=TerrainSpec()))
+        backend.step(backend.get_default("ctrl"))
 
 
 class HostWaits(TorchDispatchMode):

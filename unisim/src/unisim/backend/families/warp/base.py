@@ -12,7 +12,7 @@ from torch import Tensor
 from unisim.backend.capabilities import DomainRandomizationCapabilities, TensorLifecycleCapabilities
 from unisim.backend.families.device import DeviceBackend
 from unisim.backend.families.warp.capacity import Capacity
-from unisim.backend.families.warp.graphs import Graphs
+from unisim.backend.families.warp.graphs import Graphs, explaining_memory
 from unisim.backend.toolkit import STATE_LIMIT, randomizes_all
 
 _BAD_ACCELERATION = int(mjw.OverflowType.BADQACC)
@@ -89,7 +89,7 @@ class WarpBackend(DeviceBackend):
                     f"the delay or interval of sensor '{sensor.name}': delay the observation"
                 )
         self._graphs, self._capacity = Graphs(self.device), Capacity.of(self.scene)
-        with wp.ScopedDevice(self._graphs.device):
+        with wp.ScopedDevice(self._graphs.device), explaining_memory():
             self._failed_rows = wp.zeros(rows, dtype=bool)
             self._overflow_seen = wp.zeros(rows, dtype=int)
             self._failed_view = wp.to_torch(self._failed_rows)
@@ -102,8 +102,11 @@ class WarpBackend(DeviceBackend):
             wp.synchronize_device()
         self._loaded = set(self.__dict__) - before
 
-    def _configure(self, model: Any) -> None:
-        """Sets the options of a `mujoco_warp.Model` that the contract depends on."""
+    def _configure(self, model: Any, data: Any) -> None:
+        """Sets the options of MuJoCo Warp's model and data that the contract depends on."""
+        # The engine counts each kind of pair from zero, so the most numerous kind sets the need.
+        pairs = int(max(model.geom_pair_type_count))
+        data.naccdmax = self.num_envs * max(1, min(pairs, self._capacity.nccdmax))
         model.opt.warn_overflow = False
         if self.device.type == "cuda":  # Before CUDA 12.4, a graph cannot hold the solver's loop.
             model.opt.graph_conditional = wp.is_conditional_graph_supported()
@@ -132,6 +135,8 @@ class WarpBackend(DeviceBackend):
         return self._failed_view
 
     def _check_capacity(self) -> None:
+        if self._graphs.note is not None:  # A step that is being recorded may not read a value.
+            return
         bits = self._overflow_view.to("cpu", copy=True).numpy()
         self._overflow_view.zero_()
         self._capacity.check(bits)

@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 from mujoco_warp import OverflowType
 
-from unisim.errors import CapacityError
+from unisim.errors import CapacityError, InvalidRequestError
 from unisim.scene.compose import ComposedScene
 
 _Geom = mujoco.mjtGeom
@@ -19,12 +19,7 @@ _POINTS = {
 }
 """The contacts that a geom makes with a flat surface. Other kinds make four."""
 
-_CONTACTS = (
-    OverflowType.BROADPHASE
-    | OverflowType.NARROWPHASE
-    | OverflowType.CCD
-    | OverflowType.CONTACT_MATCH
-)
+_CONTACTS = OverflowType.BROADPHASE | OverflowType.NARROWPHASE | OverflowType.CONTACT_MATCH
 _CONSTRAINTS = OverflowType.NEFC | OverflowType.NJMAX_NNZ
 
 
@@ -34,6 +29,7 @@ class Capacity:
 
     nconmax: int
     njmax: int
+    nccdmax: int
 
     @classmethod
     def of(cls, scene: ComposedScene) -> Capacity:
@@ -48,8 +44,15 @@ class Capacity:
         per_contact = condim if options.cone == "elliptic" else max(1, 2 * (condim - 1))
         # Any joint may be given friction later.
         others = model.nv + int(model.jnt_limited.sum()) + 6 * model.neq + 2 * model.ntendon
+        nconmax = options.nconmax or max(48, contacts)
+        if (options.nccdmax or 0) > nconmax:
+            raise InvalidRequestError(
+                f"sim.nccdmax is {options.nccdmax}, but cannot be above sim.nconmax, which is"
+                f" {nconmax}. Lower the first, or raise the second."
+            )
         return cls(
-            nconmax=options.nconmax or max(48, contacts),
+            nconmax=nconmax,
+            nccdmax=options.nccdmax or nconmax,
             njmax=options.njmax or -(-(others + contacts * per_contact) // 16) * 16,
         )
 
@@ -60,6 +63,7 @@ class Capacity:
             for what, setting, bits in (
                 ("contacts", "nconmax", _CONTACTS),
                 ("constraints", "njmax", _CONSTRAINTS),
+                ("pairs of convex geoms", "nccdmax", OverflowType.CCD),
             )
             if (overflow & bits).any()
         ]
