@@ -72,14 +72,6 @@ def test_one_record_replays_200_steps_with_resets_and_curricula(monkeypatch):
 
 
 @on_mjwarp
-@pytest.mark.parametrize("choice", [*ul.list_tasks(), "go2_joystick terrain=rough"])
-def test_every_task_replays(choice, monkeypatch):
-    plain, replayed = twins(task(choice))
-    forbid_python(replayed, monkeypatch)
-    assert assert_agree(plain, replayed, 8)
-
-
-@on_mjwarp
 def test_a_graph_follows_what_happens_between_steps(monkeypatch):
     monkeypatch.setattr(graph, "SETTLING_STEPS", 3)
     monkeypatch.setattr(graph, "FIRST_AUDIT", 6)

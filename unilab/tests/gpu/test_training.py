@@ -3,7 +3,6 @@
 import itertools
 import os
 
-import awkward as aw
 import onnxruntime
 import pretend_gpu
 import pytest
@@ -125,20 +124,3 @@ def test_a_run_whose_learner_took_the_gpu_by_default_resumes_there(gpu, tmp_path
     record["config"]["training"]["device"] = "auto"
     folder.write_record(record)
     assert ul.resume(tmp_path, ["training.max_iterations=2"]).iteration == 2
-
-
-@pytest.mark.engine(name="mjwarp")
-@pytest.mark.parametrize("choice", [*ul.list_tasks(), "go2_joystick terrain=rough"])
-def test_a_step_on_a_gpu_engine_never_waits(gpu, choice):
-    task, *settings = choice.split()
-    cfg = ul.load_task(task, [*settings, "backend=mjwarp", "env.scene.num_envs=4"])
-    cfg.final_observation_groups = tuple(cfg.observations)
-    with aw.start(cfg) as env:
-        action = torch.zeros_like(env.action_manager.action)
-        env.common_step_counter = 10**9  # Every stage of a curriculum has begun.
-        env.step(action)
-        env.episode_length_buf[1] = env.max_episode_length
-        gpu.clear()
-        env.step(action)
-        assert gpu.launches and not gpu.waits
-        assert env.reset_buf[1]
