@@ -22,6 +22,7 @@ import unilab
 import unisim
 from unilab import cli, managers
 from unilab.config import Cfg
+from unilab_robot import cli as robot
 from unisim_contracts import cli as conformance
 from unisim_contracts import matrix
 
@@ -126,7 +127,7 @@ def parsers() -> Iterator[argparse.ArgumentParser]:
 
     mains = [functools.partial(cli.main, [name]) for name in cli._COMMANDS]
     with mock.patch.object(argparse.ArgumentParser, "parse_known_args", catch):
-        for main in (*mains, conformance.main, matrix.main):
+        for main in (*mains, robot.main, conformance.main, matrix.main):
             with contextlib.suppress(SystemExit):
                 main()
     for parser in caught:
