@@ -7,7 +7,17 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from unilab.config import Cfg, Count, NonNegative, Positive, Probability, Range, RowCount, Size
+from unilab.config import (
+    Cfg,
+    Count,
+    NonNegative,
+    Positive,
+    Probability,
+    Range,
+    RowCount,
+    Size,
+    Steps,
+)
 from unilab.envs import ManagerBasedRlEnvCfg
 from unilab.errors import ConfigError
 
@@ -182,6 +192,16 @@ class TrainingCfg(Cfg):
     """The number of threads for the learner's updates on a CPU. `None` suits the machine."""
     max_diverged_fraction: Probability = 0.01
     """Training stops if a larger fraction of an iteration's samples ends in divergence."""
+    logger: Literal["tensorboard", "wandb"] = "tensorboard"
+    """`wandb` also sends the curves, the config and the task's git diff to Weights & Biases."""
+    wandb_project: str | None = None
+    """The project in Weights & Biases. `None` takes `WANDB_PROJECT`, or else `unilab`."""
+    episode_window: Steps = 100
+    """Curves of episodes are means over this many of the latest. 0 leaves them as they are."""
+    video_interval: Count | None = None
+    """The number of iterations between videos of the policy. The last iteration is filmed too."""
+    video_seconds: Positive = 10.0
+    """The length of each of those videos."""
 
 
 @dataclass(kw_only=True)

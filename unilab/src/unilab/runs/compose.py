@@ -50,6 +50,13 @@ def load_run(name: str | None, overrides: Sequence[str] = ()) -> RunCfg:
     return run
 
 
+def load_run_for_cluster(overrides: Sequence[str]) -> RunCfg:
+    """Like `load_run`, for a machine that has a GPU if the engine needs one."""
+    run = _load(None, overrides, unused_in_training, has_gpu=True)
+    warn_of_curricula(run, parse_overrides(overrides)[1])
+    return run
+
+
 def override_run(stored: dict[str, Any], overrides: Sequence[str]) -> RunCfg:
     """A stored run's config, with overrides."""
     chosen, edits = parse_overrides(overrides)
@@ -64,7 +71,10 @@ def override_run(stored: dict[str, Any], overrides: Sequence[str]) -> RunCfg:
 
 
 def _load(
-    name: str | None, overrides: Sequence[str], find_unused: Callable[[RunCfg], Iterable[Unused]]
+    name: str | None,
+    overrides: Sequence[str],
+    find_unused: Callable[[RunCfg], Iterable[Unused]],
+    has_gpu: bool = False,
 ) -> RunCfg:
     chosen, edits = parse_overrides(overrides)
     task, algo = chosen.get("task", name), chosen.get("algo", "ppo")
@@ -81,7 +91,7 @@ def _load(
     facts = {
         "algo": algo,
         "backend": backend,
-        "device": overlay_device(str(backend), sim_device, learner),
+        "device": overlay_device(str(backend), sim_device, learner, has_gpu),
         "terrain": _terrain(task, layers, chosen.get("terrain")),
     }
     presets = read_layers(str(Path(__file__).with_name("presets.yaml")))

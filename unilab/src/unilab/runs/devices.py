@@ -57,13 +57,16 @@ def resolve_placement(training: TrainingCfg, sim: SimulationCfg) -> Placement:
     return Placement(learner, unisim.resolve_device(profile, wanted))
 
 
-def overlay_device(backend: str, sim_device: str | None, learner: str) -> str:
+def overlay_device(
+    backend: str, sim_device: str | None, learner: str, has_gpu: bool = False
+) -> str:
     """The value that an overlay's `device` is matched with: the kind that the engine steps on.
 
-    It does not start CUDA, so that `hide_other_gpus` can still follow.
+    It does not start CUDA, so that `hide_other_gpus` can still follow. `has_gpu` answers for
+    another machine, which has one.
     """
     _check_name(learner)
-    if _steps_on_gpu(backend, sim_device, learner):
+    if _steps_on_gpu(backend, sim_device, learner, has_gpu):
         return "cuda"
     return "mps" if learner in ("gpu", "mps") and torch.backends.mps.is_available() else "cpu"
 
@@ -79,8 +82,10 @@ def hide_other_gpus(backend: str) -> None:
         os.environ["CUDA_VISIBLE_DEVICES"] = listed.split(",")[rank] if listed else str(rank)
 
 
-def _steps_on_gpu(backend: str, sim_device: str | None, learner: str) -> bool:
-    if not torch.cuda.device_count():
+def _steps_on_gpu(
+    backend: str, sim_device: str | None, learner: str, has_gpu: bool = False
+) -> bool:
+    if not (has_gpu or torch.cuda.device_count()):
         return False
     profile = unisim.get_profile(backend)
     if profile.data_plane is unisim.DataPlane.DEVICE_RESIDENT:

@@ -22,6 +22,8 @@ _FREE = (
     "training.max_iterations",
     "training.save_interval",
     "training.max_diverged_fraction",
+    "training.logger",
+    "training.video_interval",
     "training.torch_threads",
     "algo.matrix_path",
     "env.sim.num_threads",

@@ -105,7 +105,8 @@ def _parse(text: str, key: str) -> Override:
         if parsed.is_sweep_override():
             raise ConfigError(
                 f"The override '{text}' cannot be used: it gives several values. Write a list in"
-                " square brackets, and a decimal number with a point."
+                " square brackets, and a decimal number with a point. To train once for each"
+                " value, use 'unilab train -m'."
             )
         return Override(text, line, dict(leaves(parsed.value(), path)))
     raise ConfigError(f"The override '{text}' cannot be used: {reason}.")

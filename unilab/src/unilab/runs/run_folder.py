@@ -59,6 +59,11 @@ class RunFolder:
             raise RunError(f"The run '{self.path}' has no checkpoint. Train again in a new folder.")
         return found[-1]
 
+    def last_iteration(self) -> int:
+        """That of the latest checkpoint, or 0."""
+        found = self.checkpoints()
+        return int(found[-1].stem.removeprefix("iteration_")) if found else 0
+
     def has_record(self) -> bool:
         return self._record_path.is_file()
 

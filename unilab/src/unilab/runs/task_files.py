@@ -30,6 +30,9 @@ _VALUES = {"algo": tuple(ALGORITHMS), "device": ("cpu", "cuda", "mps")}
 _MAX_LAYERS = 100
 _SECTIONS = ("env", "algo", "training")
 
+files_read: set[Path] = set()
+"""The task files that this process has read. A config does not say where it came from."""
+
 
 def read_layers(task: str, including: tuple[Path, ...] = ()) -> list[Layer]:
     """The layers of the tasks in its `defaults`, then its own keys, then its overlays."""
@@ -40,6 +43,7 @@ def read_layers(task: str, including: tuple[Path, ...] = ()) -> list[Layer]:
     if path in including:
         raise ConfigError(f"'{path}' is among its own defaults. Remove it from them.")
     body = _read_yaml(path)
+    files_read.add(path)
     _refuse_removed_keys(body, "")
     parents, overlays = body.pop("defaults", None) or [], body.pop("overlays", None) or {}
     if not isinstance(parents, list) or not isinstance(overlays, dict):

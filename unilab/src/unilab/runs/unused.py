@@ -14,7 +14,7 @@ from unilab import managers, mdp, scene
 from unilab.envs import ManagerBasedRlEnvCfg
 from unilab.errors import UnilabWarning
 from unilab.fusion import FusionCfg
-from unilab.runs.cfg import PpoCfg, RunCfg
+from unilab.runs.cfg import PpoCfg, RunCfg, TrainingCfg
 from unilab.runs.overrides import Key
 from unilab.runs.selections import unread_parts
 from unilab.scene.authoring import declare_scene
@@ -52,6 +52,22 @@ _NOT_STAGED = ("step", "params")
 _FOREIGN = "it is accepted only for the configs of other frameworks. Leave it out"
 
 _RULES = (
+    _Rule(
+        TrainingCfg,
+        ("wandb_project",),
+        lambda training: training.logger != "wandb",
+        "logger",
+        "nothing is sent to wandb. Set training.logger=wandb",
+        is_spare=True,
+    ),
+    _Rule(
+        TrainingCfg,
+        ("video_seconds",),
+        lambda training: training.video_interval is None,
+        "video_interval",
+        "no video is made. Set training.video_interval",
+        is_spare=True,
+    ),
     _Rule(
         PpoCfg,
         ("desired_kl",),

@@ -12,10 +12,11 @@ from pathlib import Path
 import torch
 
 from unilab.errors import RunError
+from unilab.runs.cfg import TrainingCfg
 from unilab.runs.checkpoint import save_checkpoint
 from unilab.runs.run_folder import RunFolder
 from unilab.training.collection.collector import DivergedError
-from unilab.training.reporting import Reporter
+from unilab.training.logs.reporter import Reporter
 from unilab.training.saving import Saver
 from unilab.training.trainer import Trainer
 
@@ -42,19 +43,20 @@ def run_loop(trainer: Trainer, folder: RunFolder) -> TrainResult:
     replay, stopped_by = folder.path / "diverged.safetensors", 0
     diverged = _save_diverged(trainer, replay)
     with contextlib.ExitStack() as stack:
-        received = stack.enter_context(_deferred_signals())
+        received = stack.enter_context(deferred_signals())
         saver = stack.enter_context(Saver(trainer, folder))
         if ranks.writes:
             samples = trainer.cfg.samples_per_iteration * ranks.size
-            reporter = Reporter(folder.path, trainer.iteration, training.max_iterations, samples)
-            stack.callback(reporter.close)
+            reporter = stack.enter_context(Reporter(training, folder, trainer.iteration, samples))
         stopping = trainer.iteration >= training.max_iterations
         while not stopping:
             try:
                 scalars = trainer.iterate()
             except DivergedError as error:
                 _save_diverged(trainer, replay)
-                raise RunError(f"{error} The rows' last states are in '{replay}'.") from None
+                raise RunError(
+                    f"{error} The environments' last states are in '{replay}'."
+                ) from None
             folder.holds_progress = True
             if ranks.writes:
                 reporter.report(trainer.iteration, scalars)
@@ -62,12 +64,22 @@ def run_loop(trainer: Trainer, folder: RunFolder) -> TrainResult:
                     received.append(signal.SIGPIPE)
             stopped_by = ranks.highest(int(received[0]) if received else 0)
             stopping = bool(stopped_by) or trainer.iteration >= training.max_iterations
-            if stopping or trainer.iteration % training.save_interval == 0:
+            films = not stopped_by and _is_filmed(trainer.iteration, training)
+            if stopping or films or trainer.iteration % training.save_interval == 0:
                 saver.save()
                 diverged = _save_diverged(trainer, replay)
+                if films and ranks.writes:
+                    reporter.film(trainer.iteration)
             else:
                 saver.remember()
     return TrainResult(folder.path, trainer.iteration, diverged, stopped_by or None)
+
+
+def _is_filmed(iteration: int, training: TrainingCfg) -> bool:
+    interval = training.video_interval
+    return interval is not None and (
+        iteration % interval == 0 or iteration == training.max_iterations
+    )
 
 
 def _save_diverged(trainer: Trainer, path: Path) -> int:
@@ -84,7 +96,7 @@ def _save_diverged(trainer: Trainer, path: Path) -> int:
 
 
 @contextlib.contextmanager
-def _deferred_signals() -> Iterator[list[int]]:
+def deferred_signals() -> Iterator[list[int]]:
     """Notes stop signals, so that an iteration can end. A third SIGINT or SIGTERM cannot wait."""
     received: list[int] = []
 

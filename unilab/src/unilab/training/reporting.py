@@ -1,23 +1,16 @@
-"""What a run shows as it goes: TensorBoard curves and a progress bar."""
+"""Gathers the figures of an iteration, from its steps and from every rank."""
 
 from __future__ import annotations
 
 import collections
 import math
-import sys
-import time
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
-from tensorboard.compat.proto.event_pb2 import Event, SessionLog
-from tensorboard.summary.writer.record_writer import RecordWriter
 from torch import Tensor
-from tqdm import tqdm
 
 from unilab.envs import TorchEnvState
-from unilab.errors import RunError
 
 Figures = dict[str, float]
 
@@ -92,72 +85,3 @@ def _stack(values: list[Any]) -> Tensor:
 
 def _scalar(value: Any) -> Tensor:
     return torch.as_tensor(value).float().mean()
-
-
-class _Console:
-    """Standard error, which a closed terminal or pipe must not turn into a failure of the run."""
-
-    def __init__(self) -> None:
-        self._stream, self.is_broken_pipe = sys.stderr, False
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-    def write(self, text: str) -> None:
-        try:
-            self._stream.write(text)
-            self._stream.flush()
-        except OSError as error:
-            self.is_broken_pipe |= isinstance(error, BrokenPipeError)
-
-    def flush(self) -> None:
-        """`write` has done so."""
-
-
-class Reporter:
-    """It writes events itself: TensorBoard's writer has a thread, which dies on a full disk."""
-
-    def __init__(self, folder: Path, done: int, total: int, samples_per_iteration: int) -> None:
-        self._path = folder / f"events.out.tfevents.{time.time():.6f}"
-        self._write(Event(file_version="brain.Event:2"))
-        # Curves beyond the checkpoint that a run resumes from are dropped. TensorBoard does so at
-        # a start that is not the first that it sees, so every file has one.
-        self._write(Event(step=done + 1, session_log=SessionLog(status=SessionLog.START)))
-        self._samples, self._last = samples_per_iteration, time.perf_counter()
-        self._reward, self._console = math.nan, _Console()
-        self._bar = tqdm(
-            file=self._console,
-            dynamic_ncols=True,
-            initial=done,
-            total=total,
-            mininterval=0.2 if sys.stderr.isatty() else 10,
-            bar_format="{percentage:3.0f}% |{bar:20}| {n}/{total}{postfix}, {remaining} left",
-        )
-
-    @property
-    def reader_has_left(self) -> bool:
-        """Whether the progress bar goes to a pipe that was closed, as `head` does."""
-        return self._console.is_broken_pipe
-
-    def report(self, iteration: int, scalars: dict[str, float]) -> None:
-        now = time.perf_counter()
-        rate, self._last = self._samples / (now - self._last), now
-        event = Event(step=iteration)
-        for key, value in {**scalars, "Train/samples_per_second": rate}.items():
-            event.summary.value.add(tag=key, simple_value=value)
-        self._write(event)
-        self._reward = scalars.get("Train/mean_return", self._reward)
-        reward = "..." if math.isnan(self._reward) else f"{self._reward:.1f}"
-        self._bar.set_postfix_str(f"episode reward {reward}, {rate:,.0f} samples/s", refresh=False)
-        self._bar.update()
-
-    def close(self) -> None:
-        self._bar.close()
-
-    def _write(self, event: Event) -> None:
-        event.wall_time = time.time()
-        try:
-            with self._path.open("ab") as file:
-                RecordWriter(file).write(event.SerializeToString())
-        except OSError as error:
-            raise RunError(f"Cannot write '{self._path}': {error.strerror}.") from None

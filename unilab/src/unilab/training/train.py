@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import secrets
 import sys
 import tempfile
@@ -33,7 +34,13 @@ from unilab.training.algorithms.ppo.matrix_paths import is_emulated, resolve_mat
 from unilab.training.loop import TrainResult, run_loop
 from unilab.training.trainer import Trainer, states_by_rank
 
-_CHANGEABLE = ("max_iterations", "save_interval", "max_diverged_fraction")
+_CHANGEABLE = (
+    "max_iterations",
+    "save_interval",
+    "max_diverged_fraction",
+    "logger",
+    "video_interval",
+)
 
 
 def train(cfg: RunCfg) -> TrainResult:
@@ -44,21 +51,20 @@ def train(cfg: RunCfg) -> TrainResult:
     """
     with joined() as ranks:
         cfg = structure(RunCfg, cfg)
-        left_open = ["env.seed"] * (cfg.env.seed is None)
-        if isinstance(cfg.algo, PpoCfg) and cfg.algo.matrix_path == "auto":
-            left_open.append("algo.matrix_path")
+        free = _free_keys(cfg)
         folder = _settle(cfg, ranks)
         restarted = ranks.lasting is not None and _elect_writer(folder, ranks)
         if restarted:
             record = _read_record(folder, ranks)
-            free = [f"training.{key}" for key in (*_CHANGEABLE, "run_dir", "torch_threads")]
-            if key := _difference(record["config"], unstructure(cfg), free + left_open):
+            if key := _difference(record["config"], unstructure(cfg), free):
                 raise RunError(
                     f"The run folder '{folder.path}' is already in use by a run with another"
                     f" '{key}'. Choose another training.run_dir."
                 )
             if ranks.exchange(bool(folder.checkpoints()))[ranks.writer]:
-                edits = [f"training.{key}={getattr(cfg.training, key)}" for key in _CHANGEABLE]
+                edits = [
+                    f"training.{k}={json.dumps(getattr(cfg.training, k))}" for k in _CHANGEABLE
+                ]
                 return _resume(folder, record, edits, ranks, cfg.env.sim.python)
         code, copies = describe_code(cfg), make_copies(cfg.env)
         if ranks.writes:
@@ -226,6 +232,20 @@ def _settle_matrix_path(cfg: RunCfg, ranks: Ranks) -> None:
             " algo.matrix_path=auto to the command.",
             file=sys.stderr,
         )
+
+
+def difference_from_run(cfg: RunCfg, record: dict[str, Any]) -> str | None:
+    """A key for which a restart of `cfg` would refuse to take up the run of `record`."""
+    return _difference(record["config"], unstructure(cfg), _free_keys(cfg))
+
+
+def _free_keys(cfg: RunCfg) -> list[str]:
+    """Those that a restart may change, and those that `cfg` leaves to the machine."""
+    free = [f"training.{key}" for key in (*_CHANGEABLE, "run_dir", "torch_threads")]
+    free += ["env.seed"] * (cfg.env.seed is None)
+    if isinstance(cfg.algo, PpoCfg) and cfg.algo.matrix_path == "auto":
+        free.append("algo.matrix_path")
+    return free
 
 
 def _require_same_config(cfg: RunCfg | dict[str, Any], ranks: Ranks) -> None:

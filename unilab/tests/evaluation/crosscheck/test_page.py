@@ -9,7 +9,7 @@ from html.parser import HTMLParser
 import pytest
 
 import unilab
-from unilab.evaluation.crosscheck.chart import line_chart
+from unilab.pages.chart import line_chart
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 NAME = "<b>x</b>"

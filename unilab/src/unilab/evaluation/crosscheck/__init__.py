@@ -21,6 +21,7 @@ from unilab.evaluation.crosscheck.report import Absence, summarize
 from unilab.evaluation.crosscheck.trial import Outcome, Trial
 from unilab.evaluation.crosscheck.verdict import judge
 from unilab.files import write_atomically
+from unilab.pages.html import writable
 from unilab.training.trained import TrainedRun, chosen_keys, episode_seed
 
 __all__ = ["crosscheck"]
@@ -61,7 +62,7 @@ def crosscheck(
         raise ConfigError(
             f"A crosscheck takes from 1 to {MOST_EPISODES} episodes, of up to {MOST_SECONDS} s."
         )
-    page = None if out is None else _writable(Path(out).expanduser())
+    page = None if out is None else writable(Path(out).expanduser())
     for name in set(backends or ()) - set(unisim.list_backends()):
         unisim.get_profile(name)  # Raises, with the nearest name.
     wanted = unisim.list_backends() if backends is None else backends
@@ -76,16 +77,6 @@ def crosscheck(
         outcomes = {name: r for name, r in results.items() if isinstance(r, Outcome)}
         write_atomically(page, render(report, outcomes).encode(errors="replace"))
     return report
-
-
-def _writable(page: Path) -> Path:
-    """Refuses now what would fail after minutes of work."""
-    if page.suffix.lower() not in (".html", ".htm") or page.is_dir():
-        raise ConfigError(f"The page needs a file name that ends in .html, not '{page}'.")
-    folder = next(folder for folder in page.absolute().parents if folder.exists())
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise RunError(f"Cannot write '{page}'. Name another place with --out.")
-    return page
 
 
 def _common_device(names: Sequence[str]) -> str:

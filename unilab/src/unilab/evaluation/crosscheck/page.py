@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from html import escape
-from pathlib import Path
 
 from torch import Tensor
 
 from unilab.evaluation.crosscheck import wording
-from unilab.evaluation.crosscheck.chart import Points, line_chart, swatch
 from unilab.evaluation.crosscheck.report import EARLY_SECONDS, SAME_METHOD
 from unilab.evaluation.crosscheck.trial import Outcome
 from unilab.evaluation.crosscheck.verdict import USUAL_BAR
 from unilab.evaluation.crosscheck.wording import Report
+from unilab.pages.chart import Points
+from unilab.pages.html import document, figure, legend, note, table
 
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _LEVELS = {"holds": "Holds", "fails": "Does not hold", "unknown": "Inconclusive"}
 _GAP_FLOOR = 1e-7
 _TRACE_SECONDS = 2
@@ -35,15 +34,7 @@ def render(report: Report, outcomes: Mapping[str, Outcome]) -> str:
     if report["reference"] in outcomes:
         body += _parting(report, outcomes, styles) if len(outcomes) > 1 else ()
         body += _sweeps(report, styles)
-    return (
-        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f'<link rel="icon" href="data:,"><title>{escape(report["run"])}: crosscheck</title>\n'
-        f"<style>{Path(__file__).with_name('page.css').read_text('utf-8')}</style></head>\n<body>"
-        + "\n".join(body)
-        + "</body></html>\n"
-    )
+    return document(f"{report['run']}: crosscheck", body)
 
 
 def _verdict(report: Report) -> str:
@@ -64,8 +55,8 @@ def _results(report: Report, styles: Mapping[str, int]) -> Iterator[str]:
         own = row[0] == report["reference"]
         row.append("reference" if own else f"{text} (as {twin})" if twin else text)
     yield "<h2>Results</h2>"
-    yield _table(rows, styles, "stack")
-    yield _note(
+    yield table(rows, styles, "stack")
+    yield note(
         f"The score is the mean return as a share of that on {report['reference']}. Figures are the"
         " mean and standard deviation over episodes. A fall is any end but a time-out. Energy is"
         " the actuators' mechanical work, estimated from controls and joint states. The early gap"
@@ -95,9 +86,9 @@ def _parting(
         return outcome.earned.mean(1)[[min(i, len(outcome.times) - 1) for i in range(len(times))]]
 
     yield "<h2>Where the engines part</h2>"
-    yield _legend(styles)
+    yield legend(styles)
     yield '<div class="charts">'
-    yield _figure(
+    yield figure(
         "Return gained or lost",
         f"The mean return so far, less that on {name}.",
         {styles[n]: curve(earned(o) - earned(reference)) for n, o in outcomes.items()},
@@ -110,7 +101,7 @@ def _parting(
         }
         typical = {s: gap.square().mean(2).sqrt().nanmedian(1)[0] for s, gap in apart.items()}
         units = " or ".join(sorted({unit for _, unit in joints.values()}, reverse=True))
-        yield _figure(
+        yield figure(
             "Gap in joint positions",
             f"From {name}, in {units}: RMS over joints, in the median episode.",
             {style: curve(gap.clamp(min=_GAP_FLOOR))[1:] for style, gap in typical.items()},
@@ -122,7 +113,7 @@ def _parting(
         episode = int(sizes[:, joint].median(0)[1])
         label, (column, unit) = [*joints.items()][joint]
         shown = sum(time <= _TRACE_SECONDS + 1e-6 for time in times)
-        yield _figure(
+        yield figure(
             "The joint that parts most",
             f"{label}, in {unit}, at the start of the median episode.",
             {styles[n]: curve(o.qpos[:shown, episode, column]) for n, o in outcomes.items()},
@@ -135,8 +126,8 @@ def _parting(
     }
     for term in sorted(own, key=lambda term: -max(map(abs, changes[term]))):
         rows.append([term, f"{own[term]:z.2f}", *(f"{x:+z.2f}" for x in changes[term])])
-    yield _note(f"Each term's part of the return on {name}, and its change on the other engines.")
-    yield _table(rows, {})
+    yield note(f"Each term's part of the return on {name}, and its change on the other engines.")
+    yield table(rows, {})
 
 
 def _sweeps(report: Report, styles: Mapping[str, int]) -> Iterator[str]:
@@ -151,11 +142,11 @@ def _sweeps(report: Report, styles: Mapping[str, int]) -> Iterator[str]:
         "delay": ("From the policy to the actuators.", "delay"),
     }
     yield "<h2>Sweeps</h2>"
-    yield _note(
+    yield note(
         f"The score over the first {report['sweep_episodes']} episodes, with one thing changed on"
         f" top of the task's own randomization. The dotted line is the bar of {bar:g}."
     )
-    yield _legend(styles)
+    yield legend(styles)
     yield '<div class="charts">'
     rows = [["score (falls)", *engines]]
     for sweep, title in wording.SWEEP_TITLES.items():
@@ -169,43 +160,10 @@ def _sweeps(report: Report, styles: Mapping[str, int]) -> Iterator[str]:
             for name, ps in found.items()
         }
         caption, axis = about[sweep]
-        yield _figure(title, caption, series, axis, x_ticks=ticks, include=(1, bar), rule=bar)
+        yield figure(title, caption, series, axis, x_ticks=ticks, include=(1, bar), rule=bar)
         for i, text in enumerate(ticks.values()):
             points = (found[name][i] if name in found else None for name in engines)
             cells = (p and f"{wording.score_text(p['score'])} ({p['falls']})" for p in points)
             rows.append([f"{title} {text}", *(cell or "not run" for cell in cells)])
     yield "</div>"
-    yield _table(rows, {})
-
-
-def _figure(
-    title: str, caption: str, series: Mapping[int, Points], axis: str = "seconds", **options: object
-) -> str:
-    chart = line_chart(f"{title}. {caption}", series, axis, **options)  # type: ignore[arg-type]
-    text = f"<strong>{escape(title)}</strong>{escape(caption)}"
-    return f"<figure><figcaption>{text}</figcaption>{chart}</figure>"
-
-
-def _legend(styles: Mapping[str, int]) -> str:
-    items = (f"<span>{swatch(style)}{escape(name)}</span>" for name, style in styles.items())
-    return f'<div class="legend">{"".join(items)}</div>'
-
-
-def _note(text: str) -> str:
-    return f'<p class="note">{escape(text)}</p>'
-
-
-def _table(rows: Sequence[Sequence[str]], styles: Mapping[str, int], kind: str = "wide") -> str:
-    header, lines = [escape(cell) for cell in rows[0]], []
-    for name, *cells in rows[1:]:
-        mark = swatch(styles[name]) if name in styles else ""
-        data = (
-            f'<td data-label="{label}">{escape(cell).replace("+-", "&plusmn;")}</td>'
-            for label, cell in zip(header[1:], cells, strict=True)
-        )
-        lines.append(f'<tr><th scope="row">{mark}{escape(name)}</th>{"".join(data)}</tr>')
-    head = "".join(f'<th scope="col">{cell}</th>' for cell in header)
-    return (
-        f'<div class="scroll"><table class="{kind}"><thead><tr>{head}</tr></thead>'
-        f"<tbody>{''.join(lines)}</tbody></table></div>"
-    )
+    yield table(rows, {})

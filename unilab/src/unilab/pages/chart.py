@@ -19,6 +19,7 @@ def line_chart(
     series: Mapping[int, Points],
     x_title: str,
     *,
+    bands: Mapping[int, Points] | None = None,
     x_ticks: Mapping[float, str] | None = None,
     include: Sequence[float] = (),
     rule: float | None = None,
@@ -30,6 +31,7 @@ def line_chart(
         label: For those who cannot see the chart.
         series: By the number of each one's style.
         x_title: Under the axis.
+        bands: The outline of an area to shade, in a series' colour. Not for a logarithmic axis.
         x_ticks: Labels by position. With them, each point gets a dot.
         include: Values that the vertical axis must reach.
         rule: The height of a dashed line.
@@ -40,7 +42,9 @@ def line_chart(
         for style, points in series.items()
     }
     xs = [x for points in lines.values() for x, _ in points] or [0.0]
-    ys = [*(y for points in lines.values() for _, y in points), *include] or [0.0]
+    areas = {s: [(x, y) for x, y in ps if math.isfinite(y)] for s, ps in (bands or {}).items()}
+    ys = [y for points in (*lines.values(), *areas.values()) for _, y in points]
+    ys = [*ys, *include] or [0.0]
     heights = _ticks(min(ys), max(ys), least_step=1 if log else 0)
     first, last = min(xs), max(xs) if max(xs) > min(xs) else min(xs) + 1
     marks = x_ticks or {x: f"{x:g}" for x in _ticks(first, last) if first <= x <= last + 1e-9}
@@ -62,9 +66,13 @@ def line_chart(
     parts.append(f'<text x="{(_LEFT + _RIGHT) // 2}" y="{_HEIGHT - 5}">{escape(x_title)}</text>')
     if rule is not None:
         parts.append(f'<path class="rule" d="M{_LEFT} {down(rule)}H{_RIGHT}"/>')
+    for style, points in areas.items():
+        outline = " ".join(f"{across(x)},{down(y)}" for x, y in points)
+        parts.append(f'<polygon class="s{style % _COLOURS}" points="{outline}"/>')
     for style, points in reversed(lines.items()):  # The first series goes on top.
         places = [(across(x), down(y)) for x, y in points]
-        dots = "".join(f'<circle cx="{x}" cy="{y}" r="2.6"/>' for x, y in places if x_ticks)
+        dotted = x_ticks or len(places) == 1
+        dots = "".join(f'<circle cx="{x}" cy="{y}" r="2.6"/>' for x, y in places if dotted)
         parts.append(_stroke(style, " ".join(f"{x},{y}" for x, y in places), dots))
     return "".join([*parts, "</svg>"])
 

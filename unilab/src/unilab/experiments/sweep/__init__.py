@@ -1,0 +1,1 @@
+"""Trains a run for each combination of values, on this machine or on Slurm."""
