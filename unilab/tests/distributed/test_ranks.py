@@ -108,8 +108,9 @@ def test_a_run_goes_on_with_another_number_of_ranks_and_opens_in_one_process(hom
     )
     assert statuses == [0, 0, 0] and "ranks was 2, and is 3" in outputs[0]
     state = latest(folder)
-    rows = [rank["env"]["own"]["obs_buf"]["actor"] for rank in (state, *state["other_ranks"])]
-    assert len(torch.stack(rows).unique(dim=0)) == 3
+    ranks = (state, *state["other_ranks"])
+    seen = [rank["env"]["observations"]["latest"]["actor"] for rank in ranks]
+    assert len(torch.stack(seen).unique(dim=0)) == 3
     assert len(json.loads((folder / "run_config.json").read_text())["ranks"]) == 3
 
     assert ul.resume(folder, ["training.max_iterations=9"]).iteration == 9

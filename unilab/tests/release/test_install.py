@@ -1,6 +1,7 @@
 """The documented installs, each into an empty environment outside the checkout, with no lock."""
 
 import importlib.metadata
+import os
 import shutil
 import subprocess
 import sys
@@ -23,7 +24,8 @@ pytestmark = pytest.mark.slow
 
 
 def run(*command, cwd=None):
-    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -72,29 +74,15 @@ def git_urls(repository, folder):
 
 
 @pytest.mark.parametrize("sources", [wheels, git_urls])
-def test_an_install_trains_cartpole_and_ships_go1(sources, repository, tmp_path):
+def test_an_install_trains_the_default_task(sources, repository, tmp_path):
     python, unilab = prepare(tmp_path, sys.executable), tmp_path / "env/bin/unilab"
     run(python, "-m", "pip", "install", "--no-compile", *sources(repository, tmp_path / "dist"))
 
-    run(
-        unilab,
-        "train",
-        "task=cartpole",
-        "training.max_iterations=3",
-        "training.run_dir=a",
-        cwd=tmp_path,
-    )
-    assert '"iteration": 3' in run(unilab, "eval", "a", "--json", cwd=tmp_path)
-    run(
-        unilab,
-        "train",
-        "task=go1_walk_flat",
-        "training.max_iterations=1",
-        "training.run_dir=b",
-        cwd=tmp_path,
-    )
-    assert (tmp_path / "b/run_config.json").read_text().count("+core") == 2
-    (licence,) = tmp_path.glob("env/lib/*/site-packages/unilab/robots/go1/LICENSE")
+    short = ["training.max_iterations=2", "env.episode_length_s=0.2", "training.run_dir=run"]
+    run(unilab, "train", "task=go2_joystick", "env.scene.num_envs=16", *short, cwd=tmp_path)
+    assert '"iteration": 2' in run(unilab, "eval", "run", "--json", cwd=tmp_path)
+    assert (tmp_path / "run/run_config.json").read_text().count("+core") == 2
+    (licence,) = tmp_path.glob("env/lib/*/site-packages/unilab/robots/go2/LICENSE")
     assert "Unitree" in licence.read_text()
     shutil.rmtree(tmp_path / "env")
 
