@@ -1,6 +1,7 @@
 import mujoco
 import numpy as np
 import pytest
+import torch
 
 import unisim
 from unisim import EntitySpec, EntityVariant, InitialState, ObjectRef, SceneSpec, SensorSpec
@@ -21,6 +22,15 @@ TETRAHEDRON = "v 0 0 0\nv {0} 0 0\nv 0 {0} 0\nv 0 0 {0}\nf 1 3 2\nf 1 2 4\nf 1 4
 
 def compose(*entities, rows=2, **fields):
     return unisim.ComposedScene(SceneSpec(entities=entities, **fields), rows)
+
+
+def test_a_sites_jacobian_is_in_the_frame_of_its_entitys_root():
+    source = PLAIN.replace('<geom size="0.05"', '<site name="tip" pos="2 0 0"/><geom size="0.05"')
+    scene = compose(EntitySpec(name="a", source=source))
+    qpos = torch.tensor([1, 2, 3, 0.6, 0.8, 0, 0, np.pi / 2])
+    position, jacobian = scene.site_jacobian("a/tip", qpos)
+    assert position.tolist() == pytest.approx([0, 2, 0], abs=1e-6)
+    assert jacobian[:, 6].tolist() == pytest.approx([-2, 0, 0, 0, 0, 1], abs=1e-6)
 
 
 def test_defaults_come_from_the_declaration_then_the_keyframe():

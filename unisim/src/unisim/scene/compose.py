@@ -8,6 +8,8 @@ from pathlib import Path
 
 import mujoco
 import numpy as np
+import torch
+from torch import Tensor
 
 from unisim.errors import InvalidRequestError
 from unisim.scene.declarations import EntitySpec, SceneSpec, SimOptions
@@ -65,6 +67,22 @@ class ComposedScene:
     def default_data(self, model: mujoco.MjModel) -> mujoco.MjData:
         """Plain MuJoCo's forward pass at the default state of one of `models`."""
         return self._default_data[self.models.index(model)]
+
+    def site_jacobian(self, site: str, qpos: Tensor) -> tuple[Tensor, Tensor]:
+        """The position of a site of `model` at `qpos`, and its Jacobian, in float64 on the CPU.
+
+        The position is from the root of the site's entity. The Jacobian is `(6, nv)`: linear and
+        then angular velocity. Both are along that root's axes.
+        """
+        model, data = self.model, mujoco.MjData(self.model)
+        index, data.qpos = model.site(site).id, qpos.tolist()
+        mujoco.mj_fwdKinematics(model, data)
+        jacobian = np.zeros((2, 3, model.nv))
+        mujoco.mj_jacSite(model, data, jacobian[0], jacobian[1], index)
+        root = data.body(model.body_rootid[model.site_bodyid[index]])
+        to_root = root.xmat.reshape(3, 3).T
+        position = to_root @ (data.site_xpos[index] - root.xpos)
+        return torch.from_numpy(position), torch.from_numpy(to_root @ jacobian).flatten(0, 1)
 
     @functools.cached_property
     def _default_data(self) -> list[mujoco.MjData]:

@@ -146,7 +146,7 @@ class actions_follow_gait:
         weights: The factor of a joint's squared error, by name pattern. The default is 1.
     """
 
-    _stored_state: ClassVar = {}
+    _stored_state: ClassVar[dict[str, str]] = {}
 
     def __init__(self, cfg: RewardTermCfg, env: ManagerBasedRlEnv) -> None:
         action = env.action_manager.get_term(cfg.params["action_name"])

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import mujoco
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -25,35 +23,30 @@ def leg_motions(env: ManagerBasedRlEnv, feet: SceneEntityCfg, joints: Sequence[s
     The motions are up, forward and left in metres, and round the root's vertical axis in radians.
     A leg with five joints or more keeps its sole level.
     """
-    entity, model = env.scene.entity(feet.name), env.sim.backend.scene.models[0]
-    data, root = mujoco.MjData(model), entity.info.bodies[0]
-    pose = model.qpos0.copy()
-    for name, angle in zip(entity.joint_names, entity.data.default_joint_pos[0], strict=True):
-        pose[model.joint(f"{feet.name}/{name}").qposadr] = float(angle)
-    places = [model.joint(f"{feet.name}/{name}").qposadr[0] for name in joints]
-    dofs = [model.joint(f"{feet.name}/{name}").dofadr[0] for name in joints]
+    entity, backend = env.scene.entity(feet.name), env.sim.backend
+    own = [backend.info.joints[index] for index in entity.info.joints]
+    pose = backend.get_default("qpos")[0].cpu().double()
+    pose[[joint.qpos_adr for joint in own]] = entity.data.default_joint_pos[0].to(pose)
+    driven = [own[entity.joint_names.index(name)] for name in joints]
+    places, dofs = [joint.qpos_adr for joint in driven], [joint.qvel_adr for joint in driven]
 
-    def inverse_jacobian(site: int) -> np.ndarray:
+    def inverse_jacobian(site: str, qpos: Tensor) -> Tensor:
         """`(joints, 6)`, from the foot's linear and angular motion along the root's axes."""
-        mujoco.mj_fwdKinematics(model, data)
-        linear, angular = np.zeros((2, 3, model.nv))
-        mujoco.mj_jacSite(model, data, linear, angular, site)
-        to_root = data.body(root).xmat.reshape(3, 3).T
-        count = angular[:, dofs].any(axis=0).sum()
-        jacobian = np.vstack([to_root @ linear, to_root @ angular * (count >= 5)])[:, dofs]
-        return np.linalg.pinv(jacobian, rcond=1e-3)
+        jacobian = backend.scene.site_jacobian(site, qpos)[1][:, dofs]
+        jacobian[3:] *= jacobian[3:].any(dim=0).sum() >= 5
+        return torch.linalg.pinv(jacobian, rtol=1e-3)
 
     motions = []
-    for name in np.array(entity.site_names)[feet.site_ids]:
-        site = model.site(f"{feet.name}/{name}").id
-        data.qpos = pose
-        inverse = inverse_jacobian(site)
+    for index in torch.arange(len(entity.site_names))[feet.site_ids].tolist():
+        name = entity.site_names[index]
+        site, lifted = f"{feet.name}/{name}", pose.clone()
+        inverse = inverse_jacobian(site, pose)
         if not inverse.any():
             raise ConfigError(f"No joint of the action moves the foot '{name}'.")
-        x, y, z = (data.site_xpos[site] - data.xpos[root]) @ data.xmat[root].reshape(3, 3)
+        x, y, z = backend.scene.site_jacobian(site, pose)[0].tolist()
         height = _LIFT * max(abs(z), 0.01)
         for _ in range(_INCREMENTS):
-            data.qpos[places] += inverse_jacobian(site)[:, 2] * height / _INCREMENTS
-        up = (data.qpos - pose)[places] / height
-        motions.append([up, inverse[:, 0], inverse[:, 1], inverse @ [-y, x, 0, 0, 0, 1]])
-    return torch.tensor(np.array(motions), dtype=torch.float32, device=env.device)
+            lifted[places] += inverse_jacobian(site, lifted)[:, 2] * height / _INCREMENTS
+        up, turn = (lifted - pose)[places] / height, pose.new_tensor([-y, x, 0, 0, 0, 1])
+        motions.append(torch.stack([up, inverse[:, 0], inverse[:, 1], inverse @ turn]))
+    return torch.stack(motions).to(env.device, torch.float32)
