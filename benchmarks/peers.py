@@ -37,7 +37,7 @@ What still differs:
 - MuJoCo's version. Much of the lead is MuJoCo's, not ours: compare the frameworks' own overheads.
 - The engine: mjlab steps MJWarp, which is built for GPUs. This says nothing of its speed there.
 - The model: whole bodies collide in all three, but mjlab's quadruped is a Go1 and not a Go2. Our
-  G1 stands on two capsules of each sole. Its policy drives 15 joints, and the peers' all 29.
+  G1 stands on two capsules of each sole. Its policy drives 12 joints, and the peers' all 29.
 - The task: each has its own observations, rewards and resets."""
 
 

@@ -62,6 +62,23 @@ def test_the_tracking_rewards_fall_exponentially_with_the_error():
     assert turning.tolist() == pytest.approx([math.exp(-3)] * 4, rel=1e-4)
 
 
+def test_the_tilt_of_the_soles_is_that_of_plain_mujoco():
+    cfg = ul.load_task("g1_joystick", SMALL)
+    cfg.events["reset_joints"].params["position_range"] = (-0.3, 0.3)
+    with ul.make_manager_based_rl_env(cfg) as env:
+        env.reset()
+        term = env.reward_manager.get_term_cfg("level_soles")
+        costs = mdp.feet_tilt_l2(env, **term.params)
+        model = env.sim.backend.scene.models[0]
+        data = mujoco.MjData(model)
+        for qpos, cost in zip(env.sim.backend.get_view("qpos"), costs, strict=True):
+            data.qpos = qpos.numpy()
+            mujoco.mj_kinematics(model, data)
+            soles = [data.body(f"robot/{side}_ankle_roll_link") for side in ("left", "right")]
+            expected = sum(1 - sole.xmat[8] ** 2 for sole in soles)
+            assert expected > 0.01 and float(cost) == pytest.approx(expected, abs=1e-5)
+
+
 @pytest.fixture
 def benchmarks(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[3] / "benchmarks")

@@ -31,7 +31,7 @@ from unilab.mdp.locomotion.gait import (
     feet_follow_gait,
     feet_follow_stride,
 )
-from unilab.mdp.locomotion.joystick import follow_linear_velocity, follow_yaw_rate
+from unilab.mdp.locomotion.joystick import feet_tilt_l2, follow_linear_velocity, follow_yaw_rate
 from unilab.mdp.locomotion.terrain import (
     out_of_terrain_bounds,
     randomize_terrain,
@@ -145,6 +145,7 @@ __all__ = [
     "feet_follow_gait",
     "feet_follow_stride",
     "feet_slip",
+    "feet_tilt_l2",
     "flat_orientation_l2",
     "follow_linear_velocity",
     "follow_yaw_rate",

@@ -7,7 +7,7 @@ env:
       robot:
         init_state:
           pos: [0, 0, 0.32]
-          joint_pos: {.*_thigh_joint: 0.8, .*_calf_joint: -1.6}
+          joint_pos: {.L_hip_joint: 0.1, .R_hip_joint: -0.1, .*_thigh_joint: 0.8, .*_calf_joint: -1.6}
         # The whole body collides, with itself too. A foot's friction holds over the ground's.
         collisions:
           - {geom_names_expr: [.*_collision.*]}
@@ -54,7 +54,13 @@ overlays:
               - {type: site, name: FL, entity: robot}
               - {type: site, name: RR, entity: robot}
               - {type: site, name: RL, entity: robot}
+      commands:
+        twist:
+          ranges: {lin_vel_y: [-0.4, 0.4]}
+      events:
+        push: {params: {velocity_range: {x: [-0.3, 0.3], y: [-0.3, 0.3]}}}
       rewards:
+        yaw_rate: {weight: 3}
         gait: {params: {swing_height: 0.12, std: 0.1}}
         tilt: {weight: -1}
       curriculum:
@@ -62,5 +68,5 @@ overlays:
       terminations:
         collapsed: {params: {minimum_height: 0.12}}
   algo=ppo,terrain=rough:
-    algo: {settle_iteration: 950}
-    training: {max_iterations: 1000}
+    algo: {entropy_coef: 0.005, settle_iteration: 1600}
+    training: {max_iterations: 2400}

@@ -104,7 +104,7 @@ env:
       params: {velocity_range: {x: [-0.48, 0.48], y: [-0.35, 0.35]}}
 
   rewards:
-    linear_velocity: {weight: 6, params: {scale: 0.4}}
+    linear_velocity: {weight: 9, params: {scale: 0.4}}
     yaw_rate: {weight: 7, params: {scale: 0.7}}
     gait:
       weight: 4
@@ -118,6 +118,10 @@ env:
     stride: {weight: 2, params: {std: 0.2}}
     tilt: {weight: -8}
     wobble: {weight: -0.05}
+    level_soles:
+      func: feet_tilt_l2
+      weight: -3
+      params: {asset_cfg: {name: robot, body_names: [.*_ankle_roll_link]}}
     fall: {weight: -150}
     steps:
       weight: -10
