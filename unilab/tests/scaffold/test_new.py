@@ -212,11 +212,11 @@ def test_the_task_is_the_shipped_recipe_at_the_robots_own_scale(generate, terrai
     assert loads[0] == pytest.approx([2 * kg for kg in loads[1]], rel=0.01)
     periods = [run.env.rewards["gait"].params["period"] for run in (own, go1)]
     assert periods[0] == pytest.approx(periods[1] * (0.8 / 0.426) ** 0.5, abs=0.02)
-    servos = [run.env.scene.entities["robot"].articulation.actuators[0] for run in (own, go1)]
-    # It is heavy, so its physics steps are half as long. Its delay and control rate are the same.
-    assert own.env.sim.timestep == go1.env.sim.timestep / 2
-    assert own.env.decimation == 2 * go1.env.decimation
-    assert servos[0].delay_max_lag == 2 * servos[1].delay_max_lag > 0
+    robot = own.env.scene.entities["robot"]
+    # It is heavy, so its physics steps are short even on flat ground. The delay is still 20 ms.
+    assert (own.env.sim.timestep, own.env.decimation) == (0.005, 4)
+    assert robot.articulation.actuators[0].delay_max_lag == 4
+    assert robot.collisions[1].solref == go1.env.scene.entities["robot"].collisions[1].solref
     assert own.algo.symmetry
 
     with make(task, f"terrain={terrain}") as env:

@@ -79,6 +79,49 @@ def test_the_tilt_of_the_soles_is_that_of_plain_mujoco():
             assert expected > 0.01 and float(cost) == pytest.approx(expected, abs=1e-5)
 
 
+def test_a_shoved_robot_is_paid_for_stepping_under_a_command_of_zero():
+    with ul.make_manager_based_rl_env(ul.load_task("g1_joystick", SMALL)) as env:
+        env.reset()
+        velocity = torch.zeros(4, 6)
+        velocity[:, 1] = torch.tensor([0, 0.1, 0.2, 0.9])
+        env.scene["robot"].write_root_link_velocity_b_to_sim(velocity)
+        env.sim.forward()
+        env.command_manager.get_command("twist").zero_()
+        env.episode_length_buf = torch.full((4,), 5)  # The first foot is at the top of its swing.
+        params = env.reward_manager.get_term_cfg("gait").params
+        changes = {"period": 0.4, "shoved_speed": (0.1, 0.3), "swing_height": 0.1, "std": 0.1}
+        reward = mdp.feet_follow_gait(env, **params | changes)
+        error = env.scene["robot"].data.site_pos_w[:, params["feet"].site_ids, 2].clone()
+    error[:, 0] -= torch.tensor([0, 0, 0.05, 0.1])
+    torch.testing.assert_close(reward, torch.exp(-error.square().sum(1) / 0.01), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("stiff", [True, False])
+def test_only_stiff_contacts_keep_a_landing_foot_out_of_a_height_field(stiff):
+    cfg = ul.load_task("go2_joystick", ["env.scene.num_envs=16", "terrain=rough"])
+    cfg.scene.terrain.terrain_generator.num_rows = 1
+    cfg.events["reset_base"].params["pose_range"] = {"x": (0, 0.1), "y": (0, 0.1), "z": (0.2, 0.3)}
+    if not stiff:
+        cfg.scene.entities["robot"].collisions[1].solref = (0.04, 1)
+    with ul.make_manager_based_rl_env(cfg) as env:
+        env.reset()
+        lowest = 1.0
+        for _ in range(25):
+            env.step(torch.zeros(16, 12))
+            lowest = min(lowest, float(env.scene["feet"].data.heights.min()))
+    assert (lowest > 0.002) == stiff
+
+
+def test_a_collision_setting_changes_only_the_contacts_of_its_geoms():
+    cfg = ul.load_task("g1_joystick", [*SMALL, "terrain=rough"])
+    cfg.scene.terrain.terrain_generator.num_rows = 1
+    with ul.make_manager_based_rl_env(cfg) as env:
+        model = env.sim.backend.scene.models[0]
+    foot, shin = (model.geom(f"robot/left_{part}_collision") for part in ("foot2", "shin"))
+    assert [*foot.solref, *foot.solimp] == [0.01, 1, 0.95, 0.99, 0.001, 0.5, 2]
+    assert [*shin.solref, *shin.solimp] == [0.02, 1, 0.9, 0.95, 0.001, 0.5, 2]
+
+
 @pytest.fixture
 def benchmarks(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[3] / "benchmarks")

@@ -122,6 +122,20 @@ def test_cartpole_learns_to_balance(tmp_path):
     assert score["falls"] == 0 and score["return"] > 9.5
 
 
+def test_clipped_advantages_are_the_plain_ones_cut_off_and_normalized_again():
+    def advantages(*overrides):
+        cfg = ul.load_run("cartpole", ["training.device=cpu", *overrides])
+        trainer = PpoTrainer(cfg, resolve_placement(cfg.training, cfg.env.sim))
+        trainer.iterate()
+        return trainer.learner.storage.advantages
+
+    plain = advantages()
+    cut = plain.clamp(-0.5, 0.5)
+    assert plain.abs().max() > 1
+    expected = (cut - cut.mean()) / cut.std()
+    torch.testing.assert_close(advantages("algo.advantage_clip=0.5"), expected)
+
+
 def test_updates_shrink_once_a_run_settles():
     def rates(*overrides):
         cfg = ul.load_run("cartpole", ["training.device=cpu", "algo.desired_kl=0.1", *overrides])

@@ -75,6 +75,8 @@ class PpoCfg(AlgoCfg):
     """How far an update may move an action's probability ratio from 1."""
     lam: Probability = 0.95
     """The lambda of generalized advantage estimation."""
+    advantage_clip: Positive | None = None
+    """Clip advantages at this many standard deviations, so that shoves do not drown the rest."""
     value_loss_coef: NonNegative = 1.0
     """The weight of the critic's loss in the total loss."""
     entropy_coef: NonNegative = 0.01

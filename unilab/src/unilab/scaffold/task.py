@@ -34,6 +34,8 @@ def scaled_task(recipe: Recipe) -> dict[str, Any]:
             if value is not None and (scaled := _each(rule, value)) != value:
                 assign(layer, path, scaled)
     for layer in layers.values():
+        if collisions := lookup(layer, f"{ROBOT}.collisions"):
+            _fit_collisions(collisions, recipe)
         _fit_sensors(lookup(layer, "env.scene.sensors") or [], recipe)
     task = layers.pop("")
     _fit_robot(task, recipe)
@@ -54,9 +56,11 @@ def _scaling_rules(recipe: Recipe) -> dict[str, Callable[[float], float]]:
     # A large robot is asked for a Go1's speeds, and a small one for the same Froude number.
     pace, step = times(1 if size > 0.8 else slower), times(min(size, slower))
     taller = recipe.stance.height / reference_value(f"{ROBOT}.init_state.pos")[2]
+    longest_step = reference_value("env.sim.timestep") / _refinement(recipe)
+    fewest_steps = reference_value("env.decimation") * _refinement(recipe)
     return {
-        "env.sim.timestep": lambda timestep: timestep / _refinement(recipe),
-        "env.decimation": lambda steps: steps * _refinement(recipe),
+        "env.sim.timestep": lambda timestep: min(timestep, longest_step),
+        "env.decimation": lambda steps: max(steps, fewest_steps),
         "env.viewer.distance": times(size),
         "env.commands.twist.ranges.lin_vel_x": pace,
         "env.commands.twist.ranges.lin_vel_y": pace,
@@ -96,11 +100,6 @@ def _fit_robot(task: dict[str, Any], recipe: Recipe) -> None:
     """Puts this robot's names, pose and servos in place of the Go1's."""
     stance, legs, robot = recipe.stance, recipe.legs, lookup(task, ROBOT)
     delay = {k: v for k, v in robot["articulation"]["actuators"][0].items() if "delay" in k}
-    for key in delay.keys() & {"delay_min_lag", "delay_max_lag", "delay_update_period"}:
-        delay[key] *= _refinement(recipe)
-    body, feet = robot["collisions"]
-    body["geom_names_expr"] = [".*collision.*"]
-    feet["geom_names_expr"] = patterns(geom for leg in legs for geom in leg.geoms)
     robot["root_body"] = recipe.base
     robot["init_state"] = {
         "pos": [0, 0, short(stance.height + 0.005)],
@@ -122,6 +121,12 @@ def _fit_robot(task: dict[str, Any], recipe: Recipe) -> None:
     if len(recipe.stepping) < sum(map(len, recipe.servos.values())):
         assign(task, "env.actions.joint_pos.actuator_names", patterns(recipe.stepping))
         assign(task, "env.events.hold_other_joints", {"func": "hold_default_pose", "mode": "reset"})
+
+
+def _fit_collisions(collisions: list[dict[str, Any]], recipe: Recipe) -> None:
+    body, feet = collisions
+    body["geom_names_expr"] = [".*collision.*"]
+    feet["geom_names_expr"] = patterns(geom for leg in recipe.legs for geom in leg.geoms)
 
 
 def _fit_sensors(sensors: list[dict[str, Any]], recipe: Recipe) -> None:

@@ -90,8 +90,9 @@ def _set_collisions(spec: mujoco.MjSpec, collisions: tuple[CollisionCfg, ...]) -
         for geom in (geoms[i] for i in match_names(cfg.geom_names_expr, names, "geom")):
             geom.contype, geom.conaffinity = cfg.contype, cfg.conaffinity
             geom.condim, geom.priority = cfg.condim, cfg.priority
-            if cfg.friction is not None:
-                geom.friction[: len(cfg.friction)] = cfg.friction
+            for name in ("friction", "solref", "solimp"):
+                if (values := getattr(cfg, name)) is not None:
+                    getattr(geom, name)[: len(values)] = values
 
 
 def _remove_actuators(spec: mujoco.MjSpec, joint: mujoco.MjsJoint) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from unilab.config import Cfg, Finite, NonNegative, Probability, RowCount
+from unilab.config import Cfg, Finite, NonNegative, Positive, Probability, RowCount
 from unilab.errors import ConfigError
 from unilab.files import anchor, locate
 from unilab.scene.actuators import ActuatorCfg
@@ -61,6 +61,16 @@ class CollisionCfg(Cfg):
     """
     disable_other_geoms: bool = True
     """If true, geoms that match no pattern collide with nothing."""
+    solref: tuple[Positive, Positive] | None = None
+    """The contact's time constant in seconds, and its damping ratio. `None` keeps the model's.
+
+    MuJoCo raises a time constant to at least two physics steps.
+    """
+    solimp: tuple[Probability, Probability, Positive] | None = None
+    """The contact's impedance at first touch and at depth, and that depth in metres.
+
+    Nearer to 1 is harder. `None` keeps the model's.
+    """
 
 
 @dataclass(kw_only=True)

@@ -15,7 +15,7 @@ from unilab.errors import ConfigError
 from unilab.managers import RewardTermCfg
 from unilab.mdp.actions import JointAction
 from unilab.mdp.clock import read_clock
-from unilab.mdp.common import command_of, gaussian, sum_of_squares, twist_of, weighted_sum
+from unilab.mdp.common import XY, command_of, gaussian, sum_of_squares, twist_of, weighted_sum
 from unilab.mdp.locomotion.legs import leg_motions
 from unilab.rows import select
 from unilab.scene import SceneEntityCfg
@@ -44,6 +44,18 @@ def _check_offsets(offsets: tuple[float, ...], feet: int) -> None:
         raise ConfigError(f"It has {len(offsets)} offsets for {feet} feet.")
 
 
+def _stepping(
+    env: ManagerBasedRlEnv, robot: str, command_name: str, shoved_speed: Range | None
+) -> Tensor:
+    """`(num_envs, 1)`: one where the robot should step, and zero where it should stand."""
+    stepping = weighted_sum(command_of(env, command_name).abs()).sign_()
+    if shoved_speed is not None:
+        slow, fast = shoved_speed
+        speed = sum_of_squares(env.scene.entity(robot).data.shared.root_lin_vel_b, XY).sqrt_()
+        stepping = torch.maximum(stepping, ((speed - slow) / max(fast - slow, 1e-6)).clamp(max=1))
+    return stepping.unsqueeze(1)
+
+
 def feet_follow_gait(
     env: ManagerBasedRlEnv,
     feet: SceneEntityCfg,
@@ -54,6 +66,7 @@ def feet_follow_gait(
     rest_height: NonNegative,
     std: Positive,
     height_sensor_name: str | None = None,
+    shoved_speed: Range | None = None,
 ) -> Tensor:
     """One when each foot is at the height that the gait clock gives it.
 
@@ -67,6 +80,8 @@ def feet_follow_gait(
         rest_height: Of a site when its foot is down.
         std: The width of the Gaussian, in metres.
         height_sensor_name: Gives the feet's heights, in the same order, where ground is not flat.
+        shoved_speed: Under a command of zero, steps begin at the first of these speeds, in m/s,
+            and are full at the second. `None` keeps the feet down.
     """
     if height_sensor_name is None:
         height = select(env.scene.entity(feet.name).data.shared.site_height_w, feet.site_ids)
@@ -74,8 +89,8 @@ def feet_follow_gait(
         height = env.scene[height_sensor_name].data.heights
     _check_offsets(offsets, height.shape[1])
     swing = read_clock(env, period, _swing, tuple(offsets), swing_height)
-    moving = weighted_sum(command_of(env, command_name).abs()).sign_().unsqueeze(1)
-    target = torch.addcmul(constant(rest_height, env.device), swing, moving)
+    stepping = _stepping(env, feet.name, command_name, shoved_speed)
+    target = torch.addcmul(constant(rest_height, env.device), swing, stepping)
     return gaussian(height - target, std)
 
 
@@ -141,8 +156,7 @@ class actions_follow_gait:
         offsets: Of each foot's swing, as a share of the period.
         swing_height: Of the top of a swing, in metres.
         capture_time: A foot lands ahead by this many seconds of the velocity error.
-        shoved_speed: Under a command of zero, steps begin at the first of these speeds, in m/s,
-            and are full at the second. `None` keeps the feet down.
+        shoved_speed: As in `feet_follow_gait`.
         weights: The factor of a joint's squared error, by name pattern. The default is 1.
     """
 
@@ -171,17 +185,12 @@ class actions_follow_gait:
         _check_offsets(offsets, len(self._motions))
         action, command = self._action, twist_of(env, command_name)
         velocity = env.scene.entity(feet.name).data.shared.root_lin_vel_b[:, :2]
-        stepping = weighted_sum(command.abs()).sign()
-        if shoved_speed is not None:
-            slow, fast = shoved_speed
-            shoved = (velocity.norm(dim=1) - slow) / max(fast - slow, 1e-6)
-            stepping = torch.maximum(stepping, shoved.clamp(max=1))
-
+        stepping = _stepping(env, feet.name, command_name, shoved_speed)
         swing, lag, landing = read_clock(env, period, _step, tuple(offsets), period).chunk(3, dim=2)
         too_fast = torch.nn.functional.pad(velocity - command[:, :2], (0, 1)).unsqueeze(1)
         place = too_fast * landing * capture_time - command.unsqueeze(1) * lag
         amounts = torch.cat([swing * swing_height, place], dim=2).flatten(1)
-        targets = amounts @ self._motions.flatten(0, 1) * stepping.unsqueeze(1)
+        targets = amounts @ self._motions.flatten(0, 1) * stepping
         factors = _factors(tuple(action.target_names), tuple((weights or {}).items()))
         return sum_of_squares(action.raw_action * action.scale - targets, factors)
 

@@ -143,6 +143,10 @@ overlays:
       entropy_coef: 0.003
   terrain=rough:
     env:
+      # A foot that sinks into a height field by its own radius is trapped there. So a task gives
+      # its feet stiffer contacts, which need these shorter steps.
+      decimation: 4
+      sim: {timestep: 0.005}
       scene:
         terrain:
           max_init_terrain_level: 0

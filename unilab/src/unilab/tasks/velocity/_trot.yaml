@@ -41,6 +41,11 @@ overlays:
   terrain=rough:
     env:
       scene:
+        entities:
+          robot:
+            collisions:
+              - {geom_names_expr: [.*_collision.*]}
+              - {geom_names_expr: [.*_foot_collision], priority: 1, solref: [0.01, 1]}
         sensors:
           - _target_: RayCastSensorCfg
             name: scan
@@ -60,7 +65,6 @@ overlays:
       events:
         push: {params: {velocity_range: {x: [-0.3, 0.3], y: [-0.3, 0.3]}}}
       rewards:
-        yaw_rate: {weight: 3}
         gait: {params: {swing_height: 0.12, std: 0.1}}
         tilt: {weight: -1}
       curriculum:
@@ -68,5 +72,5 @@ overlays:
       terminations:
         collapsed: {params: {minimum_height: 0.12}}
   algo=ppo,terrain=rough:
-    algo: {entropy_coef: 0.005, settle_iteration: 1600}
-    training: {max_iterations: 2400}
+    algo: {entropy_coef: 0.005, settle_iteration: 1000}
+    training: {max_iterations: 1200}

@@ -21,7 +21,7 @@ env:
               damping: 5
               effort_limit: 88
               armature: 0.0102
-              delay_max_lag: 2
+              delay_max_lag: ${env.decimation}
               delay_hold_prob: 1
               delay_shared: true
             - <<: *servo
@@ -100,12 +100,12 @@ env:
     reset_joints: {params: {position_range: [-0.05, 0.05]}}
     upper_body: {func: hold_default_pose, mode: reset}
     push:
-      interval_range_s: [3, 6]
-      params: {velocity_range: {x: [-0.48, 0.48], y: [-0.35, 0.35]}}
+      interval_range_s: [2, 4]
+      params: {velocity_range: {x: [-0.48, 0.48], y: [-0.48, 0.48]}}
 
   rewards:
-    linear_velocity: {weight: 9, params: {scale: 0.4}}
-    yaw_rate: {weight: 7, params: {scale: 0.7}}
+    linear_velocity: {weight: 8, params: {scale: 0.4}}
+    yaw_rate: {weight: 8, params: {scale: 0.7}}
     gait:
       weight: 4
       params:
@@ -115,6 +115,7 @@ env:
         swing_height: 0.08
         rest_height: 0
         std: 0.05
+        shoved_speed: [0.15, 0.25]
     stride: {weight: 2, params: {std: 0.2}}
     tilt: {weight: -8}
     wobble: {weight: -0.05}
@@ -127,7 +128,7 @@ env:
       weight: -10
       params:
         capture_time: 0.25
-        shoved_speed: [0.2, 0.35]
+        shoved_speed: ${env.rewards.gait.params.shoved_speed}
         weights: {.*_hip_yaw_joint: 10, .*_ankle_.*: 0.1}
 
   # A biped needs the stepping pattern for longer.
@@ -144,16 +145,25 @@ overlays:
     algo:
       gamma: 0.975
       lam: 0.75
+      advantage_clip: 2
       init_std: 0.45
       clip_param: 0.3
       desired_kl: 0.05
-      entropy_coef: 0.001
+      entropy_coef: 0.002
       obs_normalization: false
-      settle_iteration: 700
-    training: {max_iterations: 800}
+      settle_iteration: 750
+    training: {max_iterations: 900}
   terrain=rough:
     env:
       scene:
+        entities:
+          robot:
+            collisions:
+              - {geom_names_expr: ['(?!.*_foot\d).*_collision']}
+              - geom_names_expr: ['.*_foot[26]_collision']
+                priority: 1
+                solref: [0.01, 1]
+                solimp: [0.95, 0.99, 0.001]
         sensors:
           - _target_: RayCastSensorCfg
             name: scan

@@ -17,7 +17,7 @@ env:
               damping: 0.8
               effort_limit: 23.7
               armature: 0.004
-              delay_max_lag: 2
+              delay_max_lag: ${env.decimation}
               delay_hold_prob: 1
               delay_shared: true
             - <<: *servo

@@ -17,7 +17,7 @@ env:
               damping: 1
               effort_limit: 23.7
               armature: 0.0045
-              delay_max_lag: 2
+              delay_max_lag: ${env.decimation}
               delay_hold_prob: 1
               delay_shared: true
             - <<: *servo

@@ -67,15 +67,20 @@ class PpoCore:
         return TensorDict(groups, batch_size=[len(next(iter(groups.values())))])
 
     def _normalize_advantages(self) -> None:
-        """Gives them zero mean and unit variance, over the samples of all ranks."""
-        raw = self.storage.returns - self.storage.values
-        mean, count = raw.mean(), raw.numel() * self._ranks.size
+        advantages = self._standardized(self.storage.returns - self.storage.values)
+        if limit := self._cfg.advantage_clip:
+            advantages = self._standardized(advantages.clamp(-limit, limit))
+        self.storage.advantages = advantages
+
+    def _standardized(self, values: Tensor) -> Tensor:
+        """With zero mean and unit variance, over the samples of all ranks."""
+        mean, count = values.mean(), values.numel() * self._ranks.size
         self._ranks.average([mean])
-        variance = (raw - mean).square().mean()
+        variance = (values - mean).square().mean()
         self._ranks.average([variance])
-        if count > 1:
-            raw = (raw - mean) / ((variance * count / (count - 1)).sqrt() + 1e-8)
-        self.storage.advantages = raw
+        if count == 1:
+            return values
+        return (values - mean) / ((variance * count / (count - 1)).sqrt() + 1e-8)
 
     def _adapt_rate(self, kl: float) -> None:
         """Sets the rate of the next step, from how far the policy has moved in this update."""
