@@ -23,7 +23,7 @@ import numpy as np
 
 from unilab_robot import Policy
 from unilab_robot.simulation.replay import compare
-from unilab_robot.unitree.link import SELECT, START, A, Link, Remote
+from unilab_robot.unitree.link import SELECT, START, A, Link, Remote, end_process
 from unilab_robot.unitree.log import read_log
 from unilab_robot.unitree.robots import robot_for
 
@@ -99,4 +99,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(not measure(parser.parse_args().folder, Path(scratch)))
+        holds = measure(parser.parse_args().folder, Path(scratch))
+    end_process(not holds)

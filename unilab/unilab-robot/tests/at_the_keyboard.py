@@ -61,7 +61,8 @@ with rig.command_line("run", rig.GO2, *lax, python=python, stdin=terminal) as ru
             time.sleep(0.05)
         run.send_signal(signal.SIGINT)
         wait_for(run, "Damping, since the program got SIGINT")
-        assert run.wait() == 130 and termios.tcgetattr(terminal) == settings
+        assert run.wait() == 130, (run.returncode, run.stdout.read())
+        assert termios.tcgetattr(terminal) == settings
         wait_for(sim, r"height 0\.[01]")
         sim.terminate()
         assert sim.wait() == 143

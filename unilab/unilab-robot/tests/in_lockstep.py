@@ -76,7 +76,7 @@ def control(pipe, export, folder):
 
     loop.Link, loop.time = Link, Clock()
     log.time = loop.time
-    sys.exit(cli.main(["run", str(export), "--interface", "lo", "--log", f"{folder}/log.jsonl"]))
+    link.end_process(cli.main(["run", str(export), "--interface=lo", f"--log={folder}/log.jsonl"]))
 
 
 def simulate(pipe, controller, export):
@@ -124,3 +124,4 @@ if __name__ == "__main__":
     finally:
         controller.kill()
     assert controller.exitcode == 128 + signal.SIGTERM
+    link.end_process(0)

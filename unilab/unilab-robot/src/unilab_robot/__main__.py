@@ -1,7 +1,5 @@
 """`python -m unilab_robot`."""
 
-import sys
+from unilab_robot.cli import command
 
-from unilab_robot.cli import main
-
-sys.exit(main())
+command()

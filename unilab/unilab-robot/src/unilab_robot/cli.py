@@ -10,26 +10,31 @@ import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
 import unilab_robot
 from unilab_robot.errors import RobotError
 from unilab_robot.unitree import loop
+from unilab_robot.unitree.link import end_process
 from unilab_robot.unitree.settings import Settings, check_range, flag_of
 
 _PICTURES = (".png", ".svg", ".pdf")
 
 
+def command() -> NoReturn:
+    """The entry point, for a process that the command owns."""
+    _hide_output_of_libraries()
+    end_process(main())
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command, and returns its exit status."""
     args = _parser().parse_args(argv)
-    if argv is None:
-        _hide_output_of_libraries()
     try:
         return int(args.run(args))
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:
-        sys.stdout = None  # Python would fail again as it flushes at exit.
         return 128 + signal.SIGPIPE
     except RobotError as error:
         message = str(error)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+import os
 import socket
-from typing import Any, NamedTuple
+import sys
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -14,6 +17,19 @@ from unilab_robot.unitree.robots import Robot
 
 START, SELECT, A, B = (1 << bit for bit in (2, 3, 8, 9))
 """The bits of the remote's buttons."""
+
+_NEVER_CLOSED: list[Any] = []
+
+
+def end_process(status: int) -> NoReturn:
+    """Ends a process that opened a link, without the SDK's destructors.
+
+    They race with its own threads, and abort the process now and then while messages arrive.
+    """
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError):  # The reader or the terminal may have gone.
+            stream.flush()
+    os._exit(status)
 
 
 class State(NamedTuple):
@@ -83,6 +99,7 @@ class Link:
             raise RobotError(
                 f"DDS cannot use '{interface}'. Check that it is up and has an address. {reason}"
             ) from None
+        _NEVER_CLOSED.append(self._dds)
 
     def read_state(self) -> State:
         state = self._dds.read_low_state()
