@@ -80,6 +80,14 @@ def test_a_name_that_looks_like_a_reference_is_one_only_if_nothing_has_it(tmp_pa
     assert folder(r"a\${c}/run") == "a${c}/run"
 
 
+def test_a_backend_that_is_given_by_a_reference_chooses_its_overlay(tmp_path, monkeypatch):
+    monkeypatch.setenv("ENGINE", "drake")
+    task = CARTPOLE + "  backend=drake:\n    env: {decimation: 7}\n"
+    (tmp_path / "task.yaml").write_text(task)
+    for overrides, decimation in (([], 2), (["backend=${oc.env:ENGINE}"], 7)):
+        assert ul.load_run(str(tmp_path / "task.yaml"), overrides).env.decimation == decimation
+
+
 def test_a_config_from_python_has_no_references(tmp_path, monkeypatch):
     monkeypatch.setattr("unilab.envs.registry._registered", {})
     cfg, path = ul.load_task("cartpole"), tmp_path / "${pole}.xml"

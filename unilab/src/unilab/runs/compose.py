@@ -22,7 +22,7 @@ from unilab.errors import ConfigError
 from unilab.runs.cfg import ALGORITHMS, RunCfg
 from unilab.runs.devices import overlay_device, resolve_placement
 from unilab.runs.mistakes import refuse_empty_edits, refuse_unused, warn_of_curricula
-from unilab.runs.overrides import Override, parse_overrides
+from unilab.runs.overrides import Override, leaves, parse_overrides
 from unilab.runs.task_files import Layer, read_layers
 from unilab.runs.unused import Unused, unused_in_training, unused_settings
 from unisim import suggest
@@ -83,15 +83,11 @@ def _load(
     if algo not in ALGORITHMS:
         raise ConfigError(f"There is no algorithm '{algo}'. {suggest(algo, ALGORITHMS)}")
     layers = read_layers(task)
-    # Which overlays apply depends on keys that the task and the user may both set.
-    deciding = [edit for edit in edits if any(edit.values.get(key) for key in _DECIDING)]
-    plain = _compose([_BASE, *(layer for when, layer in layers if not when)], deciding)
-    backend, sim_device = (_lookup(plain, "env", "sim", key) for key in ("backend", "device"))
-    learner = str(_lookup(plain, "training", "device"))
+    backend, sim_device, learner = _decide([layer for when, layer in layers if not when], edits)
     facts = {
         "algo": algo,
         "backend": backend,
-        "device": overlay_device(str(backend), sim_device, learner, has_gpu),
+        "device": overlay_device(str(backend), sim_device, str(learner), has_gpu),
         "terrain": _terrain(task, layers, chosen.get("terrain")),
     }
     presets = read_layers(str(Path(__file__).with_name("presets.yaml")))
@@ -122,6 +118,21 @@ def _terrain(task: str, layers: list[Layer], asked: str | None) -> str:
         hint = suggest(asked, {"flat": None} | offered)
         raise ConfigError(f"Task '{task}' has no terrain '{asked}'. {hint}")
     return asked
+
+
+def _decide(layers: list[dict[str, Any]], edits: list[Override]) -> list[Any]:
+    """The values of the keys that overlays depend on, which the task and the user may both set."""
+    layers = [_BASE, *layers]
+    deciding = [edit for edit in edits if any(edit.values.get(key) for key in _DECIDING)]
+    given = [pair for layer in layers for pair in leaves(layer)]
+    values = dict(given + [pair for edit in deciding for pair in edit.values.items()])
+    found = [values.get(key) for key in _DECIDING]
+    # Composing takes a tenth of a second. Only a reference needs it, or a section that is a value.
+    sections = {key[:length] for key in _DECIDING for length in range(1, len(key))}
+    if "${" in repr(found) or any(values.get(section, {}) != {} for section in sections):
+        composed = _compose(layers, deciding)
+        return [_lookup(composed, *key) for key in _DECIDING]
+    return found
 
 
 def _lookup(tree: Any, *keys: str) -> Any:
