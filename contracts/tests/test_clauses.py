@@ -19,6 +19,7 @@ def having(status, outcomes):
     return {name for name, outcome in outcomes.items() if outcome.status is status}
 
 
+@pytest.mark.slow
 def test_mujoco_passes_and_lacks_nothing():
     assert not having(Status.UNSUPPORTED, run_all("mujoco"))
 

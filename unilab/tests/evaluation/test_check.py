@@ -89,6 +89,7 @@ def test_each_term_has_its_shape_range_and_cost(capsys, check, monkeypatch):
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_planted_fault_is_named(check, monkeypatch, task, fault, warning):
     monkeypatch.setattr(unilab.mdp, "spoiled", spoiled, raising=False)
     monkeypatch.setattr("unilab.evaluation.check._MOST_STEPS", 10)

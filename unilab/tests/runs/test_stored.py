@@ -93,6 +93,7 @@ def module(tmp_path, monkeypatch):
 # Files that change under a run.
 
 
+@pytest.mark.slow
 def test_a_run_is_unmoved_by_edits_to_its_model_and_by_a_move(tmp_path, no_warnings):
     ul.train(small(tmp_path / "whole", MORE))
     ul.train(with_model(tmp_path / "project"))
@@ -145,6 +146,7 @@ def test_an_edited_or_missing_copy_is_named(cartpole_run, tmp_path):
 
 
 @pytest.mark.parametrize("source", ["a function", "a file that cannot be copied"])
+@pytest.mark.slow
 def test_a_change_to_a_model_without_a_copy_is_refused_or_named(source, tmp_path, module):
     cfg = with_model(tmp_path / "project", CARTPOLE.replace('"cartpole"', '"cart & pole"'))
     path, run = tmp_path / "project/pole.xml", tmp_path / "project/run"
@@ -240,6 +242,7 @@ def test_a_module_that_only_this_process_finds_earns_a_warning(tmp_path, module,
         ul.train(with_reward(tmp_path / "run", module(TERM).one))
 
 
+@pytest.mark.slow
 def test_a_term_in_main_earns_a_warning_and_later_a_way_out(tmp_path, module, monkeypatch):
     one, script = module(TERM).one, sys.modules["__main__"]
     with monkeypatch.context() as patch:

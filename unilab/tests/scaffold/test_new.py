@@ -113,6 +113,7 @@ def save(tmp_path, monkeypatch):
     ],
     ids=["motors", "fixed", "servos", "lying", "begging", "prone", "no limits", "scene", "urdf"],
 )
+@pytest.mark.slow
 def test_every_way_to_write_a_robot_gives_the_same_choices(save, text):
     recipe = work_out(save(text), Choices())
     assert (recipe.base, recipe.mass) == ("trunk", pytest.approx(11.8))
@@ -136,6 +137,7 @@ def test_the_go1_gets_its_own_stiffness_back():
     assert [servo.stiffness for servo in recipe.servos] == [pytest.approx(shipped, rel=0.01)]
 
 
+@pytest.mark.slow
 def test_a_robot_that_would_topple_under_its_load_gets_stiffer_servos(generate):
     task = generate(mjcf(MOTORS))
     scaled = reference_value(f"{ROBOT}.articulation.actuators")[0]["stiffness"] * 0.872
@@ -160,6 +162,7 @@ def test_a_shin_with_no_foot_stands_on_its_end(save):
     assert (stance.height, stance.foot_height) == pytest.approx((0.29, 0.01), abs=1e-3)
 
 
+@pytest.mark.slow
 def test_flags_override_each_choice(save, capsys):
     feet = ["fl_foot", "fr_foot_collision0"]
     flags = ["--base", "footprint", "--feet", *feet, "--pose", ".*_knee=-2.2", "fl_roll=0.1"]
@@ -195,6 +198,7 @@ def make(task, *overrides):
     return unilab.make_manager_based_rl_env(cfg)
 
 
+@pytest.mark.slow
 def test_an_arm_is_held_and_is_no_leg(generate):
     with make(generate(mjcf(inside=ARM))) as env:
         assert (env.action_manager.total_action_dim, env.scene["robot"].num_joints) == (12, 14)
@@ -202,6 +206,7 @@ def test_an_arm_is_held_and_is_no_leg(generate):
 
 
 @pytest.mark.parametrize("terrain", ["flat", "rough"])
+@pytest.mark.slow
 def test_the_task_is_the_shipped_recipe_at_the_robots_own_scale(generate, terrain):
     task = generate(mjcf().replace('mass="7"', 'mass="20.6"').replace("-0.2", "-0.4"))
     assert Path(task).with_name("_joystick.yaml").read_text() == RECIPE_FILE.read_text()
@@ -229,6 +234,7 @@ def test_the_task_is_the_shipped_recipe_at_the_robots_own_scale(generate, terrai
 
 
 @pytest.mark.parametrize(("shift", "symmetric"), [(0.004, True), (0.02, False)])
+@pytest.mark.slow
 def test_symmetry_is_off_for_a_lopsided_robot_and_the_command_says_so(
     generate, capsys, shift, symmetric
 ):
@@ -238,6 +244,7 @@ def test_symmetry_is_off_for_a_lopsided_robot_and_the_command_says_so(
     assert f"symmetry {said}" in " ".join(capsys.readouterr().out.split())
 
 
+@pytest.mark.slow
 def test_the_whole_body_collides_but_for_parts_that_overlap_when_it_stands(generate, capsys):
     # The trunk overlaps each thigh, which is not its child, and the model has the feet sink.
     thighs = mjcf(foot=FOOT.replace("<geom", '<geom solimp="0.01 1 0.04" solref="0.004"')).replace(

@@ -74,6 +74,7 @@ def send(number):
 
 
 @pytest.mark.parametrize("names", ["HUP", "HUP HUP HUP TERM", "QUIT", "USR1", "USR2", "XCPU"])
+@pytest.mark.slow
 def test_a_signal_lets_the_iteration_end_and_saves_it(
     names, tmp_path, in_third_iteration, disposition
 ):
@@ -106,6 +107,7 @@ def spoil_weights(trainer):
     ],
     ids=["an exception", "an exit", "weights that are not finite", "three times Ctrl-C"],
 )
+@pytest.mark.slow
 def test_a_failure_saves_the_iteration_before_it(
     actions, error, tmp_path, in_third_iteration, unbroken, capsys
 ):
@@ -144,6 +146,7 @@ def test_a_run_that_fails_at_once_removes_its_own_files_alone(tmp_path, monkeypa
 
 
 @pytest.mark.parametrize(("code", "stopped_by"), [(errno.EPIPE, signal.SIGPIPE), (errno.EIO, None)])
+@pytest.mark.slow
 def test_a_closed_pipe_stops_a_run_and_a_lost_terminal_does_not(
     code, stopped_by, tmp_path, monkeypatch
 ):

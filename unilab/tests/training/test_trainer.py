@@ -63,6 +63,7 @@ def bad_once(env, value: float = 0.0, observation: bool = False):
 
 @pytest.mark.parametrize("value", [math.nan, math.inf, 1e30])
 @pytest.mark.parametrize("through", ["observation", "reward"])
+@pytest.mark.slow
 def test_a_bad_value_never_reaches_the_learner(through, value):
     cfg = aw.plain_cfg()
     if through == "reward":
@@ -82,6 +83,7 @@ def test_a_run_in_which_many_rows_diverge_stops_with_the_cause(tmp_path):
     assert load_checkpoint(tmp_path / "diverged.safetensors")["qpos"].shape[1] == 2
 
 
+@pytest.mark.slow
 def test_a_task_written_in_python_resumes_bit_for_bit(tmp_path):
     def train(name, iterations):
         return ul.train(
@@ -136,6 +138,7 @@ def test_clipped_advantages_are_the_plain_ones_cut_off_and_normalized_again():
     torch.testing.assert_close(advantages("algo.advantage_clip=0.5"), expected)
 
 
+@pytest.mark.slow
 def test_updates_shrink_once_a_run_settles():
     def rates(*overrides):
         cfg = ul.load_run("cartpole", ["training.device=cpu", "algo.desired_kl=0.1", *overrides])

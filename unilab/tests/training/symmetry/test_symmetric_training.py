@@ -28,6 +28,7 @@ def other_side(joints):
     return (joints.view(2, 2, 3).flip(1) * torch.tensor([-1, 1, 1])).flatten()
 
 
+@pytest.mark.slow
 def test_a_trained_policy_gives_the_mirrored_action_in_a_mirrored_state(run):
     policy = ul.TrainedRun(run, ["env.observations.actor.enable_corruption=false"])
     torch.manual_seed(0)
@@ -56,6 +57,7 @@ def test_a_trained_policy_gives_the_mirrored_action_in_a_mirrored_state(run):
     torch.testing.assert_close(mirrored, other_side(action), atol=1e-4, rtol=0)
 
 
+@pytest.mark.slow
 def test_resume_is_exact(run, tmp_path):
     train(tmp_path / "run", 1)
     ul.resume(tmp_path / "run", ["training.max_iterations=3"])
