@@ -3,7 +3,12 @@ EXTRAS ?=
 TASK ?= go2_joystick
 BACKEND ?= mujoco
 ARGS ?=
-ENGINES := genesis newton mjwarp superdex drake motrix
+PLATFORM := $(shell uname -s)-$(shell uname -m)
+NO_WHEEL := $(if $(filter Linux-x86_64,$(PLATFORM)),,drake) $(if $(filter Linux-aarch64,$(PLATFORM)),superdex)
+ENGINES := $(filter-out $(NO_WHEEL),genesis newton mjwarp superdex drake motrix)
+# It is under NVIDIA's own terms, so it is installed only when EXTRAS or BACKEND names it.
+LICENSED := ovphysx
+NAMED := $(filter $(LICENSED),$(EXTRAS))
 GPU_ENGINES := genesis newton mjwarp
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -n 2 --dist loadfile
@@ -16,6 +21,10 @@ bin = $$(test -d $(VENV)/workers/$(1)/lib -a -n "$(call extra,$(1))" && echo $(V
 WORKER = --backend mujoco --python $(call bin,superdex)/python
 export VENV
 
+ifneq ($(filter $(NO_WHEEL),$(EXTRAS) $(BACKEND)),)
+$(error There is no wheel of $(filter $(NO_WHEEL),$(EXTRAS) $(BACKEND)) for $(PLATFORM). Choose from: $(ENGINES))
+endif
+
 .PHONY: help setup train quick lint test test-slow engines test-engines test-versions conformance matrix bench bench-tasks bench-peers bench-policies walks wheelhouse gpu-check reference docs wheels lock
 
 help: ## List the targets
@@ -26,6 +35,8 @@ $(VENV)/.base: uv.lock $(wildcard */pyproject.toml unilab/*/pyproject.toml)
 
 $(VENV)/.extra-%: $(VENV)/.base
 	@bash .ci/setup $* && touch $@
+
+$(VENV)/.extra-ovphysx: unisim/src/unisim/backend/ovphysx/requirements.txt
 
 setup: $(VENV)/.base $(EXTRAS:%=$(VENV)/.extra-%) ## Install into .venv; EXTRAS="motrix drake" adds engines
 
@@ -48,15 +59,15 @@ test: lint ## Lint, then the shorter tests; `make test-slow` has the rest
 test-slow: setup ## The tests that start processes, train or install, and need no optional engine
 	$(PYTEST) -m "slow and not engine" $(ARGS)
 
-engines: $(ENGINES:%=$(VENV)/.extra-%)
+engines: $(addprefix $(VENV)/.extra-,$(ENGINES) $(NAMED))
 
 # Two at a time, since an engine compiles its kernels on one core.
-test-engines: engines ## Install the optional engines, and test all seven on the CPU
-	@$(MAKE) --no-print-directory -j2 --output-sync $(addprefix test-engine-,$(ENGINES) mujoco worker)
+test-engines: engines ## Install the optional engines, and test them on the CPU; EXTRAS=ovphysx adds PhysX
+	@$(MAKE) --no-print-directory -j2 --output-sync $(addprefix test-engine-,$(ENGINES) $(NAMED) mujoco $(if $(call extra,superdex),worker))
 
 test-engine-%: engines
 	$(call bin,$*)/unisim-conformance --backend $* --device cpu --quick --expect contracts/results/$*-cpu.json
-	$(if $(call extra,$*),$(call bin,$*)/pytest -m "engine(name='$*')" $(ARGS))
+	$(if $(filter-out mujoco,$*),$(call bin,$*)/pytest -m "engine(name='$*')" $(ARGS))
 
 test-versions: engines ## Install the wheels at their lowest and newest versions, and step each engine
 	$(BIN)/pytest -n 2 -m "engine(name='versions')" $(ARGS)
@@ -65,11 +76,11 @@ test-engine-worker: engines
 	$(BIN)/unisim-conformance $(WORKER) --quick --expect contracts/results/mujoco-worker-cpu.json
 	$(BIN)/pytest -m "engine(name='superdex')" unisim/tests/backend/families/worker unilab/tests/architecture/test_env_factory.py
 
-conformance: $(VENV)/.base $(addprefix $(VENV)/.extra-,$(call extra,$(BACKEND))) ## Check BACKEND against the contract; ARGS=--quick is shorter
+conformance: $(VENV)/.base $(addprefix $(VENV)/.extra-,$(filter $(ENGINES) $(LICENSED),$(BACKEND))) ## Check BACKEND against the contract; ARGS=--quick is shorter
 	$(call bin,$(BACKEND))/unisim-conformance --backend $(BACKEND) --device $(DEVICE) $(ARGS)
 
 results-%: engines
-	$(foreach name,mujoco $(ENGINES),$(call bin,$(name))/unisim-conformance --backend $(name) --device $* \
+	$(foreach name,mujoco $(ENGINES) $(NAMED),$(call bin,$(name))/unisim-conformance --backend $(name) --device $* \
 		--json contracts/results/$(name)-$*.json &&) \
 		$(BIN)/unisim-conformance $(WORKER) --device $* --json contracts/results/mujoco-worker-$*.json
 	$(BIN)/unisim-support-matrix

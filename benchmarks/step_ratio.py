@@ -21,7 +21,7 @@ from torch import Tensor
 
 import unisim
 
-BACKENDS = ("mujoco", "mjwarp", "newton", "genesis", "motrix", "drake", "superdex")
+BACKENDS = ("mujoco", "mjwarp", "newton", "genesis", "motrix", "drake", "superdex", "ovphysx")
 FEW_ROWS = {"drake": 128, "superdex": 128}
 """Where 1,024 rows would take seconds for each step, the target holds at these."""
 RUNS, WARM_UP = 5, 30
@@ -36,12 +36,13 @@ def target(task: str, fusion: str, backend: str, rows: int) -> float | None:
 
 
 def measure(
-    task: str, fusion: str, overrides: list[str], rows: int, steps: int
+    task: str, fusion: str, backend: str, device: str, rows: int, steps: int
 ) -> dict[str, float]:
+    engine = importlib.import_module(f"engines.{backend}")
+    overrides = [f"backend={backend}", f"sim.device={device}"]
     env = start(rows, *overrides, f"env.fusion.mode={fusion}", task=task)
     with env, start(rows, *overrides, task=task) as twin:
         twin.step(random_action(twin))  # Binds the fields that the task reads.
-        engine = importlib.import_module(f"engines.{twin.sim.backend.name}")
         advance = engine.engine_alone(twin.sim.backend)
         # An ended row's controls are gone once its step returns, so they are caught on the way in.
         # Of a delayed control, the twin holds the last substep's through the whole step.
@@ -77,7 +78,7 @@ def report(task: str, fusion: str, backend: str, device: str, sizes: list[int], 
     print(" rows  step ratio  engine ms  env.step ms  overhead ms  resets/step  env steps/s")
     met = True
     for rows in sizes:
-        m = measure(task, fusion, [f"backend={backend}", f"sim.device={device}"], rows, steps)
+        m = measure(task, fusion, backend, device, rows, steps)
         least = target(task, fusion, backend, rows)
         met &= m["ratio"] >= (least or 0)
         print(
@@ -102,7 +103,8 @@ def main() -> int:
         profile, case = unisim.get_profile(backend), (task, fusion, backend, args.device)
         if not profile.is_installed():
             print(f"{backend}: Not run. Install it with: {profile.install_hint}")
-        elif python := profile.find_python():  # The engine's own API is in that Python alone.
+        elif profile.in_process and (python := profile.find_python()):
+            # The engine's own API is in that Python alone.
             again = [*sys.argv, "--backend", backend, "--task", task, "--fusion", fusion]
             met &= not subprocess.run([python, *again]).returncode
         elif backend in FEW_ROWS:

@@ -1,6 +1,13 @@
+import json
+
 import pytest
-from gallery import GALLERY
-from sound import DeclaresNothing, DeclaresSome, RoundsDifferentlyEachRun
+from gallery import GALLERY, RestoresRoughly
+from sound import (
+    DeclaresNothing,
+    DeclaresSome,
+    KeepsTracesOfRandomization,
+    RoundsDifferentlyEachRun,
+)
 
 from unisim_contracts.clause import Status
 from unisim_contracts.clauses import CLAUSES
@@ -65,3 +72,17 @@ def test_partial_declarations_are_checked_as_far_as_they_go(profile_of):
 def test_an_engine_that_does_not_repeat_bit_for_bit_passes_and_is_reported(profile_of):
     outcomes = run_all(profile_of(RoundsDifferentlyEachRun))
     assert outcomes["repeatability"].status is Status.ADAPTED
+
+
+def test_checkpoints_that_are_declared_inexact_pass_and_are_reported(profile_of):
+    with Conformance(profile_of(RestoresRoughly), quick=True) as suite:
+        assert suite.run("checkpoints").status is Status.ADAPTED
+
+
+def test_only_a_field_that_is_declared_inexact_may_leave_a_trace(profile_of):
+    write = {"op": "randomize", "rows": [4], "mask": False, "seed": 1, "operation": "scale"}
+    then = [{"op": "step", "substeps": 3, "seed": 2}, {"op": "isolate", "row": 4}]
+    with Conformance(profile_of(KeepsTracesOfRandomization), quick=True) as suite:
+        for field, status in (("body_inertia", Status.COMPATIBLE), ("body_mass", Status.FAILED)):
+            outcome = suite.replay(json.dumps([write | {"field": field}, *then]))
+            assert outcome.status is status and not outcome.crashed, outcome.note

@@ -13,7 +13,7 @@ def _optional(*names):
 
 
 ENGINES = _optional("mjwarp", "newton", "genesis")
-BACKENDS = ["mujoco", *ENGINES, *_optional("motrix", "drake", "superdex")]
+BACKENDS = ["mujoco", *ENGINES, *_optional("motrix", "drake", "superdex", "ovphysx")]
 
 # Branched, with actuators out of joint order, gains all different, a passive joint and an offset
 # centre of mass.

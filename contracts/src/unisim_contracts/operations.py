@@ -27,7 +27,7 @@ from unisim import (
 from unisim_contracts import states
 from unisim_contracts.checks import EXACT, expect_close, expect_refusal, expect_same
 from unisim_contracts.rotations import matrix
-from unisim_contracts.subject import Subject
+from unisim_contracts.subject import REORDERED_SUMS, Subject
 
 Operation: TypeAlias = dict[str, Any]
 
@@ -242,7 +242,10 @@ class Session:
             if own is not None:
                 self.apply(own)
         what = f"Environment {row}, against a run without the operations on other environments"
-        expect_same(what, crowded, self._now, [row], self._subject.twin_tolerance)
+        written = {step.get("field") for step in history if row in step.get("rows", ())}
+        inexact = written & self._allowed.inexact
+        tolerance = REORDERED_SUMS if inexact else self._subject.twin_tolerance
+        expect_same(what, crowded, self._now, [row], tolerance)
 
     def _note_episode(self, rows: list[int]) -> None:
         for field in ("qpos", "qvel", *INPUT_FIELDS):

@@ -1,6 +1,7 @@
 """Adapters that are each broken in one way, with the clause that must catch them."""
 
 import copy
+import dataclasses
 
 import mujoco
 import numpy as np
@@ -591,6 +592,30 @@ class SavesNoWarmStart(MujocoBackend):
 class SavesItsLiveBuffer(MujocoBackend):
     def _save(self):
         return {"state": torch.from_numpy(self._batch.state)}
+
+
+class RestoresRoughly(MujocoBackend):
+    """It keeps the contract, with a fixed error in each restore."""
+
+    error, growth = 1e-6, 1
+
+    def get_tensor_capabilities(self):
+        return dataclasses.replace(super().get_tensor_capabilities(), exact_checkpoints=False)
+
+    def _restore(self, state):
+        super()._restore(state)
+        self.error *= self.growth
+        self._batch.bind("qvel")[...] += self.error
+
+
+@caught_by("checkpoints")
+class RestoresDifferentlyEachTime(RestoresRoughly):
+    growth = 2
+
+
+@caught_by("checkpoints")
+class RestoresFarFromTheRun(RestoresRoughly):
+    error = 0.3
 
 
 @caught_by("repeatability")

@@ -49,3 +49,22 @@ class RoundsDifferentlyEachRun(AddsUnseededNoise):
     """As an engine on a GPU does, whose sums change order."""
 
     scale = 1e-7
+
+
+class KeepsTracesOfRandomization(MujocoBackend):
+    """Any write of mass or inertia shifts later steps a little. Only inertia is declared to."""
+
+    traces = 0
+
+    def get_dr_capabilities(self):
+        declared = super().get_dr_capabilities()
+        return dataclasses.replace(declared, inexact=frozenset({"body_inertia"}))
+
+    def _write(self, field, rows, values):
+        if field in ("body_mass", "body_inertia") and self.has_stepped:
+            self.traces += 1
+        super()._write(field, rows, values)
+
+    def _advance(self, substeps, last):
+        self._batch.bind("qvel")[...] += 1e-6 * self.traces
+        super()._advance(substeps, last)

@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[3]
 UNILAB = ROOT / "unilab/src/unilab"
 RUNTIME = ("config", "envs", "managers", "scene", "mdp", "tasks", "motion", "fusion", "rows.py")
 ENGINES = {"mujoco", "mujoco_warp", "warp", "newton", "genesis", "motrixsim", "pydrake", "superdex"}
-ENGINES |= {"isaacsim", "isaacgym"}
+ENGINES |= {"isaacsim", "isaacgym", "ovphysx"}
 BACKENDS = ENGINES | {"mjwarp", "motrix", "drake"}
 # All that model authoring may take from MuJoCo: a spec, its elements, and enums.
 AUTHORING = ("MjSpec", "Mjs", "mjt")

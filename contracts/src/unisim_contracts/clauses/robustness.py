@@ -10,7 +10,7 @@ import torch
 
 from unisim import CapacityError
 from unisim_contracts import models, scenes, states
-from unisim_contracts.checks import EXACT, Violation, expect, expect_close, expect_same
+from unisim_contracts.checks import EXACT, Values, Violation, expect, expect_close, expect_same
 from unisim_contracts.clause import Finding, Status, clause
 from unisim_contracts.clauses.contacts import SINKING
 from unisim_contracts.rig import Rig
@@ -102,7 +102,7 @@ def contact_overflow(subject: Subject) -> Finding | None:
 
 
 @clause
-def checkpoints(subject: Subject) -> None:
+def checkpoints(subject: Subject) -> Finding | None:
     """A saved `state_dict` resumes the same views and future, here or in another backend."""
     rig, rng = subject.entities, subject.rng("checkpoints")
     rig.restart()
@@ -116,15 +116,30 @@ def checkpoints(subject: Subject) -> None:
     # Saved only now, so that a state that shares memory with the engine shows.
     file = io.BytesIO()
     torch.save(state, file)
-    for where, target in (("the same", rig), ("another", subject.second_entities)):
+    exact, tolerance = rig.backend.get_tensor_capabilities().exact_checkpoints, REORDERED_SUMS
+    if exact:
+        tolerance = subject.twin_tolerance
+    else:  # Forces at hard contacts are differences of velocity over one substep.
+        future = {key: values for key, values in future.items() if key not in rig.force_keys}
+
+    def resume(where: str, target: Rig) -> Values:
         target.restart(**states.airborne(target, rng))
         target.step()
         target.backend.load_state_dict(torch.load(io.BytesIO(file.getvalue()), weights_only=True))
         what = f"After a restore into {where} backend"
         expect_same(what, target.read(), saved)
-        expect_same(
-            f"{what}, and four steps", target.step(4), future, tolerance=subject.twin_tolerance
-        )
+        resumed = target.step(4)
+        expect_same(f"{what}, and four steps", resumed, future, tolerance=tolerance)
+        return resumed
+
+    first = resume("the same", rig)
+    resume("another", subject.second_entities)
+    if exact:
+        return None
+    # The model fields of the other two environments were written, which may be inexact.
+    what = "Four steps after two restores of one state"
+    expect_same(what, resume("the same", rig), first, [1, 2, 3], subject.twin_tolerance)
+    return Finding(Status.ADAPTED, "A restored run repeats, but is only close to the unbroken one.")
 
 
 @clause

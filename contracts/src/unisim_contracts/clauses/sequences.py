@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from unisim import MODEL_FIELDS, InvalidRequestError
 from unisim_contracts.checks import Violation
-from unisim_contracts.clause import clause
+from unisim_contracts.clause import Finding, Status, clause
 from unisim_contracts.operations import ENTITY_PARTS, FAULTS, OPERATIONS, WRITES, Operation, Session
 from unisim_contracts.scenes import NUM_ROWS
 from unisim_contracts.subject import Subject
@@ -150,7 +150,7 @@ def _shrink(subject: Subject, failure: Violation) -> Violation:
 
 
 @clause
-def random_sequences(subject: Subject) -> None:
+def random_sequences(subject: Subject) -> Finding | None:
     """Any sequence of steps, resets, commits, randomization and reads keeps the contract."""
     subject.twin_tolerance  # noqa: B018  Builds the scenes now, so that a failure there is not shrunk.
     failures: list[Violation] = []
@@ -174,6 +174,9 @@ def random_sequences(subject: Subject) -> None:
             raise
     if failures:
         raise _shrink(subject, failures[0])
+    if inexact := " or ".join(sorted(subject.declared.get_dr_capabilities().inexact)):
+        return Finding(Status.ADAPTED, f"A write of {inexact} leaves rounding in its environment.")
+    return None
 
 
 CLAUSES = (random_sequences,)

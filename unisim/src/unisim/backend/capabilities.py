@@ -40,12 +40,16 @@ class TensorLifecycleCapabilities:
     """If false, forces and accelerations read zero from a reset until the next step."""
     step_capture: bool = False
     """`bind_step_capture` works."""
+    exact_checkpoints: bool = True
+    """If false, the engine has state that it cannot save, so a restored run is only close."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class DomainRandomizationCapabilities:
     fields: Mapping[str, frozenset[When]]
     """When each model field, and `push` and `body_wrench`, may change for an environment."""
+    inexact: frozenset[str] = frozenset()
+    """The fields whose writes leave rounding in that environment, even after they are undone."""
 
     def allows(self, field: str, when: When) -> bool:
         return when in self.fields.get(field, ())

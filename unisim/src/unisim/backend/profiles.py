@@ -83,8 +83,10 @@ class TensorPlatformProfile:
         where = ""
         if python := self.find_python():
             where = f" for '{python}' (Python {self._survey(python)[1]['worker_python']})"
+        needs = f" It needs {self.platform_needs}." if self.platform_needs else ""
         raise UnavailableError(
-            f"Backend '{self.name}' is not installed{where}. Install it with: {self.install_hint}"
+            f"Backend '{self.name}' is not installed{where}.{needs} Install it with:"
+            f" {self.install_hint}"
         )
 
     def require_gpu(self, index: int = 0) -> None:
@@ -209,14 +211,28 @@ _BUILT_IN = (
         ("newton", "mujoco-warp", "warp-lang"),
     ),
     _host_engine("motrix", "MotrixBackend", ("motrixsim",), "motrixsim", _ONLY_IN_MUJOCO_SOLVERS),
-    _host_engine("drake", "DrakeBackend", ("pydrake",), "drake", _EVERY_SOLVER_OPTION),
+    _host_engine(
+        "drake", "DrakeBackend", ("pydrake",), "drake", _EVERY_SOLVER_OPTION, "Linux on x86-64"
+    ),
     _host_engine(
         "superdex",
         "SuperdexBackend",
         ("superdex", "superdex_physics_fp64"),
         "superdex-physics",
         _EVERY_SOLVER_OPTION,
-        "Python 3.12",
+        "Python 3.12, on macOS or on Linux on x86-64",
+    ),
+    TensorPlatformProfile(
+        name="ovphysx",
+        adapter="unisim.backend.ovphysx.adapter:OvphysxBackend",
+        data_plane=DataPlane.HOST_BRIDGE,
+        torch_devices=("cpu", "cuda"),
+        in_process=False,
+        modules=("ovphysx", "physx_usd_schemas", "newton_usd_schemas"),
+        distributions=("ovphysx",),
+        platform_needs="Linux with glibc 2.35, and NVIDIA's Omniverse terms",
+        unused_options=_ONLY_IN_MUJOCO_SOLVERS,
+        install_hint="make setup EXTRAS=ovphysx, which accepts NVIDIA's Omniverse terms",
     ),
     _isaac("isaacsim", "IsaacSimBackend", "an NVIDIA RTX GPU, and Isaac Sim 6 on Python 3.12"),
     _isaac("isaacgym", "IsaacGymBackend", "an NVIDIA GPU, and Isaac Gym Preview 4 on Python 3.8"),

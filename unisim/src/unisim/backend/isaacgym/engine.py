@@ -68,6 +68,11 @@ class World:
         if self.joint_names:
             self._dof_state = gymtorch.wrap_tensor(gym.acquire_dof_state_tensor(sim))
         self._lent: list[torch.Tensor] = []
+        self._link_state = gymtorch.wrap_tensor(gym.acquire_rigid_body_state_tensor(sim))
+        # The first geom of each link stands for it. The ground comes last, since it is link -1.
+        firsts = [(d["shapes"][link] or [None])[0] for link in self.link_names]
+        self._link_geoms = [*firsts, d["ground_geom"]]
+        self._sensed = {frozenset(pair) for pair in d["sensed_pairs"].tolist()}
 
     def get_roots(self) -> np.ndarray:
         self._gym.refresh_actor_root_state_tensor(self._sim)
@@ -77,6 +82,23 @@ class World:
         if self.joint_names:
             self._gym.refresh_dof_state_tensor(self._sim)
         return self._dof_state.numpy().reshape(len(self._actors), len(self.joint_names), 2)
+
+    def get_contacts(self) -> tuple[np.ndarray, np.ndarray]:
+        """With no anchors. The parent finds the geoms within the links, and turns the normals."""
+        self._gym.refresh_rigid_body_state_tensor(self._sim)
+        poses, points = self._link_state.numpy().reshape(len(self._actors), -1, 13), []
+        for row, actors in enumerate(self._actors):
+            for contact in self._gym.get_env_rigid_contacts(actors[0][0]):
+                side = int(contact["body0"] < 0)
+                links = contact[f"body{side}"], contact[f"body{1 - side}"]
+                geoms = [self._link_geoms[link] for link in links]
+                if frozenset(geoms) in self._sensed:
+                    pose = poses[row, links[0]]
+                    frame = gymapi.Transform(gymapi.Vec3(*pose[:3]), gymapi.Quat(*pose[3:7]))
+                    pos = frame.transform_point(gymapi.Vec3(*contact[f"localPos{side}"]))
+                    load = [*contact["normal"], contact["lambda"], -contact["initialOverlap"]]
+                    points.append([row, *geoms, pos.x, pos.y, pos.z, *load])
+        return np.array(points, float).reshape(-1, 11), np.zeros((0, 9))
 
     def set_state(self, rows: np.ndarray, roots: np.ndarray, joints: np.ndarray) -> None:
         gym, actors = self._gym, self._actor_ids[rows]
@@ -171,7 +193,7 @@ def _sim_params(d: dict[str, Any]) -> Any:
     physx.solver_type = 0  # PGS
     physx.num_position_iterations, physx.num_velocity_iterations = d["iterations"], 1
     physx.contact_offset, physx.rest_offset, physx.max_depenetration_velocity = 0.01, 0.0, 3.0
-    physx.contact_collection = gymapi.CC_NEVER
+    physx.contact_collection = gymapi.CC_LAST_SUBSTEP if len(d["sensed_pairs"]) else gymapi.CC_NEVER
     physx.max_gpu_contact_pairs = int(2**23 * d["room"])
     physx.default_buffer_size_multiplier = 5 * d["room"]
     return params

@@ -3,18 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
-from unisim.backend.families.physx.adapter import PhysxBackend
-from unisim.backend.isaacsim.usd import stage_text
+from unisim.backend.families.physx.adapter import StageBackend
 
 
-class IsaacSimBackend(PhysxBackend):
-    """All environments are one USD stage, and each environment a collision group."""
+class IsaacSimBackend(StageBackend):
+    """Each backend starts an application of its own."""
 
-    _world = Path(__file__).with_name("engine.py")
-
-    def _export(self, folder: Path, description: dict[str, Any]) -> dict[str, Any]:
-        path = folder / "scene.usda"
-        path.write_text(stage_text(self.scene, self._parameters, description), encoding="utf-8")
-        return {"stage": path.name}
+    _runtime = Path(__file__).with_name("engine.py")

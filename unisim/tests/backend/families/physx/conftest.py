@@ -1,4 +1,4 @@
-"""Nothing here runs Isaac or stands in for it: the translations are checked against MuJoCo."""
+"""Nothing here runs PhysX or stands in for it: the translations are checked against MuJoCo."""
 
 import dataclasses
 

@@ -20,7 +20,8 @@ from unisim import (
     get_profile,
 )
 
-NAMES = ("isaacgym", "isaacsim")
+NAMES = ("isaacgym", "isaacsim", "ovphysx")
+WORKER_FILES = ["families/physx/tensor_world", *(f"{n}/engine" for n in ("families/physx", *NAMES))]
 CHILD = '<body name="b"><joint name="j" {}/><geom name="h" size=".1"/></body>'
 ARM = CHILD.format("")
 FREE = "<freejoint/>"
@@ -57,10 +58,11 @@ def test_a_feature_that_would_be_dropped_is_refused(make, inside, rest, message)
         make("isaacsim", SceneSpec(entities=[entity], terrain=TerrainSpec()))
 
 
-def test_a_contact_sensor_is_refused_when_it_is_bound(make, scene):
-    sensor = ContactSensorSpec(name="feet", primary=ObjectRef("geom", "terrain"))
+def test_isaac_gym_refuses_the_force_of_a_contact_when_it_is_bound(make, scene):
+    ground = ObjectRef("geom", "terrain")
+    sensor = ContactSensorSpec(name="feet", primary=ground, fields=("found", "force"))
     backend = make("isaacgym", dataclasses.replace(scene, sensors=[sensor]))
-    with pytest.raises(UnsupportedError, match="contact sensors, such as 'feet'"):
+    with pytest.raises(UnsupportedError, match="force in contact sensor 'feet'"):
         backend.bind_sensor_data(["feet"])
 
 
@@ -85,9 +87,9 @@ def test_an_interpreter_without_the_engine_is_named(make, scene, name, monkeypat
         make(name, scene).materialize()
 
 
-@pytest.mark.parametrize("folder", ["families/physx", *NAMES])
-def test_what_the_worker_loads_suits_python_3_8_and_needs_no_unisim(folder):
-    text = (Path(unisim.backend.__file__).parent / folder / "engine.py").read_text()
+@pytest.mark.parametrize("file", WORKER_FILES)
+def test_what_the_worker_loads_suits_python_3_8_and_needs_no_unisim(file):
+    text = (Path(unisim.backend.__file__).parent / f"{file}.py").read_text()
     nodes = ast.walk(ast.parse(text, feature_version=(3, 8)))
     imports = [ast.unparse(node) for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
     assert imports and not [line for line in imports if "unisim" in line or "from ." in line]

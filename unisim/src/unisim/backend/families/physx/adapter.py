@@ -19,11 +19,19 @@ from unisim.backend.capabilities import (
     SceneCapabilities,
     TensorLifecycleCapabilities,
 )
+from unisim.backend.families.physx.contacts import (
+    Contacts,
+    TouchSensor,
+    contact_slots,
+    sensed_pairs,
+)
+from unisim.backend.families.physx.engine import CONTACT_WIDTH
 from unisim.backend.families.physx.kinematics import Kinematics
 from unisim.backend.families.physx.limits import lacking_features
 from unisim.backend.families.physx.parameters import Parameters
+from unisim.backend.families.physx.usd import geom_paths, stage_text
 from unisim.backend.families.worker.bridge import WorkerBackend
-from unisim.backend.fields import FORCE_FIELDS
+from unisim.backend.fields import FORCE_FIELDS, SENSOR_PREFIX
 from unisim.backend.toolkit import (
     FORCE_SENSOR_KINDS,
     STATE_LIMIT,
@@ -34,6 +42,7 @@ from unisim.backend.toolkit import (
     refuse_on_free_joints,
 )
 from unisim.errors import CapacityError
+from unisim.scene.declarations import CONTACT_FIELDS, CONTACT_REDUCTIONS
 
 if TYPE_CHECKING:
     from unisim.backend.profiles import TensorPlatformProfile
@@ -41,9 +50,14 @@ if TYPE_CHECKING:
 
 _SCENE = SceneCapabilities(
     fields=frozenset(FORCE_FIELDS),
-    sensor_kinds=FORCE_SENSOR_KINDS - {"contact"},
+    sensor_kinds=FORCE_SENSOR_KINDS | {"touch"},
+    contact_fields=frozenset(CONTACT_FIELDS),
+    contact_reductions=frozenset(CONTACT_REDUCTIONS),
     variants=True,
     height_field=True,
+)
+_RANDOMIZATION = dataclasses.replace(
+    randomizes_all(), inexact=frozenset({"body_inertia", "body_ipos"})
 )
 _OVERFLOW = re.compile(rb"buffer overflow detected|simulation will miss interactions")
 _CONTACTS_PER_ROW, _LEAST_CONTACTS = 256, 2**20
@@ -70,7 +84,12 @@ class PhysxBackend(WorkerBackend):
         fields, servos = self._parameters.fields, self._parameters.servos
         last = LastSubstep(self._around, fields["ctrl"], servos, self.info.timestep)
         self._forces = last.forces
-        self._sensors = HostForceSensors(self, None, last.motion, last.forces)
+        self._sensors = HostForceSensors(self, lambda: self._contact_list, last.motion, last.forces)
+        self._sensed = sensed_pairs(self)
+        self._slots = contact_slots(scene, self._sensed)
+        self._touch: dict[str, TouchSensor] = {}
+        self._of_contacts: set[str] = set()
+        self._table: np.ndarray | None = None
         self._kinematics: dict[str, Kinematics] = {}
 
     @abc.abstractmethod
@@ -79,11 +98,14 @@ class PhysxBackend(WorkerBackend):
 
     def get_tensor_capabilities(self) -> TensorLifecycleCapabilities:
         return dataclasses.replace(
-            super().get_tensor_capabilities(), packed_reset_mocap=True, forces_after_reset=False
+            super().get_tensor_capabilities(),
+            packed_reset_mocap=True,
+            forces_after_reset=False,
+            exact_checkpoints=False,
         )
 
     def get_dr_capabilities(self) -> DomainRandomizationCapabilities:
-        return randomizes_all()
+        return _RANDOMIZATION
 
     def get_scene_capabilities(self) -> SceneCapabilities:
         return _SCENE
@@ -93,6 +115,8 @@ class PhysxBackend(WorkerBackend):
         contacts = self.num_envs * (options.nconmax or _CONTACTS_PER_ROW)
         description = self._parameters.describe() | {
             "world": str(self._world),
+            "sensed_pairs": self._sensed,
+            "contact_slots": self._slots,
             "state_limit": STATE_LIMIT,
             "device": str(self._engine_device()),
             "iterations": min(options.iterations, 255),
@@ -104,6 +128,12 @@ class PhysxBackend(WorkerBackend):
     def _enable(self, field: str) -> None:
         super()._enable(field)
         self._sensors.enable(field)
+        if field.startswith(SENSOR_PREFIX):
+            sensor = self.info.sensor(field.removeprefix(SENSOR_PREFIX))
+            if sensor.kind == "touch":
+                self._touch[field] = TouchSensor(self.scene, sensor)
+            if sensor.kind in ("touch", "contact"):
+                self._of_contacts.add(field)
 
     # Writing.
 
@@ -122,6 +152,8 @@ class PhysxBackend(WorkerBackend):
 
     def _sources(self, field: str) -> Mapping[str, tuple[int, ...]] | None:
         nq, nv = self.info.nq, self.info.nv
+        if field in self._of_contacts:
+            return {"before": (nq + nv,), "contacts": (self._slots, CONTACT_WIDTH), "stepped": (1,)}
         if field in self._bound.forces:
             return {"before": (nq + nv,), "after": (nq + nv,), "stepped": (1,)}
         return None if field in ("qpos", "qvel") else {"qpos": (nq,), "qvel": (nv,)}
@@ -131,10 +163,26 @@ class PhysxBackend(WorkerBackend):
             return self._bodies("now", **arrays).read(field)
         self._substep = {
             when: dict(zip(("qpos", "qvel"), np.hsplit(arrays[when], [self.info.nq]), strict=True))
-            for when in ("before", "after")
+            for when in arrays.keys() & ("before", "after")
         }
-        values = self._sensors.read(field) if field in self._sensors else self._forces(field)
+        if field in self._of_contacts and arrays["contacts"] is not self._table:
+            self._table, self._contacts = (
+                arrays["contacts"],
+                self._read_contacts(arrays["contacts"]),
+            )
+            self._contact_list = self._contacts.as_list()
+        if field in self._touch:
+            values = self._touch[field].read(self._contacts, partial(self._around, when="before"))
+        else:
+            values = self._sensors.read(field) if field in self._sensors else self._forces(field)
         return np.where(arrays["stepped"], values, 0)
+
+    def _read_contacts(self, table: np.ndarray) -> Contacts:
+        return Contacts(table)
+
+    def _request(self, field: str, out: np.ndarray, rows: Any, substep: int | None) -> None:
+        self._table = None  # It is about to be filled again.
+        super()._request(field, out, rows, substep)
 
     def _bodies(self, when: str, **state: np.ndarray) -> Kinematics:
         if when not in self._kinematics:
@@ -155,3 +203,16 @@ class PhysxBackend(WorkerBackend):
                 f" sim.nconmax, which is {_CONTACTS_PER_ROW} for each environment if unset."
             )
         return failed
+
+
+class StageBackend(PhysxBackend):
+    """All environments are one USD stage. A subclass names the file of its `Runtime`."""
+
+    _world = Path(__file__).with_name("tensor_world.py")
+    _runtime: Path
+
+    def _export(self, folder: Path, description: dict[str, Any]) -> dict[str, Any]:
+        path = folder / "scene.usda"
+        path.write_text(stage_text(self.scene, self._parameters, description), encoding="utf-8")
+        paths = geom_paths(self.scene, self._parameters.trees[0])
+        return {"stage": path.name, "runtime": str(self._runtime), "geom_paths": paths}

@@ -12,12 +12,30 @@ from typing import Any, Protocol
 import numpy as np
 
 _TURN = 2 * np.pi
+_LEAST_DEPTH = 1e-5
+"""A contact that is less deep differs from zero only by the rounding of float32."""
 _SETTERS = {
     "set_links": ("mass", "com", "inertia"),
     "set_drives": ("damping", "kd", "armature"),
     "set_friction": ("friction",),
 }
 """The arrays that PhysX holds a copy of."""
+
+CONTACT_COLUMNS: dict[str, int | slice] = {
+    "geoms": slice(0, 2),
+    "pos": slice(2, 5),
+    "normal": slice(5, 8),
+    "load": 8,
+    "dist": 9,
+    "friction": slice(10, 13),
+    "torque": slice(13, 16),
+}
+CONTACT_WIDTH = 16
+"""Of a slot in the table of contacts. An empty slot has no `load`, which is the normal force."""
+
+
+class CapacityError(Exception):
+    """The parent raises it as unisim's error of this name."""
 
 
 class World(Protocol):
@@ -37,6 +55,14 @@ class World(Protocol):
 
     def get_joints(self) -> np.ndarray:
         """`(rows, joints, 2)`, position and velocity."""
+
+    def get_contacts(self) -> tuple[np.ndarray, np.ndarray]:
+        """The last step's points of contact `(P, 11)` and anchors of friction `(A, 9)`.
+
+        Each begins with its environment, its two geoms and its position. A point goes on with its
+        normal, towards the second geom, its normal force and its gap. An anchor goes on with the
+        force on the second geom. Only the description's `sensed_pairs` need be there.
+        """
 
     def set_state(self, rows: np.ndarray, roots: np.ndarray, joints: np.ndarray) -> None:
         """Called at most once between two steps, and after the other setters."""
@@ -92,6 +118,42 @@ def drive_inputs(
 
 def drive_damping(arrays: dict[str, np.ndarray]) -> np.ndarray:
     return np.asarray(np.maximum(arrays["damping"] + arrays["kd"], 0))
+
+
+def contact_table(
+    points: np.ndarray, anchors: np.ndarray, origins: np.ndarray, slots: int
+) -> np.ndarray:
+    """`(rows, slots, CONTACT_WIDTH)`, of the points that bear a load, from `World.get_contacts`.
+
+    PhysX's friction acts at anchors of its own. The points of a pair share their force in
+    proportion to the load, and with it the torque that moving it there would lose.
+    """
+    points = points[points[:, 9] > 0]
+    # Hard contacts are all as deep. The strongest comes first, since in MuJoCo it is the deepest.
+    points = points[np.lexsort([-points[:, 9], points[:, 0]])]
+    row, count = points[:, 0].astype(int), len(points)
+    slot = np.arange(count) - np.searchsorted(row, row)
+    if slot.max(initial=0) >= slots:
+        raise CapacityError(
+            f"Environment {row[slot.argmax()]} has {slot.max() + 1} contacts that sensors read, and"
+            f" room for {slots}. Raise sim.nconmax."
+        )
+    owners = np.vstack([points[:, :3], anchors[:, :3]]).astype(np.int64)
+    pairs, pair = np.unique(owners @ [2**40, 2**20, 1], return_inverse=True)
+
+    def total(of: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return np.stack([np.bincount(of, column, len(pairs)) for column in values.T], axis=1)
+
+    own, other, load = pair[:count], pair[count:], points[:, 9:10]
+    share = load / total(own, load)[own]
+    arm = anchors[:, 3:6] - total(own, share * points[:, 3:6])[other]
+    friction = total(other, np.hstack([anchors[:, 6:], np.cross(arm, anchors[:, 6:])]))
+    table = np.zeros((len(origins), slots, CONTACT_WIDTH), np.float32)
+    points[:, 3:6] -= origins[row]
+    # A point that will close its gap within the step already bears a load.
+    points[:, 10] = np.where(points[:, 10] < -_LEAST_DEPTH, points[:, 10], 0)
+    table[row, slot] = np.hstack([points[:, 1:], share * friction[own]])
+    return table
 
 
 class Coordinates:
@@ -156,11 +218,8 @@ class Engine:
 
     def load(self, folder: str, description: dict[str, Any]) -> None:
         d = description
-        spec = importlib.util.spec_from_file_location("unisim_physx_world", d["world"])
-        assert spec is not None and spec.loader is not None
-        module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        self._world: World = module.World(folder, d)
+        self._world = _make_world(folder, d)
+        self._origins, self._slots = d["origins"].copy(), d["contact_slots"]
         self._coordinates = Coordinates(d, self._world.joint_names)
         self._joint_order = order_of(self._world.joint_names, d["joints"])
         links = [name for tree in d["trees"] for name in tree["links"]]
@@ -183,6 +242,11 @@ class Engine:
         self._stale = {name: np.ones(count, bool) for name in (*_SETTERS, "set_state")}
 
     def read(self, name: str, rows: Any) -> np.ndarray:
+        if name == "contacts" and name not in self._outputs:
+            points, anchors = self._world.get_contacts()
+            # An environment that blew up may touch everything, which more room would not mend.
+            points = points[~self._failed[points[:, 0].astype(int)]]
+            self._outputs[name] = contact_table(points, anchors, self._origins, self._slots)
         return np.asarray(self._outputs[name][rows])
 
     def write(self, name: str, rows: Any, values: np.ndarray) -> None:
@@ -205,6 +269,7 @@ class Engine:
 
     def advance(self, substeps: int, last: bool) -> None:
         world, arrays, qpos, qvel = self._world, self._arrays, self._qpos, self._qvel
+        self._outputs.pop("contacts", None)
         self._contain()
         self._flush()
         pushed = arrays["wrench"].any()
@@ -213,9 +278,7 @@ class Engine:
             for left in reversed(range(substeps)):
                 if not left:
                     self._outputs["before"][...] = self._state
-                inputs = drive_inputs(arrays, qpos[:, self._adr], qvel[:, self._dof])
-                target, effort = (_single(np.nan_to_num(x[:, self._joint_order])) for x in inputs)
-                world.step(target, effort, wrench)
+                world.step(*self._drive_inputs(), wrench)
                 self._coordinates.take_joints(world.get_joints(), qpos, qvel)
                 if left < 2:
                     self._coordinates.take_roots(world.get_roots(), qpos, qvel, arrays)
@@ -239,6 +302,11 @@ class Engine:
     def close(self) -> None:
         if hasattr(self, "_world"):
             self._world.close()
+
+    def _drive_inputs(self) -> tuple[np.ndarray, np.ndarray]:
+        inputs = drive_inputs(self._arrays, self._qpos[:, self._adr], self._qvel[:, self._dof])
+        target, effort = (_single(np.nan_to_num(x[:, self._joint_order])) for x in inputs)
+        return target, effort
 
     def _contain(self) -> None:
         """Environments share one PhysX scene, so one that diverges is put back at once."""
@@ -264,6 +332,22 @@ class Engine:
             world.set_state(rows["set_state"], _single(roots), _single(state))
         for mask in self._stale.values():
             mask[:] = False
+
+
+def _make_world(folder: str, d: dict[str, Any]) -> World:
+    """A `World` takes the folder, or else the runtime that has loaded the stage in it."""
+    source = (
+        _load_file(d["runtime"]).Runtime(f"{folder}/{d['stage']}", d) if "stage" in d else folder
+    )
+    world: World = _load_file(d["world"]).World(source, d)
+    return world
+
+
+def _load_file(path: str) -> Any:
+    spec: Any = importlib.util.spec_from_file_location("unisim_physx_part", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def _single(values: np.ndarray) -> np.ndarray:

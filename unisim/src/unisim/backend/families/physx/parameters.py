@@ -79,6 +79,11 @@ class Parameters:
                 }
                 for tree in trees
             ],
+            "shapes": {
+                link.name: [shape.geom for shape in link.shapes]
+                for tree in trees
+                for link in tree.links
+            },
             "joints": [joint_name(i) for i in joints],
             "joint_qpos": adr,
             "joint_qvel": self._dofs,

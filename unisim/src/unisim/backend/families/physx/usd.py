@@ -1,4 +1,4 @@
-"""Every row of a scene as one USD stage. It is written as text, so the parent needs no USD."""
+"""All environments as one USD stage. It is written as text, so the parent needs no USD."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from unisim import ComposedScene
-from unisim.backend.families.physx.collisions import pairs_to_filter
+from unisim.backend.families.physx.collisions import ground_geom, pairs_to_filter
 from unisim.backend.families.physx.layout import Link, Mesh, Shape, Tree, ground_mesh, rotation
 from unisim.backend.families.physx.parameters import Parameters
 from unisim.backend.toolkit import collision_pairs
+from unisim.scene.compose import ComposedScene
 
 _HEADER = '#usda 1.0\n(\n metersPerUnit = 1\n kilogramsPerUnit = 1\n upAxis = "Z"\n)\n'
 _FASTEST = 1000.0
@@ -29,8 +29,7 @@ _GPU_BUFFERS = {
 def stage_text(scene: ComposedScene, parameters: Parameters, description: dict[str, Any]) -> str:
     """Rows are `/World/rows/row0` and so on, each inheriting the class of its variant."""
     classes = [
-        _Model(scene, parameters, number, description["iterations"]).text()
-        for number in range(len(scene.models))
+        _Model(scene, parameters, number, description).text() for number in range(len(scene.models))
     ]
     rows = [
         _prim(f'def Xform "row{row}"', _pose(place), meta=f"inherits = </model{number}>")
@@ -57,21 +56,29 @@ def stage_text(scene: ComposedScene, parameters: Parameters, description: dict[s
     return "\n".join([_HEADER, *classes, _prim('def Xform "World"', world), ""])
 
 
+def geom_paths(scene: ComposedScene, trees: list[Tree]) -> list[str]:
+    """The path of each geom within its row, the whole path of the ground, or else nothing."""
+    paths = {
+        shape.geom: f"{tree.name}/{link.name}/geom{shape.geom}"
+        for tree in trees
+        for link in tree.links
+        for shape in link.shapes
+    }
+    ground = ground_geom(scene)
+    return ["/World/ground" if i == ground else paths.get(i, "") for i in range(scene.model.ngeom)]
+
+
 class _Model:
     """One variant of a row, with its links side by side, where their joints are at zero."""
 
     def __init__(
-        self, scene: ComposedScene, parameters: Parameters, number: int, iterations: int
+        self, scene: ComposedScene, parameters: Parameters, number: int, description: dict[str, Any]
     ) -> None:
         self._name, self._trees = f"model{number}", parameters.trees[number]
-        self._masses, self._iterations = parameters.masses(number), iterations
+        self._masses, self._iterations = parameters.masses(number), description["iterations"]
         self._touches, self._apart = collision_pairs(scene.model), pairs_to_filter(scene)
-        self._paths = {
-            shape.geom: f"{self._path(tree, link)}/geom{shape.geom}"
-            for tree in self._trees
-            for link in tree.links
-            for shape in link.shapes
-        }
+        self._paths = [f"/{self._name}/{path}" for path in geom_paths(scene, self._trees)]
+        self._sensors = set(description["sensed_pairs"][:, 0])
 
     def text(self) -> str:
         return _prim(f'class Xform "{self._name}"', map(self._entity, self._trees))
@@ -99,6 +106,10 @@ class _Model:
             poses[link] = pos, quat
             lines = [*_pose(pos, quat), *self._link(link, kinematic=not (jointed or tree.floats))]
             schemas = ["PhysicsRigidBodyAPI", "PhysxRigidBodyAPI", "PhysicsMassAPI"]
+            # A shape reports its contacts only if its link does.
+            if self._sensors.intersection(shape.geom for shape in link.shapes):
+                lines.append("float physxContactReport:threshold = 0")
+                schemas.append("PhysxContactReportAPI")
             if tree.floats and link.parent is None:
                 lines, schemas = lines + settings, schemas + articulation
             parts.append(_prim(f'def Xform "{link.name}"', lines, schemas))
@@ -147,6 +158,8 @@ class _Model:
         if apart := np.flatnonzero(self._apart[shape.geom, : shape.geom]).tolist():
             schemas.append("PhysicsFilteredPairsAPI")
             lines.append(f"rel physics:filteredPairs = {_targets(self._paths[g] for g in apart)}")
+        if shape.geom in self._sensors:
+            schemas.append("PhysxContactReportAPI")
         lines += _pose(shape.pos, shape.quat, scale)
         return _collider(kind, f"geom{shape.geom}", lines, schemas)
 

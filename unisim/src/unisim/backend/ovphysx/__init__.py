@@ -1,0 +1,1 @@
+"""The `ovphysx` backend."""
