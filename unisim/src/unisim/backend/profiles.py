@@ -232,7 +232,10 @@ _BUILT_IN = (
         distributions=("ovphysx",),
         platform_needs="Linux with glibc 2.35, and NVIDIA's Omniverse terms",
         unused_options=_ONLY_IN_MUJOCO_SOLVERS,
-        install_hint="make setup EXTRAS=ovphysx, which accepts NVIDIA's Omniverse terms",
+        install_hint=(
+            "make setup EXTRAS=ovphysx, which accepts NVIDIA's Omniverse terms, or set"
+            " UNISIM_OVPHYSX_PYTHON to a Python that has it"
+        ),
     ),
     _isaac("isaacsim", "IsaacSimBackend", "an NVIDIA RTX GPU, and Isaac Sim 6 on Python 3.12"),
     _isaac("isaacgym", "IsaacGymBackend", "an NVIDIA GPU, and Isaac Gym Preview 4 on Python 3.8"),
