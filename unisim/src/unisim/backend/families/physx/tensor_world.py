@@ -95,18 +95,18 @@ class World:
     def get_contacts(self) -> tuple[np.ndarray, np.ndarray]:
         """A view tells what its sensor feels, and a `World` what the first geom exerts."""
         points, anchors = [np.zeros((0, 11))], [np.zeros((0, 9))]
-        for view, *geoms in self._sensors:
+        for view, geom, partners in self._sensors:
             # Both calls fill the same counts, so each result is used before the next call.
             *values, counts, starts = view.get_contact_data(self._timestep)
-            owners, (force, pos, normal, gap) = self._entries(values, counts, starts, *geoms)
+            owners, (force, pos, normal, gap) = self._used(values, counts, starts, geom, partners)
             # PhysX lists a pair in either order, and only the sign of a force tells which.
             points.append(np.hstack([owners, pos, -np.sign(force) * normal, np.abs(force), gap]))
             *values, counts, starts = view.get_friction_data(self._timestep)
-            owners, (force, pos) = self._entries(values, counts, starts, *geoms)
+            owners, (force, pos) = self._used(values, counts, starts, geom, partners)
             anchors.append(np.hstack([owners, pos, -force]))
         return np.vstack(points), np.vstack(anchors)
 
-    def _entries(
+    def _used(
         self, values: list[Any], counts: Any, starts: Any, geom: int, partners: np.ndarray
     ) -> tuple[np.ndarray, list[np.ndarray]]:
         """The environment and two geoms of each entry that is in use, and those entries."""
