@@ -46,7 +46,7 @@ def count_step(task: str, fusion: str) -> None:
     with unilab.make_manager_based_rl_env(cfg) as env:
         env.reset()
         action = torch.zeros_like(env.action_manager.action)
-        for _ in range(4):
+        for _ in range(6):
             env.step(action)
         report(f"A step of {task}, {fusion}", lambda: env.step(action), 16)
 

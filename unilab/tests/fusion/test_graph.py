@@ -78,6 +78,7 @@ def test_a_graph_follows_what_happens_between_steps(monkeypatch):
     cfg = aw.busy_cfg()  # It has terms of a user's, and changes a reward's parameter at step 30.
     cfg.sim.backend, cfg.sim.device = "mjwarp", "cpu"
     envs = plain, replayed = twins(cfg)
+    assert_agree(plain, replayed, 2)  # Its rewards bind views in the first step.
     saved = plain.state_dict()
     for meddle in (
         lambda env: env.reset(env_ids=[1]),
@@ -90,7 +91,7 @@ def test_a_graph_follows_what_happens_between_steps(monkeypatch):
         before = replayed.fusion.graph.replays
         for env in envs:
             meddle(env)
-        assert_agree(plain, replayed, 9)
+        assert_agree(plain, replayed, 12)
         assert replayed.fusion.graph.replays > before
         aw.assert_same(*(env.sim.backend.state_dict()["fields"] for env in envs))
         aw.assert_same(*(env.divergence.state_dict() for env in envs))

@@ -29,7 +29,7 @@ class _Slot:
 
 @dataclass(frozen=True)
 class _Literal:
-    """A tensor made from Python's numbers."""
+    """A tensor made from Python's numbers, or one that gives only a shape."""
 
     values: Tensor
 
@@ -146,6 +146,8 @@ class Tape:
         given, results = _tensors([args, *kwargs.values()]), _tensors(result)
         if func is torch.ops.aten.lift_fresh.default:
             func, args, given = torch.ops.aten.clone.default, (_Literal(result.clone()),), []
+        elif _reads_only_a_shape(func) and id(args[0]) not in self._slot_of:
+            args = (_Literal(torch.zeros_like(args[0])), *args[1:])
         # An operation in place gives back what it was given, which keeps its identity.
         new = [None if any(x is y for y in given) else x for x in results]
         entry = self._add(func, func, args, kwargs, new)
@@ -218,6 +220,11 @@ class _Methods(TorchFunctionMode):
         if getattr(func, "__name__", "") in _HOST_METHODS:
             self._tape.add_fault(_READS_A_VALUE)
         return func(*args, **(kwargs or {}))
+
+
+def _reads_only_a_shape(func: Any) -> bool:
+    name: str = func.overloadpacket.__name__
+    return name.endswith("_like") or name.startswith("new_")
 
 
 def _fault_of(func: Any, args: Any) -> str | None:
