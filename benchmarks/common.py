@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import torch
 
 import unilab
+
+FINE_TUNING = ["env.rewards.steps=null", "env.curriculum.steps=null"]
+"""A joystick policy that already walks needs no stepping pattern."""
 
 
 def start(rows: int, *overrides: str, task: str = "go1_walk_flat") -> unilab.ManagerBasedRlEnv:
@@ -20,6 +24,18 @@ def start(rows: int, *overrides: str, task: str = "go1_walk_flat") -> unilab.Man
     env.reset()
     env.episode_length_buf = env.rng.integers(0, env.max_episode_length - 1)
     return env
+
+
+def train_to(folder: Path, task: str, overrides: list[str], iterations: int | None = None) -> Path:
+    """Trains a run up to `iterations`, or to the task's own number, from wherever it has got to."""
+    length = [] if iterations is None else [f"training.max_iterations={iterations}"]
+    cfg = unilab.load_run(task, [f"training.run_dir={folder}", *overrides, *length])
+    saved = [int(path.stem.split("_")[1]) for path in folder.glob("checkpoints/iteration_*")]
+    if max(saved, default=0) < cfg.training.max_iterations:
+        result = unilab.resume(folder, length) if saved else unilab.train(cfg)
+        if result.stopped_by:
+            raise SystemExit(f"Stopped in '{folder}'. The same command goes on from there.")
+    return folder
 
 
 def random_action(env: unilab.ManagerBasedRlEnv) -> torch.Tensor:

@@ -57,7 +57,8 @@ def config_classes() -> set[type]:
 def config_page() -> Iterator[str]:
     yield CONFIG
     classes = config_classes()
-    first = ("RunCfg", "TrainingCfg", "PpoCfg", "FlashSacCfg", "ManagerBasedRlEnvCfg", "SceneCfg")
+    first = ("RunCfg", "TrainingCfg", "PpoCfg", "FlashSacCfg", "DistillCfg")
+    first += ("ManagerBasedRlEnvCfg", "SceneCfg")
     order = {name: str(i) for i, name in enumerate(first)}
     for cls in sorted(classes, key=lambda cls: order.get(cls.__name__, cls.__name__)):
         yield f"## {cls.__name__}\n"

@@ -46,12 +46,17 @@ from .motion import MotionClip as MotionClip
 from .motion import MotionLoader as MotionLoader
 from .motion import Skeleton as Skeleton
 from .rows import accepts_mask as accepts_mask
+from .runs.cfg import DistillCfg as DistillCfg
 from .runs.cfg import FlashSacCfg as FlashSacCfg
 from .runs.cfg import PpoCfg as PpoCfg
 from .runs.cfg import RunCfg as RunCfg
 from .runs.cfg import TrainingCfg as TrainingCfg
 from .runs.compose import load_run as load_run
 from .runs.compose import load_task as load_task
+from .runs.networks import ClassCfg as ClassCfg
+from .runs.networks import CnnCfg as CnnCfg
+from .runs.networks import RndCfg as RndCfg
+from .runs.networks import RnnCfg as RnnCfg
 from .scene import ActuatorCfg as ActuatorCfg
 from .scene import BuiltinMotorActuatorCfg as BuiltinMotorActuatorCfg
 from .scene import BuiltinPositionActuatorCfg as BuiltinPositionActuatorCfg

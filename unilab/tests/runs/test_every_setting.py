@@ -53,6 +53,16 @@ ELSEWHERE = {
     "TrainingCfg.torch_threads": "training/algorithms/test_ppo.py",
     "PpoCfg.matrix_path": "training/algorithms/test_ppo.py",
     "PpoCfg.settle_iteration": "training/test_trainer.py",
+    "TrainingCfg.init_from": "training/transfer/test_init_from.py",
+    **{
+        f"{cls.__name__}.{key}": tests
+        for tests, classes in {
+            "training/algorithms/test_models.py": (ul.RnnCfg, ul.CnnCfg, ul.RndCfg, ul.ClassCfg),
+            "training/transfer/test_distill.py": (ul.DistillCfg,),
+        }.items()
+        for cls in classes
+        for key in inspect.get_annotations(cls)
+    },
     "FusionCfg.mode": "fusion/test_fusion.py",
     "FusedComponentCfg.func": "fusion/test_fusion.py",
     "FusedComponentCfg.fingerprint": "fusion/test_fusion.py",
@@ -64,6 +74,7 @@ ELSEWHERE = {
 }
 VALUES = {
     # Where the first value of the right type would be too mild to show.
+    "OnPolicyCfg.activation": "gelu",
     "PpoCfg.desired_kl": 1e-9,
     "PpoCfg.clip_param": 1e-6,
     "ManagerBasedRlEnvCfg.episode_length_s": 0.02,

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 
 from unilab.deploy.manifest import describe_policy, motion_commands
+from unilab.deploy.network import ExportedNetwork
 from unilab.errors import ConfigError, RunError
 from unilab.files import replacing
 from unilab.motion import Skeleton, save_motion
@@ -37,7 +38,8 @@ def export(run: TrainedRun, folder: str | Path, batch: int | None = None) -> Pat
     task = nominal.cfg.env
     task.sim.backend, task.sim.device, task.sim.python, task.recorders = "mujoco", "cpu", None, {}
     with nominal.make_env(num_envs=1) as env, replacing(folder) as draft:
-        manifest = describe_policy(run, env)
+        manifest, network = describe_policy(run, env), ExportedNetwork(run, env)
+        manifest["recurrent_state"] = {"size": network.state_size} if network.state_size else None
         # Actuators that no action drives hold what the environment gives them.
         env.scene.write_data_to_sim()
         driven = {name for action in manifest["actions"] for name in action["actuators"]}
@@ -54,12 +56,15 @@ def export(run: TrainedRun, folder: str | Path, batch: int | None = None) -> Pat
         (draft / "manifest.json").write_text(
             json.dumps(manifest, indent=2) + "\n", encoding="utf-8"
         )
-        _write_onnx(run, draft / "policy.onnx", manifest, batch)
+        _write_onnx(network, draft / "policy.onnx", manifest, batch)
     return folder
 
 
-def _write_onnx(run: TrainedRun, path: Path, manifest: dict[str, Any], batch: int | None) -> None:
-    network = run.actor.as_onnx().cpu().eval()
+def _write_onnx(
+    network: ExportedNetwork, path: Path, manifest: dict[str, Any], batch: int | None
+) -> None:
+    widths = [network.width, *filter(None, [network.state_size])]
+    any_batch = [{0: torch.export.Dim("batch")}] * len(widths)
     # The exporter reports on optional packages and on its own progress.
     logger = logging.getLogger("torch.onnx")
     level = logger.level
@@ -67,13 +72,19 @@ def _write_onnx(run: TrainedRun, path: Path, manifest: dict[str, Any], batch: in
     try:
         with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
             program = torch.onnx.export(
-                network,
-                (torch.zeros(batch or 2, network.input_size),),
-                input_names=["obs"],
-                output_names=["actions"],
-                dynamic_shapes=None if batch else ({0: torch.export.Dim("batch")},),
+                network.eval(),
+                tuple(torch.zeros(batch or 2, width) for width in widths),
+                input_names=["obs", "state"][: len(widths)],
+                output_names=["actions", "next_state"][: len(widths)],
+                dynamic_shapes=None if batch else tuple(any_batch),
                 opset_version=18,
             )
+    except torch.onnx.OnnxExporterError as error:
+        reason = str(error.__cause__ or error).strip().splitlines()[0]
+        raise RunError(
+            f"Torch cannot convert the {type(network.actor).__name__} to ONNX ({reason}). Its"
+            " forward must not branch on the values of tensors, nor leave Torch."
+        ) from error
     finally:
         logger.setLevel(level)
     assert program is not None

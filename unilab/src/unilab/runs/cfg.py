@@ -20,8 +20,8 @@ from unilab.config import (
 )
 from unilab.envs import ManagerBasedRlEnvCfg
 from unilab.errors import ConfigError
+from unilab.runs.networks import Activation, ClassCfg, CnnCfg, RndCfg, RnnCfg, Widths
 
-Widths = Annotated[tuple[Size, ...], Field(min_length=1)]
 MatrixPathName = Literal["auto", "fp32", "fp32_onednn", "bf16"]
 
 
@@ -49,28 +49,56 @@ class AlgoCfg(Cfg):
 
 
 @dataclass(kw_only=True)
-class PpoCfg(AlgoCfg):
+class OnPolicyCfg(AlgoCfg):
+    """The settings of the policy that PPO or distillation trains."""
+
+    on_policy = True
+
+    actor_hidden_dims: Widths = (128, 128)
+    """The width of each hidden layer of the actor."""
+    actor_rnn: RnnCfg | None = None
+    """Gives the actor a memory, as with `algo.actor_rnn.type=gru`."""
+    cnn: CnnCfg | None = None
+    """The encoder of the image groups. `None` is one with the default settings."""
+    activation: Activation = "elu"
+    """The activation function of all hidden layers: any element-wise one of `torch.nn`, by name."""
+    obs_normalization: bool = True
+    """Normalize observations, other than images, by their running mean and standard deviation.
+
+    An exported policy includes this step.
+    """
+    clip_actions: Positive | None = None
+    """Actions are clipped to plus or minus this, in training and in every later use."""
+    actor_model: ClassCfg | None = None
+    """A subclass of one of `rsl_rl.models`, for the actor."""
+    algorithm: ClassCfg | None = None
+    """A subclass of rsl-rl's `PPO`, or for `algo=distill` of its `Distillation`."""
+    symmetry: bool = False
+    """Tie PPO's weights so that a left-right mirrored observation gives the mirrored action."""
+
+
+@dataclass(kw_only=True)
+class PpoCfg(OnPolicyCfg):
     """PPO from rsl-rl, with Gaussian actions and separate networks for actor and critic."""
 
-    name, on_policy = "ppo", True
+    name = "ppo"
 
     num_learning_epochs: Size = 4
     """The number of passes over each iteration's samples."""
     num_mini_batches: Size = 4
     """The number of mini-batches, and so of gradient steps, in each pass."""
-    actor_hidden_dims: Widths = (128, 128)
-    """The width of each hidden layer of the actor."""
     critic_hidden_dims: Widths = (128, 128)
     """The width of each hidden layer of the critic."""
-    activation: Literal["elu", "relu", "tanh", "swish"] = "elu"
-    """The activation function of the hidden layers of both networks."""
-    obs_normalization: bool = True
-    """Normalize observations by their running mean and standard deviation.
-
-    An exported policy includes this step.
-    """
+    critic_rnn: RnnCfg | None = None
+    """Gives the critic a memory."""
+    critic_model: ClassCfg | None = None
+    """A subclass of one of `rsl_rl.models`, for the critic."""
+    rnd: RndCfg | None = None
+    """Adds a reward for curiosity, as with `algo.rnd.weight=1`."""
     init_std: Positive = 1.0
     """The standard deviation of the action noise at the start of training."""
+    init_from_std: Positive | None = None
+    """Takes the place of `init_std` under `training.init_from`. `None` keeps that run's noise."""
     clip_param: Positive = 0.2
     """How far an update may move an action's probability ratio from 1."""
     lam: Probability = 0.95
@@ -93,8 +121,6 @@ class PpoCfg(AlgoCfg):
     """After this iteration, aim at a tenth of `desired_kl`, so that the final policy is steady."""
     max_grad_norm: Positive = 1.0
     """Gradients are clipped to this norm."""
-    symmetry: bool = False
-    """Tie the weights so that a left-right mirrored observation gives the mirrored action."""
     matrix_path: MatrixPathName = "auto"
     """How a CPU multiplies matrices. `auto` takes the fastest that it has, and the run keeps it."""
 
@@ -107,6 +133,37 @@ class PpoCfg(AlgoCfg):
             raise ConfigError(
                 f"An iteration has {rows * self.num_steps_per_env} samples, too few for"
                 f" {self.num_mini_batches} batches. Lower algo.num_mini_batches."
+            )
+
+
+@dataclass(kw_only=True)
+class DistillCfg(OnPolicyCfg):
+    """Distillation from rsl-rl: a student acts, and learns what a teacher would have done."""
+
+    name = "distill"
+
+    teacher: str
+    """The folder of the run whose policy teaches, or one of its checkpoints."""
+    num_learning_epochs: Size = 2
+    """The number of passes over each iteration's samples."""
+    gradient_length: Size = 8
+    """The number of control steps in each gradient step, and the furthest that it reaches back."""
+    loss_type: Literal["mse", "huber"] = "mse"
+    """The loss between the student's mean action and the teacher's."""
+    learning_rate: Positive = 2e-3
+    """Adam's learning rate."""
+    settle_iteration: Count | None = None
+    """After this iteration, take a tenth of `learning_rate`, so that the final policy is steady."""
+    max_grad_norm: Positive = 1.0
+    """Gradients are clipped to this norm."""
+    init_std: Positive = 0.1
+    """The standard deviation of the student's action noise. It stays the same during training."""
+
+    def validate(self) -> None:
+        if self.num_steps_per_env % self.gradient_length:
+            raise ConfigError(
+                f"gradient_length={self.gradient_length} must divide"
+                f" num_steps_per_env={self.num_steps_per_env}. Change either."
             )
 
 
@@ -167,7 +224,7 @@ class FlashSacCfg(AlgoCfg):
             )
 
 
-ALGORITHMS = {cfg.name: cfg for cfg in (PpoCfg, FlashSacCfg)}
+ALGORITHMS = {cfg.name: cfg for cfg in (PpoCfg, FlashSacCfg, DistillCfg)}
 
 
 @dataclass(kw_only=True)
@@ -176,6 +233,8 @@ class TrainingCfg(Cfg):
 
     run_dir: str | None = None
     """The run's folder, which must be new or empty. `None` makes one under `runs/`."""
+    init_from: str | None = None
+    """The folder of a run whose weights and normalizer this one starts from, or a checkpoint."""
     max_iterations: Count = 300
     """The total number of iterations. A resumed run counts those that it has already done."""
     save_interval: Count = 100
@@ -214,8 +273,8 @@ class RunCfg(Cfg):
     """The name of the task, or the path of its YAML file."""
     env: ManagerBasedRlEnvCfg
     """The task's environment: its scene, its simulation settings and its terms."""
-    algo: PpoCfg | FlashSacCfg = field(default_factory=PpoCfg)
-    """The learning algorithm. Choose it with `algo=ppo` or `algo=flashsac`."""
+    algo: PpoCfg | FlashSacCfg | DistillCfg = field(default_factory=PpoCfg)
+    """The learning algorithm. Choose it with `algo=ppo`, `algo=flashsac` or `algo=distill`."""
     training: TrainingCfg = field(default_factory=TrainingCfg)
     """The length of the run, its folder and its devices."""
 
@@ -225,3 +284,11 @@ class RunCfg(Cfg):
 
     def validate(self) -> None:
         self.algo.check_rows(self.env.scene.num_envs)
+
+
+def critic_groups(run: RunCfg) -> tuple[str, ...]:
+    """The observation groups that the run's critic reads. Distillation has no critic."""
+    if isinstance(run.algo, DistillCfg):
+        return ()
+    usual = ("critic",) if run.env.observations.get("critic") else run.algo.actor_groups
+    return run.algo.critic_groups or usual

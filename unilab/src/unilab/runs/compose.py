@@ -19,12 +19,12 @@ from unilab.config import structure
 from unilab.config.expansion import check_references, literal
 from unilab.envs import ManagerBasedRlEnvCfg, list_tasks
 from unilab.errors import ConfigError
-from unilab.runs.cfg import ALGORITHMS, RunCfg
+from unilab.runs.cfg import ALGORITHMS, DistillCfg, RunCfg
 from unilab.runs.devices import overlay_device, resolve_placement
 from unilab.runs.mistakes import refuse_empty_edits, refuse_unused, warn_of_curricula
 from unilab.runs.overrides import Override, leaves, parse_overrides
 from unilab.runs.task_files import Layer, read_layers
-from unilab.runs.unused import Unused, unused_in_training, unused_settings
+from unilab.runs.unused import Unused, drop_unused_symmetry, unused_in_training, unused_settings
 from unisim import suggest
 
 _DECIDING = (("env", "sim", "backend"), ("env", "sim", "device"), ("training", "device"))
@@ -47,6 +47,7 @@ def load_run(name: str | None, overrides: Sequence[str] = ()) -> RunCfg:
     """The config of a whole run, for `train`. The override `task=` may stand in for `name`."""
     run = _load(name, overrides, unused_in_training)
     warn_of_curricula(run, parse_overrides(overrides)[1])
+    drop_unused_symmetry(run)
     return run
 
 
@@ -92,11 +93,21 @@ def _load(
     }
     presets = read_layers(str(Path(__file__).with_name("presets.yaml")))
     active = [layer for when, layer in (*presets, *layers) if when.items() <= facts.items()]
+    if algo == DistillCfg.name:
+        active = [*_symmetry_of_ppo(layers, facts), *active]
     label = re.sub(r"^.*[/\\]|\.ya?ml$", "", task, flags=re.I)
     run = structure(RunCfg, {**_compose([_BASE, *active], edits), "task": label})
     refuse_empty_edits(active, edits, dormant=[layer for when, layer in layers if when])
     refuse_unused(find_unused(run), active, edits)
     return run
+
+
+def _symmetry_of_ppo(layers: list[Layer], facts: dict[str, Any]) -> list[dict[str, Any]]:
+    """What the task asks of PPO, so that a student can be told that it goes without."""
+    as_ppo = (facts | {"algo": "ppo"}).items()
+    found = (dict(leaves(layer)) for when, layer in layers if when.items() <= as_ppo)
+    key = ("algo", "symmetry")
+    return [{"algo": {"symmetry": values[key]}} for values in found if key in values]
 
 
 def _terrain(task: str, layers: list[Layer], asked: str | None) -> str:

@@ -110,7 +110,8 @@ def warn_of_lost_edits(record: dict[str, Any], checkpoint: dict[str, Any]) -> No
 
 
 def _has_moved(key: Key, old: Any, new: Any) -> bool:
-    return key[-1] in ("func", "_target_") and str(old).split(".")[-1] == str(new).split(".")[-1]
+    is_code = key[-1] in ("func", "_target_", "class_name")
+    return is_code and str(old).split(".")[-1] == str(new).split(".")[-1]
 
 
 def _is_numeric(value: Any) -> bool:

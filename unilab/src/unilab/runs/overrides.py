@@ -22,7 +22,7 @@ Key = tuple[str, ...]
 _SHORTHANDS = {"backend": "env.sim.backend", "seed": "env.seed", "sim": "env.sim"}
 _CHOICES = ("task", "algo", "terrain")
 _ROOTS = (*_CHOICES, "env", "training", *_SHORTHANDS)
-_PATHS = ("run_dir", "model_file", "motion_file", "python")
+_PATHS = ("run_dir", "model_file", "motion_file", "python", "init_from", "teacher")
 
 
 @dataclass(frozen=True)

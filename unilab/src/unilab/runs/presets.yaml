@@ -1,5 +1,7 @@
 # Settings that suit an algorithm and the engine's device, whatever the task. A task's own keys win.
 overlays:
+  algo=distill:
+    algo: {_target_: DistillCfg}
   algo=flashsac:
     algo: {_target_: FlashSacCfg}
   algo=flashsac,device=cpu:

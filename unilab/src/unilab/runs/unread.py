@@ -67,6 +67,7 @@ _BY_USE: dict[Use, dict[str, str]] = {
     "record": _NO_CAMERA | _NO_SCORE,
     "export": _NO_CAMERA | _NO_SCORE | _NOT_EXPORTED,
 }
+_CODE_KEYS = ("func", "_target_", "class_name")
 _TRUE_OF_EXPORTS = (
     ("env.sim.backend", "mujoco"),
     ("env.sim.device", "cpu"),
@@ -133,7 +134,7 @@ def _unrecorded(stored: dict[str, Any], asked: dict[Key, Any], use: Use) -> dict
 
 def _replaces_own_code(stored: dict[str, Any], key: Key, value: Any) -> bool:
     """Whether it drops or renames code from outside UniLab, without which a run may not open."""
-    renames = key[-1] in ("func", "_target_")
+    renames = key[-1] in _CODE_KEYS
     node: Any = stored
     for name in key[:-1] if renames else key:
         node = node.get(name) if isinstance(node, dict) else None
@@ -143,7 +144,7 @@ def _replaces_own_code(stored: dict[str, Any], key: Key, value: Any) -> bool:
 def _names_own_code(node: Any) -> bool:
     if not isinstance(node, dict):
         return False
-    names = (str(node.get(key, "")).removeprefix("dr.") for key in ("func", "_target_"))
+    names = (str(node.get(key, "")).removeprefix("dr.") for key in _CODE_KEYS)
     return any("." in name and not name.startswith("unilab.") for name in names) or any(
         map(_names_own_code, node.values())
     )

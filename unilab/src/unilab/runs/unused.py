@@ -14,7 +14,8 @@ from unilab import managers, mdp, scene
 from unilab.envs import ManagerBasedRlEnvCfg
 from unilab.errors import UnilabWarning
 from unilab.fusion import FusionCfg
-from unilab.runs.cfg import PpoCfg, RunCfg, TrainingCfg
+from unilab.runs.cfg import DistillCfg, OnPolicyCfg, PpoCfg, RunCfg, TrainingCfg
+from unilab.runs.networks import RndCfg
 from unilab.runs.overrides import Key
 from unilab.runs.selections import unread_parts
 from unilab.scene.authoring import declare_scene
@@ -74,6 +75,21 @@ _RULES = (
         lambda algo: algo.schedule != "adaptive",
         "schedule",
         "the learning rate is fixed. Set algo.schedule=adaptive",
+    ),
+    _Rule(
+        DistillCfg,
+        ("gamma", "critic_groups"),
+        bool,
+        None,
+        "distillation has no critic. Leave it out",
+        is_spare=True,
+    ),
+    _Rule(
+        RndCfg,
+        ("final_weight",),
+        lambda rnd: rnd.final_iteration is None,
+        "final_iteration",
+        "the weight is constant. Set algo.rnd.final_iteration",
     ),
     _Rule(
         managers.EventTermCfg,
@@ -255,7 +271,17 @@ def unused_in_training(run: RunCfg) -> Iterator[Unused]:
         reason = "a learner chooses the groups that it bootstraps from. Leave it out"
         yield Unused(("env", "final_observation_groups"), reason, is_spare=True)
     read = {*algo.actor_groups, *(algo.critic_groups or ("critic",))}
-    if not any(env.recorders.values()):
+    if isinstance(algo, PpoCfg):
+        read |= set(algo.rnd.groups or ()) if algo.rnd else set()
+        if run.training.init_from is not None:
+            reason = "the noise starts as that of training.init_from. Set algo.init_from_std"
+            yield Unused(("algo", "init_std"), reason, is_spare=True)
+        elif algo.init_from_std is not None:
+            reason = "the run starts from no other. Set training.init_from, or algo.init_std"
+            yield Unused(("algo", "init_from_std"), reason, is_spare=True)
+    if untied := _untied(run):
+        yield untied
+    if not any(env.recorders.values()) and not isinstance(algo, DistillCfg):
         for name in (name for name, group in env.observations.items() if group):
             if name not in read:
                 reason = "no network reads it. Add it to algo.actor_groups or algo.critic_groups"
@@ -271,6 +297,28 @@ def warn_of_unused(run: RunCfg) -> None:
     for unused in unused_in_training(run):
         if not unused.is_spare:
             warnings.warn(str(unused), UnilabWarning, stacklevel=3)
+
+
+def drop_unused_symmetry(run: RunCfg) -> None:
+    """Turns symmetry off where the weights cannot be tied, and says so."""
+    if untied := _untied(run):
+        assert isinstance(run.algo, OnPolicyCfg)
+        run.algo.symmetry = False
+        cause = untied.reason.partition(". ")[0]
+        warnings.warn(f"Symmetry is off for this run, since {cause}.", UnilabWarning, stacklevel=3)
+
+
+def _untied(run: RunCfg) -> Unused | None:
+    algo, key, fix = run.algo, ("algo", "symmetry"), "Leave out algo.symmetry"
+    if not (isinstance(algo, OnPolicyCfg) and algo.symmetry):
+        return None
+    if isinstance(algo, DistillCfg):
+        return Unused(key, f"a student's weights are not tied. {fix}", is_spare=True)
+    for name in ("actor_rnn", "critic_rnn", "cnn", "actor_model", "critic_model"):
+        if getattr(algo, name) is not None:
+            reason = f"the weights of algo.{name} cannot be tied. {fix}"
+            return Unused(key, reason, ("algo", name))
+    return None
 
 
 def staged_settings(env: ManagerBasedRlEnvCfg) -> dict[Key, tuple[str, int]]:

@@ -28,11 +28,13 @@ from unilab.runs.edits import refuse_edits, warn_of_lost_edits
 from unilab.runs.fingerprints import digest
 from unilab.runs.run_folder import RunFolder, describe_run
 from unilab.runs.stored import open_stored
-from unilab.runs.unused import warn_of_unused
+from unilab.runs.unused import drop_unused_symmetry, warn_of_unused
 from unilab.training.algorithms import trainer_class
+from unilab.training.algorithms.ppo import needs_autograd
 from unilab.training.algorithms.ppo.matrix_paths import is_emulated, resolve_matrix_path
 from unilab.training.loop import TrainResult, run_loop
 from unilab.training.trainer import Trainer, states_by_rank
+from unilab.training.transfer.begin import take_from_other_runs
 
 _CHANGEABLE = (
     "max_iterations",
@@ -51,6 +53,7 @@ def train(cfg: RunCfg) -> TrainResult:
     """
     with joined() as ranks:
         cfg = structure(RunCfg, cfg)
+        drop_unused_symmetry(cfg)
         free = _free_keys(cfg)
         folder = _settle(cfg, ranks)
         restarted = ranks.lasting is not None and _elect_writer(folder, ranks)
@@ -81,10 +84,10 @@ def train(cfg: RunCfg) -> TrainResult:
             files = [entry for entry in copies.entries.values() if "copy" in entry]
             if len(set(ranks.exchange(digest([facts.model_fingerprint, files])))) > 1:
                 raise ConfigError("The ranks have different models. Give each the same files.")
-            layout = _describe_ranks(trainer, placement)
+            sources, layout = take_from_other_runs(trainer), _describe_ranks(trainer, placement)
             if ranks.writes:
                 folder.write_copies(copies.contents)
-                kept = {"files": copies.entries, "code": code}
+                kept = {"files": copies.entries, "code": code, "sources": sources}
                 folder.write_record({**describe_run(cfg, placement, facts), **kept, **layout})
             del copies
             return run_loop(trainer, folder)
@@ -222,6 +225,9 @@ def _settle(cfg: RunCfg, ranks: Ranks) -> RunFolder:
 def _settle_matrix_path(cfg: RunCfg, ranks: Ranks) -> None:
     """Ranks whose CPUs would choose differently all take Torch's default."""
     if not isinstance(cfg.algo, PpoCfg):
+        return
+    if needs_autograd(cfg.algo):
+        cfg.algo.matrix_path = "fp32" if cfg.algo.matrix_path == "auto" else cfg.algo.matrix_path
         return
     learner = resolve_placement(cfg.training, cfg.env.sim).learner
     own = resolve_matrix_path(cfg.algo.matrix_path, learner)

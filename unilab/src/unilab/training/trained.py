@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -21,13 +22,20 @@ from unilab.runs.run_folder import RunFolder
 from unilab.runs.stored import open_stored
 from unilab.runs.unread import refuse_unread
 from unilab.scene.cfg import resize
-from unilab.training.algorithms import trainer_class
-from unilab.training.collection.collector import group_widths
+from unilab.training.algorithms import load_actor
+from unilab.training.collection.collector import group_widths, image_shapes
 from unilab.training.curricula import StoredCurricula
+
+_MADE: weakref.WeakSet[ManagerBasedRlEnv] = weakref.WeakSet()
+"""What `make_env` has made. A recurrent policy asks these where an episode has just begun."""
 
 
 class TrainedRun:
     """Calling it with observations gives the policy's mean action.
+
+    A recurrent policy remembers each call, so call it once for each control step. Given the
+    observations of an environment from `make_env`, it forgets wherever an episode has just begun.
+    With any others, call `reset`.
 
     Attributes:
         cfg: The run's config, with the overrides. Edit `cfg.env` to change `make_env`.
@@ -62,25 +70,62 @@ class TrainedRun:
         try:
             self.iteration: int = state["iteration"]
             self._policy = state["policy"]
-            with torch.random.fork_rng(devices=[]):
-                self.actor = trainer_class(self.cfg).build_actor(
-                    self.cfg.algo, self._policy["widths"], self._policy["num_actions"]
-                )
-            self.actor.load_state_dict(state["learner"]["actor_state_dict"])
+            weights = state["learner"]["actor_state_dict"]
+            self.actor = load_actor(self.cfg.algo, self._policy, weights)
         except (KeyError, RuntimeError):
             raise RunError(f"'{path}' does not hold the network that the run describes.") from None
-        self.actor.eval()
+        self._remembered: int | None = None
+        """The number of environments in a recurrent policy's memory."""
         self._opened = _values(self.cfg.env)
         self._curricula = StoredCurricula(stored.record, state)
         self._curricula.warn_if_corrected(self._overridden)
 
+    @torch.inference_mode(False)  # A memory that was made in that mode could not be reset.
     @torch.no_grad()
     def __call__(self, obs: Mapping[str, Tensor]) -> Tensor:
-        inputs = _checked(obs, self._policy["widths"])
-        home = next(iter(inputs.values())).device
-        device = self._device or home
+        flat = {group: (width,) for group, width in self._policy["widths"].items()}
+        images = self._policy.get("images", {})
+        inputs = _checked(obs, {group: images.get(group, shape) for group, shape in flat.items()})
+        first = next(iter(inputs.values()))
+        home, device = first.device, self._device or first.device
+        if getattr(self.actor, "is_recurrent", False):
+            self._follow_episodes(obs, first)
         action: Tensor = self.actor.to(device)({k: x.to(device) for k, x in inputs.items()})
+        if limit := getattr(self.cfg.algo, "clip_actions", None):
+            action = action.clamp(-limit, limit)
         return action.to(home)
+
+    def reset(self, ended: Tensor | None = None) -> None:
+        """Clears a recurrent policy's memory: where a bool `(num_envs,)` is true, or everywhere."""
+        if self._remembered is None:
+            return
+        if ended is None:
+            self.actor.reset()
+            self._remembered = None
+            return
+        shape = (self._remembered,)
+        if not (isinstance(ended, Tensor) and ended.shape == shape and ended.dtype == torch.bool):
+            raise ConfigError(f"reset() takes a bool tensor of shape {shape}, or nothing.")
+        self.actor.reset(ended.to(next(self.actor.parameters()).device))
+
+    def _follow_episodes(self, obs: object, group: Tensor) -> None:
+        if group.ndim not in (2, 4):
+            raise ConfigError(
+                "A recurrent policy takes one step of a batch of environments, not a group of shape"
+                f" {tuple(group.shape)}. For one environment, use unsqueeze(0)."
+            )
+        env = next((env for env in _MADE if env.obs_buf is obs), None)
+        begun = None if env is None else env.episode_length_buf == 0
+        if begun is not None and begun.all():
+            self.reset()
+        if self._remembered not in (None, len(group)):
+            raise ConfigError(
+                f"The policy remembers {self._remembered} environments, and was given {len(group)}."
+                " Call reset() first, or open the run once for each batch."
+            )
+        if begun is not None:
+            self.reset(begun)
+        self._remembered = len(group)
 
     def make_env(self, num_envs: int, seed: int = 0) -> ManagerBasedRlEnv:
         """The task as its curricula had left it at the checkpoint, and with them stopped.
@@ -99,16 +144,17 @@ class TrainedRun:
         resize(cfg.scene, num_envs)
         env = make_manager_based_rl_env(cfg)
         self._curricula.restore(env, chosen_keys(self))
-        shapes = (
-            group_widths(env, self.cfg.algo.actor_groups),
-            env.action_manager.total_action_dim,
-        )
-        trained = (self._policy["widths"], self._policy["num_actions"])
+        groups, policy = self.cfg.algo.actor_groups, self._policy
+        inputs = group_widths(env, groups) | image_shapes(env, groups)
+        shapes = (inputs, env.action_manager.total_action_dim)
+        images = {g: shape for g, shape in policy.get("images", {}).items() if g in groups}
+        trained = (policy["widths"] | images, policy["num_actions"])
         if shapes != trained:
             raise ConfigError(
                 f"The policy was trained on observations and actions of widths {trained}, but the"
                 f" task now has {shapes}. Leave out the override that changes them."
             )
+        _MADE.add(env)
         return env
 
 
@@ -132,15 +178,15 @@ def _values(cfg: ManagerBasedRlEnvCfg) -> dict[Key, str]:
     return {key: repr(value) for key, value in leaves(capture(cfg, configs=True), ("env",))}
 
 
-def _checked(obs: object, widths: Mapping[str, int]) -> dict[str, Tensor]:
+def _checked(obs: object, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Tensor]:
     """The groups that the policy reads."""
     if not isinstance(obs, Mapping):
         raise ConfigError(
             "A policy takes the dict of observation groups that its environment gives, not a value"
             f" of type {type(obs).__name__}. For the array of a Gymnasium view, pass"
-            f" {{'{next(iter(widths))}': torch.as_tensor(obs)}}."
+            f" {{'{next(iter(shapes))}': torch.as_tensor(obs)}}."
         )
-    for group, width in widths.items():
+    for group, shape in shapes.items():
         value = obs.get(group, None)
         if value is None:
             raise ConfigError(f"The observations lack the group '{group}', which the policy reads.")
@@ -149,10 +195,10 @@ def _checked(obs: object, widths: Mapping[str, int]) -> dict[str, Tensor]:
                 f"The group '{group}' must be a tensor, not of type {type(value).__name__}. Convert"
                 " an array with torch.as_tensor."
             )
-        if value.shape[-1:] != (width,):
-            shape = tuple(value.shape)
-            raise ConfigError(f"The group '{group}' needs shape (num_envs, {width}), not {shape}.")
+        if value.shape[-len(shape) :] != shape:
+            wanted, given = ", ".join(map(str, shape)), tuple(value.shape)
+            raise ConfigError(f"The group '{group}' needs shape (num_envs, {wanted}), not {given}.")
         if value.is_floating_point() and value.dtype != torch.float32:
             found = str(value.dtype).removeprefix("torch.")
             raise ConfigError(f"The group '{group}' must hold float32 numbers, not {found}.")
-    return {group: obs[group] for group in widths}
+    return {group: obs[group] for group in shapes}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import contextlib
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -44,12 +44,7 @@ class Trainer(abc.ABC):
     def __init__(self, cfg: RunCfg, placement: Placement, ranks: Ranks | None = None) -> None:
         self.cfg, self.iteration, self.ranks = cfg, 0, ranks or Ranks()
         placement.claim_gpu()
-        self._gpus = sorted({d for d in vars(placement).values() if d.type == "cuda"}, key=str)
-
-    @staticmethod
-    @abc.abstractmethod
-    def build_actor(cfg: Any, widths: Mapping[str, int], num_actions: int) -> Any:
-        """A new policy network."""
+        self.gpus = sorted({d for d in vars(placement).values() if d.type == "cuda"}, key=str)
 
     @abc.abstractmethod
     def _iterate(self) -> tuple[Figures, Figures]:
@@ -70,10 +65,13 @@ class Trainer(abc.ABC):
         """On the writer, it holds every rank's environment and generators."""
         generators = {
             "cpu": torch.get_rng_state(),
-            "cuda": [torch.cuda.get_rng_state(gpu) for gpu in self._gpus],
+            "cuda": [torch.cuda.get_rng_state(gpu) for gpu in self.gpus],
         }
         own = {**self.collector.state_dict(), "generators": generators}
+        if memory := self._memory():
+            own["memory"] = memory
         first, *others = self.ranks.collect(own)
+        images = self.collector.facts.images
         return {
             "iteration": self.iteration,
             "learner": self.learner.save(),
@@ -81,6 +79,7 @@ class Trainer(abc.ABC):
                 "widths": self.collector.facts.actor_widths,
                 "num_actions": self.collector.facts.num_actions,
                 "config_changes": self.collector.config_changes(),
+                **({"images": images} if images else {}),
             },
             **first,
             **({"other_ranks": others} if others else {}),
@@ -95,11 +94,15 @@ class Trainer(abc.ABC):
             torch.manual_seed(derive_seed(self.cfg.env.seed, self.ranks.index, self.iteration))
             return
         torch.set_rng_state(state["generators"]["cpu"])
-        for gpu, saved in zip(self._gpus, state["generators"]["cuda"], strict=True):
+        for gpu, saved in zip(self.gpus, state["generators"]["cuda"], strict=True):
             torch.cuda.set_rng_state(saved, gpu)
 
     def close(self) -> None:
         self.collector.close()
+
+    def _memory(self) -> dict[str, Any]:
+        """What the learner remembers of each of this rank's environments."""
+        return {}
 
     def _collector_cfg(self, cores: int) -> RunCfg:
         """The config, with a CPU engine held to `cores` unless the user has chosen."""

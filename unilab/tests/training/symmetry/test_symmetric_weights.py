@@ -6,7 +6,7 @@ from torch.nn.utils import parameters_to_vector
 
 from unilab.errors import ConfigError
 from unilab.runs.cfg import PpoCfg
-from unilab.training.algorithms.ppo import PpoTrainer
+from unilab.training.algorithms.networks import build_actor
 from unilab.training.symmetry import SignedPermutation, SymmetricWeights
 
 INPUTS = SignedPermutation(torch.tensor([0, 1, 4, 5, 2, 3]), torch.tensor([1.0, -1, 1, -1, 1, -1]))
@@ -15,7 +15,7 @@ OUTPUTS = SignedPermutation(torch.tensor([1, 0, 2, 3]), torch.tensor([-1.0, -1, 
 
 def network(hidden=(64, 32)):
     torch.manual_seed(0)
-    return PpoTrainer.build_actor(PpoCfg(actor_hidden_dims=hidden), {"actor": 6}, 4)
+    return build_actor(PpoCfg(actor_hidden_dims=hidden), {"actor": 6}, 4, {})
 
 
 @pytest.mark.parametrize("outputs", [OUTPUTS, None])

@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import importlib
 import sys
+from collections.abc import Mapping
+from typing import Any
 
 import torch
 
-from unilab.runs.cfg import RunCfg
+from unilab.runs.cfg import AlgoCfg, DistillCfg, FlashSacCfg, OnPolicyCfg, RunCfg
 from unilab.training.trainer import Trainer
 
 
 def trainer_class(cfg: RunCfg) -> type[Trainer]:
+    if isinstance(cfg.algo, DistillCfg):
+        from unilab.training.algorithms.distill import DistillTrainer
+
+        return DistillTrainer
     if cfg.algo.on_policy:
         from unilab.training.algorithms.ppo import PpoTrainer
 
@@ -19,6 +25,23 @@ def trainer_class(cfg: RunCfg) -> type[Trainer]:
     from unilab.training.algorithms.flashsac import FlashSacTrainer
 
     return FlashSacTrainer
+
+
+def load_actor(cfg: AlgoCfg, policy: Mapping[str, Any], weights: Mapping[str, Any]) -> Any:
+    """A trained policy's network, from a checkpoint's `policy` and its actor's `weights`."""
+    shapes = policy["widths"], policy["num_actions"]
+    with torch.random.fork_rng(devices=[]):
+        if isinstance(cfg, OnPolicyCfg):
+            from unilab.training.algorithms.networks import build_actor
+
+            actor = build_actor(cfg, *shapes, policy.get("images", {}))
+        else:
+            from unilab.training.algorithms.flashsac import FlashSacTrainer
+
+            assert isinstance(cfg, FlashSacCfg)
+            actor = FlashSacTrainer.build_actor(cfg, *shapes)
+    actor.load_state_dict(weights)
+    return actor.eval()
 
 
 def _import_tensordict_without_the_compiler() -> None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -18,7 +19,7 @@ from unilab.envs import (
     make_manager_based_rl_env,
 )
 from unilab.errors import ConfigError, RunError
-from unilab.runs.cfg import RunCfg
+from unilab.runs.cfg import RunCfg, critic_groups
 from unilab.runs.devices import Placement
 from unilab.runs.fingerprints import scene_fingerprint
 from unilab.training.reporting import EpisodeStats
@@ -39,10 +40,14 @@ class EnvFacts:
     device: str
     num_threads: int
     model_fingerprint: str
+    images: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    """The shape of each group that is an image. Its width is the number of its values."""
+    other_widths: dict[str, int] = field(default_factory=dict)
+    """Of the groups that a learner stores for something else than its actor and its critic."""
 
     @property
     def widths(self) -> dict[str, int]:
-        return self.actor_widths | self.critic_widths
+        return self.actor_widths | self.critic_widths | self.other_widths
 
 
 class Collector:
@@ -50,10 +55,7 @@ class Collector:
         self._cfg, task = cfg, structure(ManagerBasedRlEnvCfg, cfg.env, "env")
         if not task.auto_reset:
             raise ConfigError("Training needs env.auto_reset=true.")
-        actor = cfg.algo.actor_groups
-        critic = cfg.algo.critic_groups or (
-            ("critic",) if task.observations.get("critic") else actor
-        )
+        actor, critic = cfg.algo.actor_groups, critic_groups(cfg)
         bootstrapped = critic if cfg.algo.on_policy else tuple(dict.fromkeys((*actor, *critic)))
         task.sim.device = str(placement.collector)
         task.final_observation_groups = () if task.is_finite_horizon else bootstrapped
@@ -67,7 +69,13 @@ class Collector:
             str(env.device),
             env.sim.backend.num_threads,
             scene_fingerprint(env.sim.backend.info),
+            image_shapes(env, (*actor, *critic)),
         )
+        if self.facts.images and not cfg.algo.on_policy:
+            raise ConfigError(
+                f"The observation group '{next(iter(self.facts.images))}' is an image, which"
+                f" algo={cfg.algo.name} cannot read. Flatten it, or use algo=ppo."
+            )
         if not self.facts.num_actions:
             raise ConfigError("The task has no actions, so there is nothing to learn. Add one.")
         self._initial_config = env.config_state()
@@ -138,12 +146,19 @@ def group_widths(env: ManagerBasedRlEnv, groups: Sequence[str]) -> dict[str, int
     env.observation_manager.check_groups(groups)
     shapes = {group: env.observation_manager.group_obs_dim[group] for group in groups}
     for group, shape in shapes.items():
-        if not isinstance(shape, tuple) or len(shape) != 1:
+        if not isinstance(shape, tuple) or len(shape) not in (1, 3):
             raise ConfigError(
-                f"A network needs observation group '{group}' to be flat, but its shape is {shape}."
-                " Set concatenate_terms and flatten_history_dim to true."
+                f"A network needs observation group '{group}' to be flat, or an image of shape"
+                f" (channels, height, width), but its shape is {shape}. Set concatenate_terms and"
+                " flatten_history_dim to true."
             )
-    return {group: shape[0] for group, shape in shapes.items()}
+    return {group: math.prod(shape) for group, shape in shapes.items()}
+
+
+def image_shapes(env: ManagerBasedRlEnv, groups: Sequence[str]) -> dict[str, tuple[int, ...]]:
+    """The channels, height and width of those `groups` that are images."""
+    shapes = {group: env.observation_manager.group_obs_dim[group] for group in groups}
+    return {group: shape for group, shape in shapes.items() if len(shape) == 3}
 
 
 def _plain(tree: dict[str, Any]) -> dict[str, Any]:

@@ -45,6 +45,9 @@ class SymmetricWeights:
             mirrors[layer.weight], mirrors[layer.bias] = _of_matrix(after, before), after
         if model.distribution is not None:
             mirrors |= dict.fromkeys(model.distribution.parameters(), units[-1].unsigned())
+        for layer in model.mlp.modules():
+            if isinstance(layer, torch.nn.PReLU):  # One slope serves all units.
+                mirrors[layer.weight] = SignedPermutation.identity(1).to(device)
         self._mirrors = [mirrors[parameter] for parameter in model.parameters()]
         whole = SignedPermutation.concatenate(self._mirrors)
         self.index, self.sign = whole.index, whole.sign

@@ -38,7 +38,7 @@ def _swish(x: Tensor) -> tuple[Tensor, Tensor]:
 
 
 # Each overwrites its input with its result, and returns that and the slope.
-_ACTIVATIONS: dict[str, Callable[[Tensor], tuple[Tensor, Tensor]]] = {
+ACTIVATIONS: dict[str, Callable[[Tensor], tuple[Tensor, Tensor]]] = {
     "elu": _elu,
     "relu": _relu,
     "tanh": _tanh,
@@ -59,7 +59,7 @@ class Mlp:
 
     def __init__(self, model: MLPModel, activation: str, path: MatrixPath) -> None:
         self._shapes = {name: weight.shape for name, weight in model.named_parameters()}
-        self._activation, self._path = _ACTIVATIONS[activation], path
+        self._activation, self._path = ACTIVATIONS[activation], path
 
     def unflatten(self, weights: Tensor) -> dict[str, Tensor]:
         """Views of the parameters, by name."""

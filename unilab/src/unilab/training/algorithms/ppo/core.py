@@ -2,28 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 import torch
 from rsl_rl.models import MLPModel
-from rsl_rl.storage import RolloutStorage
-from tensordict import TensorDict
 from torch import Tensor
 
 from unilab.distributed.ranks import Ranks
 from unilab.runs.cfg import PpoCfg
-from unilab.training.algorithms.ppo.networks import build_actor, build_critic
+from unilab.training.algorithms.networks import build_critic
+from unilab.training.algorithms.on_policy import OnPolicyLearner
 from unilab.training.collection.collector import EnvFacts
 from unilab.training.symmetry import Mirrors, SymmetricWeights
 
-Observations = Mapping[str, Tensor]
 
+class PpoCore(OnPolicyLearner):
+    """The base of both learners, which `save` and `load` the same state."""
 
-class PpoCore:
-    """The base of both learners, which `save` and `load` the same state.
-
-    An iteration calls `act` and `record` for each step, then `compute_returns`, and then `update`.
-    """
+    _cfg: PpoCfg
 
     def __init__(
         self,
@@ -35,36 +29,25 @@ class PpoCore:
         mirrors: Mirrors | None,
     ) -> None:
         """With `mirrors`, a mirrored observation gives the mirrored action and the same value."""
-        self._cfg, self._ranks, self._widths, self.device = cfg, ranks, facts.widths, str(device)
+        OnPolicyLearner.__init__(self, cfg, facts, num_envs, device, ranks, "rl")
         self.learning_rate, self.desired_kl = cfg.learning_rate, cfg.desired_kl
-        self.actor = build_actor(cfg, facts.actor_widths, facts.num_actions).to(device)
-        self.critic = build_critic(cfg, facts.critic_widths).to(device)
-        blank = {group: torch.zeros(num_envs, width) for group, width in self._widths.items()}
-        steps, actions = cfg.num_steps_per_env, [facts.num_actions]
-        self.storage = RolloutStorage(
-            "rl", num_envs, steps, self._pack(blank), actions, self.device
-        )
-        if ranks.size > 1:
-            for weight in (*self.actor.parameters(), *self.critic.parameters()):
-                torch.distributed.broadcast(weight.detach(), src=0)
+        self.critic = build_critic(cfg, facts.critic_widths, facts.images).to(device)
         self._ties: dict[MLPModel, SymmetricWeights] = {}
         if mirrors is not None:
             for network, outputs in ((self.actor, mirrors.actions), (self.critic, None)):
                 inputs = mirrors.observations(network.obs_groups)
-                self._ties[network] = tie = SymmetricWeights(network, inputs, outputs)
-                tie.project_weights()
+                self._ties[network] = SymmetricWeights(network, inputs, outputs)
+        self.share_weights()
 
     @property
     def critic_learning_rate(self) -> float:
         return self._cfg.critic_learning_rate or self.learning_rate
 
-    def close(self) -> None:
-        """Ends any threads."""
-
-    def _pack(self, obs: Observations) -> TensorDict:
-        """The groups that the networks read, on the learner's device."""
-        groups = {group: obs[group].to(self.device) for group in self._widths}
-        return TensorDict(groups, batch_size=[len(next(iter(groups.values())))])
+    def share_weights(self) -> None:
+        super().share_weights()
+        for tie in self._ties.values():
+            tie.project_weights()
+            tie.project_normalizer()
 
     def _normalize_advantages(self) -> None:
         advantages = self._standardized(self.storage.returns - self.storage.values)

@@ -11,6 +11,7 @@ from rsl_rl.models import MLPModel
 from torch import Tensor
 
 from unilab.envs import TorchEnvState
+from unilab.training.algorithms.on_policy import Observations
 from unilab.training.algorithms.ppo.adam import AdamState, FlatAdam, load_adams, save_adams
 from unilab.training.algorithms.ppo.backprop import (
     Mlp,
@@ -19,7 +20,7 @@ from unilab.training.algorithms.ppo.backprop import (
     ValueLoss,
     ValueSamples,
 )
-from unilab.training.algorithms.ppo.core import Observations, PpoCore
+from unilab.training.algorithms.ppo.core import PpoCore
 from unilab.training.algorithms.ppo.matrix_paths import MATRIX_PATHS, resolve_matrix_path
 from unilab.training.algorithms.ppo.threads import (
     Backlog,
@@ -99,7 +100,7 @@ class CpuPpoLearner(PpoCore):
         values = self._threads.map(lambda part: values_of(self._inputs(self.critic, part)), parts)
         storage.values = torch.cat(values).view_as(storage.values)
 
-        ends, groups = [self._pack(obs), *self._final_obs], self.critic.obs_groups
+        ends, groups = [self.pack(obs), *self._final_obs], self.critic.obs_groups
         joined = {group: torch.cat([end[group] for end in ends]) for group in groups}
         end_values = values_of(self.critic.get_latent(joined))
         last_values, final_values = end_values.tensor_split([storage.num_envs])

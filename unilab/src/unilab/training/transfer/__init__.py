@@ -1,0 +1,1 @@
+"""What a new run takes from another: weights to start from, or a teacher."""
