@@ -1,4 +1,3 @@
-import awkward as aw
 import pytest
 import torch
 
@@ -13,9 +12,10 @@ def test_a_step_never_waits_and_can_be_one_graph(gpu, choice):
     settings += ["backend=mjwarp", "env.scene.num_envs=4", "env.fusion.mode=graph"]
     cfg = ul.load_task(task, settings)
     cfg.final_observation_groups = tuple(cfg.observations)
-    with aw.start(cfg) as env:
+    with ul.make_manager_based_rl_env(cfg) as env:
         action, counts = torch.zeros_like(env.action_manager.action), []
         env.common_step_counter = 10**9  # Every stage of a curriculum has begun.
+        env.reset()
         for _ in range(7):
             env.episode_length_buf[1] = env.max_episode_length
             gpu.clear()

@@ -179,7 +179,10 @@ class Tape:
         """Checks where a tensor was made, and returns what finds its memory without holding it."""
         x = self._made[slot]
         is_literal = bool(entry.args) and isinstance(entry.args[0], _Literal)
-        if x.device != self._device and (x.ndim or not is_literal):
+        is_number = not x.ndim and (
+            is_literal or entry.name is torch.ops.aten.scalar_tensor.default
+        )
+        if x.device != self._device and not is_number:
             self.faults.append((entry.origin, _ON_THE_CPU))
         if is_literal:
             entry.args = (_Literal(entry.args[0].values.to(x.device)),)
