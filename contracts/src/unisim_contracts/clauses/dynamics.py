@@ -95,7 +95,7 @@ def articulated_dynamics(subject: Subject) -> None:
         start = rig.restart(**states.airborne(rig, rng), ctrl=states.controls(rig, rng))
         actual = rig.step(4)["qvel"] - start["qvel"]
         expected = rig.oracle.predict(start, ["qvel"], 4 * rig.substeps)["qvel"] - start["qvel"]
-        parts = {"root velocity": slice(spin.start), "root spin": spin}
+        parts = {"root velocity": slice(spin.start), "root angular velocity": spin}
         for i in robot.joints:
             joint = rig.info.joints[i]
             parts[f"speed of '{joint.name}'"] = slice(joint.qvel_adr, joint.qvel_adr + 1)

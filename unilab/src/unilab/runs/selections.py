@@ -32,6 +32,7 @@ TERMS_BY_KIND: dict[str | None, tuple[Any, ...]] = {
     "body": (
         mdp.apply_body_impulse,
         mdp.apply_external_force_torque,
+        mdp.feet_tilt_l2,
         dr.body_com_offset,
         dr.body_inertia,
         dr.body_mass,

@@ -83,12 +83,12 @@ def _is_filmed(iteration: int, training: TrainingCfg) -> bool:
 
 
 def _save_diverged(trainer: Trainer, path: Path) -> int:
-    """Stores the rows of all ranks, one rank after another. Returns how often any diverged."""
+    """Stores the environments of all ranks, rank by rank. Returns how often any diverged."""
     ranks, own = trainer.ranks, trainer.collector.diverged()
     parts = ranks.collect(own) if ranks.highest(int(own["counts"].any())) else [own]
     total = sum(int(part["counts"].sum()) for part in parts)
     if total and ranks.writes:
-        # A rank with no such row has kept nothing but its counts.
+        # A rank with no such environment has kept nothing but its counts.
         blank = {name: torch.zeros_like(x) for name, x in max(parts, key=len).items()}
         rows = {name: torch.cat([p.get(name, x).cpu() for p in parts]) for name, x in blank.items()}
         save_checkpoint(path, rows)

@@ -131,7 +131,7 @@ class Trainer(abc.ABC):
 def states_by_rank(state: dict[str, Any], size: int) -> list[dict[str, Any]]:
     """A checkpoint, split for `size` ranks. `num_ranks` says how many wrote it.
 
-    A rank that it lacks copies another's rows, which soon part, since its draws are its own.
+    A rank that it lacks copies another's environments, which soon part, as its samples differ.
     """
     shared = {key: value for key, value in state.items() if key != "other_ranks"}
     owns: list[dict[str, Any]] = [{}, *state.get("other_ranks", ())]

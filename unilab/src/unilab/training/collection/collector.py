@@ -26,7 +26,7 @@ from unilab.training.reporting import EpisodeStats
 
 
 class DivergedError(RunError):
-    """Too many rows diverged for the run to mean anything."""
+    """Too many environments diverged for the run to mean anything."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Collector:
         self._diverged = 0
         env.reset()
         if env.max_episode_length > 1:
-            # Rows that start together would all time out together, for ever.
+            # Environments that start together would all time out together, for ever.
             env.rng.scope = "episode age"
             env.episode_length_buf = env.rng.integers(0, env.max_episode_length - 1)
             env.observation_manager.reset()
@@ -101,7 +101,7 @@ class Collector:
         total = int(monitor.counts.sum())
         new, self._diverged = total - self._diverged, total
         samples = self._cfg.samples_per_iteration
-        # A single row is always forgiven, however few samples there are.
+        # A single environment is always forgiven, however few samples there are.
         if new > max(1, self._cfg.training.max_diverged_fraction * samples):
             rows = monitor.counts.nonzero().flatten()[:8].tolist()
             raise DivergedError(
@@ -113,7 +113,7 @@ class Collector:
         return {**self._stats.drain(), "Train/diverged_rows": new}
 
     def diverged(self) -> dict[str, Tensor]:
-        """How often each row has diverged, and what replays its last time."""
+        """How often each environment has diverged, and what replays its last time."""
         return {"counts": self.env.divergence.counts, **self.env.divergence.replay}
 
     def config_changes(self) -> dict[str, Any]:
@@ -121,7 +121,7 @@ class Collector:
         return dict(_changes(self._initial_config, self.env.config_state()))
 
     def curricula(self) -> dict[str, Any]:
-        """The changes that ranks must share. Tensors are left out: they may be of single rows."""
+        """The changes that ranks must share. Tensors are left out: they may be by environment."""
         return _plain(self.config_changes()) if self.env.curriculum_manager.active_terms else {}
 
     def adopt_curricula(self, changes: dict[str, Any]) -> None:
