@@ -13,6 +13,7 @@ import torch
 import unilab as ul
 from unilab import cli, mdp
 from unilab_robot import Policy, Readings, RobotError
+from unilab_robot.unitree.robots import robot_for
 from unisim.math import quat_mul
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:The task uses")]
@@ -92,6 +93,7 @@ def test_a_tracking_policy_acts_as_in_training_wherever_the_robot_faces(tmp_path
     motion.sampling_mode, motion.pose_range = "start", {}
     policy = Policy(ul.export(run, tmp_path / "out"))
     follow(run, policy, 200)
+    assert robot_for(policy).name == "G1"
 
     clip = np.load(tmp_path / "out/motion_0.npz")
     start = [policy.start_targets[name].position for name in clip["joint_names"]]

@@ -9,7 +9,7 @@ import numpy as np
 from unilab_robot.errors import RobotError
 from unilab_robot.manifest import Manifest, bounds, numbers
 from unilab_robot.motion import Motion
-from unilab_robot.signals import JointTarget
+from unilab_robot.signals import JointTarget, clip
 
 _TYPES = [
     f"joint_{kind}{end}" for kind in ("position", "velocity", "effort") for end in ("", "_pd")
@@ -31,8 +31,8 @@ class Action:
         self.kind: str = term["type"].split("_")[1]
         count, has_motors = len(self.joints), term["type"].endswith("_pd")
         self._scale, self._offset = numbers(term["scale"], count), numbers(term["offset"], count)
-        self._clip = bounds(term["clip"], count)
-        self._control_range = bounds(None if has_motors else term.get("control_range"), count)
+        control_range = bounds(None if has_motors else term.get("control_range"), count)
+        self._bounds = [clip(bound, *control_range) for bound in bounds(term["clip"], count)]
         # The manifest's numbers are the actuator's, and a gear lies between that and the joint.
         gear = numbers(term.get("gear", 1), count)
         has_servos = not has_motors and self.kind != "effort"
@@ -49,7 +49,7 @@ class Action:
         values = action * self._scale + self._offset
         if self._motion:
             values += self._motion.joint_pos[self._motion_columns] / self._to_joint
-        values = values.clip(*self._clip).clip(*self._control_range) * self._to_joint
+        values = clip(values, *self._bounds) * self._to_joint
         zeros = [0.0] * len(values)
         position, velocity, effort = (
             values.tolist() if kind == self.kind else zeros

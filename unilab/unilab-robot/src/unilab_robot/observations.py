@@ -12,7 +12,7 @@ import numpy as np
 from unilab_robot import rotations
 from unilab_robot.manifest import Manifest, bounds, numbers
 from unilab_robot.motion import Motion
-from unilab_robot.signals import Readings, read_joints, read_quat, read_vector
+from unilab_robot.signals import Readings, clip, read_joints, read_quat, read_vector
 
 Term = Callable[[Readings], Any]
 
@@ -39,7 +39,7 @@ def built_in_term(term: dict[str, Any], manifest: Manifest, episode: Episode) ->
     if func == "base_ang_vel" and has_imu:
         return lambda readings: read_vector(readings.ang_vel, 3, "readings.ang_vel")
     if func == "projected_gravity" and has_imu:
-        return lambda readings: -rotations.matrix(read_quat(readings))[2]
+        return lambda readings: rotations.down(read_quat(readings))
     if func in ("joint_pos_rel", "joint_vel_rel"):
         return _joint_term(func[: -len("_rel")], asset, manifest)
     if func == "last_action":
@@ -79,7 +79,7 @@ def _gait_phase(params: dict[str, Any], step_dt: float, episode: Episode) -> Ter
     rate, name = math.tau * step_dt / params["period"], params.get("command_name")
 
     def clock(_: Readings) -> tuple[float, float]:
-        if name and np.linalg.norm(episode.command(name)) < params["still_below"]:
+        if name and math.hypot(*episode.command(name)) < params["still_below"]:
             return 0.0, 0.0
         return math.sin(rate * episode.steps), math.cos(rate * episode.steps)
 
@@ -108,7 +108,7 @@ class Observation:
 
     def frame(self, readings: Readings) -> np.ndarray:
         frame = read_vector(self._compute(readings), self._frame_width, self._label)
-        frame = (frame.clip(*self._clip) if self._clip else frame) * self._scale
+        frame = (clip(frame, *self._clip) if self._clip else frame) * self._scale
         return np.nan_to_num(frame, posinf=0, neginf=0) if self._sanitize else frame
 
     def push(self, frame: np.ndarray) -> list[np.ndarray]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -102,7 +103,7 @@ class Policy:
         frames = [observation.frame(readings) for observation in self._observations]
         shown = [x for term, new in zip(self._observations, frames) for x in term.push(new)]
         episode.action = self._network(np.concatenate(shown))
-        if not np.isfinite(episode.action).all():
+        if not math.isfinite(sum(episode.action.tolist())):
             raise NotFiniteError("The policy's output is not finite.")
         targets = dict(self._held)
         for action, columns in self._actions:
@@ -123,7 +124,7 @@ class Policy:
                 f"The policy takes these commands: {', '.join(names) or 'none'}. Give one as a list"
                 " of numbers, and several as a dict by name."
             )
-        return given
+        return {name: np.asarray(values, float).ravel().tolist() for name, values in given.items()}
 
     def _start_targets(self, manifest: Manifest) -> dict[str, JointTarget]:
         default = numbers(manifest.keys["default_joint_pos"], len(manifest.joints))

@@ -38,6 +38,12 @@ def matrix(quat: np.ndarray) -> np.ndarray:
     )
 
 
+def down(quat: np.ndarray) -> tuple[float, float, float]:
+    """The world's downward direction in the body's frame."""
+    w, x, y, z = quat.tolist()
+    return 2 * (w * y - x * z), -2 * (y * z + w * x), 2 * (x * x + y * y) - 1
+
+
 def heading(quat: np.ndarray) -> float:
     """The angle of the body's x axis about the world's z."""
     rotation = matrix(quat)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -55,7 +56,13 @@ def read_vector(values: object, width: int, what: str) -> np.ndarray:
 
 def read_quat(readings: Readings) -> np.ndarray:
     quat = read_vector(readings.quat, 4, "readings.quat")
-    length = np.sqrt(quat @ quat)
+    length = math.hypot(*quat.tolist())
     if abs(length - 1) > 0.1:
         raise RobotError(f"readings.quat must be a unit quaternion, and its length is {length:g}.")
     return quat / length
+
+
+def clip(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """`np.clip` without its checks, which cost more than the work on so few numbers."""
+    clipped: np.ndarray = np.minimum(np.maximum(values, low), high)
+    return clipped

@@ -140,7 +140,7 @@ def test_sticks_and_keys_command_within_the_trained_ranges(tmp_path):
 
     def velocity(**act):
         bench.tick(**act)
-        return pytest.approx(bench.controller.velocity.tolist())
+        return pytest.approx(list(bench.controller.velocity))
 
     assert velocity(ly=1, lx=-1, rx=-1) == [1, 0.5, 2]
     assert velocity(ly=-7, lx=0.525, rx=0.04) == [-0.4, -0.25, 0]

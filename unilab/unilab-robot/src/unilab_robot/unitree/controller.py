@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Mapping
 
@@ -10,13 +11,14 @@ import numpy as np
 from unilab_robot import rotations
 from unilab_robot.errors import NotFiniteError
 from unilab_robot.policy import Policy
-from unilab_robot.signals import JointTarget, Readings
+from unilab_robot.signals import JointTarget, Readings, clip
 from unilab_robot.unitree.link import Command, State
 from unilab_robot.unitree.operator import Request
 from unilab_robot.unitree.robots import Robot
 from unilab_robot.unitree.settings import Settings
 
 DAMPING, STANDING, POLICY = "damping", "standing", "policy"
+_AT_REST: tuple[float, ...] = (0.0, 0.0, 0.0)
 
 
 class Controller:
@@ -35,9 +37,11 @@ class Controller:
         self._low, self._high = np.array([policy.joint_limits[name] for name in robot.motors]).T
         self._effort_limits = np.array([policy.effort_limits[name] for name in robot.motors])
         self._start = self._by_motor(policy.start_targets)
-        self._ranges = [np.array(policy.command_ranges[name]).T for name in policy.command_names]
+        self._ranges = next((policy.command_ranges[name] for name in policy.command_names), None)
+        margin = settings.target_margin
+        self._target_range = self._low - margin, self._high + margin
         self.damping = Command.damping_alone(len(robot.motors), settings.damping)
-        self.mode, self.velocity = DAMPING, np.zeros(3)
+        self.mode, self.velocity = DAMPING, _AT_REST
         self._last_readings, self._heard_at = b"", -math.inf
         self._rise_from, self._rise_at, self._has_risen = self._start.position, 0.0, False
 
@@ -61,7 +65,7 @@ class Controller:
     def damp(self, reason: str) -> Command:
         if self.mode != DAMPING:
             self._say(f"Damping, since {reason}.")
-        self.mode, self.velocity = DAMPING, np.zeros(3)
+        self.mode, self.velocity = DAMPING, _AT_REST
         return self.damping
 
     def _fault(self, now: float, state: State) -> str | None:
@@ -71,15 +75,16 @@ class Controller:
             self._last_readings, self._heard_at = readings.tobytes(), now
         if now - self._heard_at > settings.max_silence:
             return f"the robot has been silent for {(now - self._heard_at) * 1000:.0f} ms"
-        if not np.isfinite(readings).all():
+        if not math.isfinite(readings.dot(readings)):
             return "a reading is not finite"
-        if abs(np.linalg.norm(state.quat) - 1) > 0.05:
+        if abs(math.hypot(*state.quat.tolist()) - 1) > 0.05:
             return "the IMU gives no orientation"
         if (tilt := rotations.tilt(state.quat)) > settings.max_tilt:
             return f"the robot is tilted by {tilt:.2f} rad"
         beyond = np.maximum(self._low - state.joint_pos, state.joint_pos - self._high)
-        if beyond.max() > settings.max_overtravel:
-            return f"{self._motors[beyond.argmax()]} is {beyond.max():.2f} rad beyond its range"
+        worst = beyond.argmax()
+        if beyond[worst] > settings.max_overtravel:
+            return f"{self._motors[worst]} is {beyond[worst]:.2f} rad beyond its range"
         return None
 
     def _follow(self, request: Request, now: float, state: State) -> None:
@@ -103,28 +108,29 @@ class Controller:
         position = self._rise_from + share * (self._start.position - self._rise_from)
         return self._start._replace(position=position)
 
-    def _act(self, state: State, sticks: np.ndarray) -> Command:
-        for low, high in self._ranges:
-            velocity = (abs(sticks) * np.where(sticks > 0, high, low)).clip(low, high)
-            # Centred sticks mean rest, even where a range leaves out zero.
-            self.velocity = velocity if sticks.any() else np.zeros(3)
+    def _act(self, state: State, sticks: tuple[float, ...]) -> Command:
+        self.velocity = _AT_REST  # Centred sticks mean rest, even where a range leaves out zero.
+        if self._ranges and any(sticks):
+            self.velocity = tuple(
+                max(low, min(abs(stick) * (high if stick > 0 else low), high))
+                for stick, (low, high) in zip(sticks, self._ranges)
+            )
         position = dict(zip(self._motors, state.joint_pos.tolist()))
         speed = dict(zip(self._motors, state.joint_vel.tolist()))
-        readings, had_finished = (
-            Readings(position, speed, state.quat, state.ang_vel),
-            self._policy.finished,
-        )
+        readings = Readings(position, speed, state.quat, state.ang_vel)
+        had_finished = self._policy.finished
         targets = self._policy(readings, self.velocity if self._ranges else None)
         if self._policy.finished and not had_finished:
             self._say("The clip has ended. The policy tracks its last pose.")
         return self._by_motor(targets)
 
     def _by_motor(self, targets: Mapping[str, JointTarget]) -> Command:
-        return Command(*np.array([targets[name] for name in self._motors]).T)
+        numbers = itertools.chain.from_iterable(targets[name] for name in self._motors)
+        return Command(*np.fromiter(numbers, float).reshape(len(self._motors), -1).T)
 
     def _bounded(self, command: Command, state: State) -> Command:
         """Targets within the joints' range, that ask for no more torque than training had."""
         no_torque = state.joint_pos + command.damping * state.joint_vel / command.stiffness
-        reach, margin = self._effort_limits / command.stiffness, self._settings.target_margin
-        position = command.position.clip(no_torque - reach, no_torque + reach)
-        return command._replace(position=position.clip(self._low - margin, self._high + margin))
+        reach = self._effort_limits / command.stiffness
+        position = clip(command.position, no_torque - reach, no_torque + reach)
+        return Command(clip(position, *self._target_range), *command[1:])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import re
 import select
@@ -11,8 +12,6 @@ import termios
 import tty
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
-
-import numpy as np
 
 from unilab_robot.unitree.link import SELECT, START, A, B, Remote
 
@@ -35,7 +34,7 @@ class Request(NamedTuple):
     stand: bool = False
     start: bool = False
     damp: bool = False
-    sticks: np.ndarray = np.zeros(3)
+    sticks: tuple[float, ...] = (0.0, 0.0, 0.0)
     """Forward, left and turn, each from -1 to 1."""
 
 
@@ -45,25 +44,32 @@ class Operator:
     def __init__(self, dead_zone: float) -> None:
         self._dead_zone = dead_zone
         self._held = START | A
-        self._typed_sticks = np.zeros(3)
+        self._typed_sticks = [0.0] * 3
 
     def request(self, remote: Remote, typed: str, is_walking: bool) -> Request:
         pressed, self._held = remote.keys & ~self._held, remote.keys
-        typed = _ESCAPE_SEQUENCE.sub("", typed).lower()
+        typed = typed and _ESCAPE_SEQUENCE.sub("", typed).lower()
         for key in typed:
             if key in _NUDGES:
                 axis, sign = _NUDGES[key]
-                self._typed_sticks[axis] = np.clip(self._typed_sticks[axis] + sign * _NUDGE, -1, 1)
+                self._typed_sticks[axis] = _within_travel(self._typed_sticks[axis] + sign * _NUDGE)
         if "x" in typed or not is_walking:
-            self._typed_sticks[:] = 0
-        sticks = np.array([remote.ly, -remote.lx, -remote.rx])
-        sticks = np.sign(sticks) * np.maximum(abs(sticks) - self._dead_zone, 0)
+            self._typed_sticks = [0.0] * 3
+        sticks = map(self._beyond_dead_zone, (remote.ly, -remote.lx, -remote.rx))
         return Request(
             stand=bool(pressed & START) or "u" in typed,
             start=bool(pressed & A) or "p" in typed,
             damp=bool(remote.keys & (SELECT | B)) or " " in typed or "b" in typed,
-            sticks=(sticks / (1 - self._dead_zone) + self._typed_sticks).clip(-1, 1),
+            sticks=tuple(_within_travel(a + b) for a, b in zip(sticks, self._typed_sticks)),
         )
+
+    def _beyond_dead_zone(self, stick: float) -> float:
+        beyond = abs(stick) - self._dead_zone
+        return math.copysign(beyond, stick) / (1 - self._dead_zone) if beyond > 0 else 0.0
+
+
+def _within_travel(stick: float) -> float:
+    return max(-1.0, min(stick, 1.0))
 
 
 @contextlib.contextmanager
