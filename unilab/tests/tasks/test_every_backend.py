@@ -3,6 +3,7 @@ import pytest
 import torch
 
 import unilab as ul
+from unisim import UnsupportedError
 
 pytestmark = pytest.mark.parametrize("backend", aw.BACKENDS)
 
@@ -16,6 +17,10 @@ def test_a_task_resets_and_steps_as_it_does_on_mujoco(choice, backend):
     if backend == "superdex" and task.startswith(("go1_", "go2_")):
         cfg.scene.entities["robot"].init_state.pos = (0, 0, 0.31)
     factory = ul.EnvFactory(cfg)
+    if (backend, task) == ("ovphysx", "arm_lift_cube"):
+        with pytest.raises(UnsupportedError, match="does not support"):
+            factory(backend, "cpu")
+        return
     with factory("mujoco", "cpu") as reference, factory(backend, "cpu") as env:
         torch.testing.assert_close(env.reset()[0], reference.reset()[0], atol=1e-3, rtol=0)
         # Once the G1's soles lie flat, Genesis gives each capsule one contact and MuJoCo two.
