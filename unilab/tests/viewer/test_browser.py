@@ -86,17 +86,9 @@ def url(folder):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
     paths = os.pathsep.join([str(Path(puck.__file__).parent), os.environ.get("PYTHONPATH", "")])
+    options = ["env.episode_length_s=1e5", "--num-envs", "3", "--port", port]
     with subprocess.Popen(
-        [
-            sys.executable,
-            "-m",
-            "unilab",
-            "play",
-            folder,
-            "env.episode_length_s=1e5",
-            "--port",
-            port,
-        ],
+        [sys.executable, "-m", "unilab", "play", folder, *options],
         env={**os.environ, "PYTHONPATH": paths},
         stdout=subprocess.PIPE,
         text=True,

@@ -7,6 +7,7 @@ import threading
 import urllib.request
 
 import imageio_ffmpeg
+import mujoco
 import numpy as np
 import puck
 import pytest
@@ -16,6 +17,8 @@ import unilab as ul
 import unisim
 from unilab.cli import main
 from unilab.errors import UnilabWarning
+from unilab.viewer import meshes
+from unilab.viewer.browser import Viewer
 from unilab.viewer.history import History
 from unilab.viewer.player import Player
 from unilab.viewer.server import serving
@@ -105,6 +108,34 @@ def test_a_task_is_filmed_with_its_arrows_and_a_caption(task, tmp_path):
         new = puck.colored(marked, color) & (abs(marked - plain).max(-1) > 60)
         assert new[:300].sum() > 10
     assert (abs(marked - plain)[320:, :60].max(-1) > 40).sum() > 200
+
+
+@pytest.mark.slow
+def test_the_scene_has_the_variant_of_the_environment_that_is_shown():
+    player = Player(ul.load_task("arm_lift_cube"), 3, 0, contacts=True, holds_ends=True)
+    (cube,) = player.env.scene.entity("cube").info.bodies
+    scene = player.env.sim.backend.scene
+    with serving("127.0.0.1", int(free_port()), "") as (server, _):
+        viewer, sizes = Viewer(server, player, ["all"], follow=False), set()
+        for index in range(3):
+            viewer.environment.value = str(index)
+            viewer.run(1e-3)
+            model = scene.build(scene.row_model[index], visual=True)[1]
+            geom = model.body_geomadr[cube]
+            shown = server.scene.get_handle_by_name(f"/world/bodies/{cube}/{geom}")
+            assert shown.vertices.max(0) == pytest.approx(model.geom_size[geom])
+            sizes.add(shown.vertices.max())
+    assert len(sizes) > 1
+
+
+def test_a_mesh_collides_as_its_convex_hull():
+    model = mujoco.MjModel.from_xml_string(
+        """<mujoco><asset><mesh name="dented" vertex="0 0 0 1 0 0 0 1 0 0 0 1 .2 .2 .2"
+        face="0 2 1 0 1 3 0 3 2 1 2 4 2 3 4 3 1 4"/></asset>
+        <worldbody><geom type="mesh" mesh="dented"/></worldbody></mujoco>"""
+    )
+    assert meshes.geom_mesh(model, 0).volume == pytest.approx(0.1)
+    assert meshes.colliding_mesh(model, 0).volume == pytest.approx(1 / 6)
 
 
 @pytest.mark.slow

@@ -66,6 +66,7 @@ class Viewer:
         self._queue: collections.deque[Callable[[], None]] = collections.deque()
         self._index, self._variant = 0, -1
         self._stage: Stage | None = None
+        self._scene_state: tuple[Any, ...] = ()
         self._bind()
         chosen = self._layers.choose(draw)
         self._aim_camera()
@@ -77,7 +78,9 @@ class Viewer:
         work = {"Step": self._single_step, "Reset": self._restart}
         buttons.on_click(lambda _: self._queue.append(work[buttons.value]))
         self.speed: Any = gui.add_dropdown("Speed", list(_SPEEDS), initial_value="1x")
-        self._env_menu = gui.add_dropdown("Environment", [*map(str, range(player.env.num_envs))])
+        self.environment: Any = gui.add_dropdown(
+            "Environment", [*map(str, range(player.env.num_envs))]
+        )
         agents = [a for a in typing.get_args(Agent) if player.run or a != "trained"]
         self._agent = gui.add_dropdown("Agent", agents, initial_value=player.agent)
         self._checkpoints = CheckpointChoice(gui, player, follow) if player.run else None
@@ -100,7 +103,8 @@ class Viewer:
         start = step_due = frame_due = plot_due = time.monotonic()
         # Torch's idle threads would spin on the cores of the engine and of the browser.
         with torch_threads(1):
-            while (now := time.monotonic()) - start < seconds:
+            now = start
+            while now - start < seconds:
                 self._follow_controls()
                 period = self._player.env.step_dt / _SPEEDS[self.speed.value]
                 step_due = min(max(step_due, now - _LONGEST_LAG), now + period)
@@ -117,6 +121,7 @@ class Viewer:
                     plot_due = now + _PLOT_SECONDS
                 # Waking for the next step draws it at once, and buttons still answer in time.
                 time.sleep(max(0, min(step_due, now + 0.05) - time.monotonic()))
+                now = time.monotonic()
 
     def _bind(self) -> None:
         """Takes up the player's environment, which is new after some changes of checkpoint."""
@@ -132,7 +137,7 @@ class Viewer:
         initial.position = camera.lookat - camera.distance * math.cos(elevation) * aim
 
     def _follow_controls(self) -> None:
-        self._player.agent, self._index = self._agent.value, int(self._env_menu.value)
+        self._player.agent, self._index = self._agent.value, int(self.environment.value)
         try:
             if self._checkpoints is not None and self._checkpoints.update():
                 self._restart(same_episodes=True)
@@ -170,13 +175,18 @@ class Viewer:
 
     def _show_scene(self) -> None:
         env, playback = self._env, self._playback
+        ticked = [name for name, box in self._drawn.items() if box.value]
+        state = (self.steps, self._history, self._index, ticked, self._hand.is_dragging)
+        if state == self._scene_state and not self._hand.is_dragging:
+            return
+        self._scene_state = state
         playback.select(self._index)
         drawn = DebugVisualizer(self._index, playback.model.stat.meansize)
-        for name, box in self._drawn.items():
+        for name in ticked:
             try:
-                self._layers.draw([name] if box.value else [], drawn)
+                self._layers.draw([name], drawn)
             except Exception as error:  # A fault in a user's drawing must not end their session.
-                box.value = False
+                self._drawn[name].value = False
                 if not isinstance(error, unisim.UnisimError):
                     traceback.print_exc()
                 self._report(f"'{name}' is no longer drawn. {type(error).__name__}: {error}")
@@ -189,7 +199,7 @@ class Viewer:
                 on_drag = self._hand.drag if self._hand.can_pull else None
                 self._stage, self._variant = Stage(self._server, on_drag), variant
             followed = None if entity.is_fixed_base else entity.info.bodies[0]
-            collisions = self._drawn[COLLISIONS].value
+            collisions = COLLISIONS in ticked
             self._stage.show(playback, followed, drawn.markers, drawn.ghosts, collisions)
 
     def _show_figures(self) -> None:

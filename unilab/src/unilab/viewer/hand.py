@@ -56,6 +56,10 @@ class Hand:
                 slider.value = min(max(slider.value, slider.min), slider.max)
                 slider.disabled = slider.min == slider.max
 
+    @property
+    def is_dragging(self) -> bool:
+        return self._dragged is not None
+
     def drag(self, body: int, way: np.ndarray | None) -> None:
         self._dragged = None if way is None else (body, way)
 
