@@ -41,11 +41,11 @@ class Trace:
     """The height of each foot's lowest point."""
 
 
-def judge(traces: list[Trace]) -> bool:
+def judge(traces: list[Trace], commands: np.ndarray = COMMANDS) -> bool:
     """Prints a line for each command, and returns whether the policy walks."""
     print("forward  left  turn   m/s error  rad/s error  clearance  support")
     passed = True
-    for command, trace in zip(COMMANDS, traces, strict=True):
+    for command, trace in zip(commands, traces, strict=True):
         start = round(len(trace.height) * SETTLING / SECONDS)
         error = trace.velocity[start:] - command
         linear, turn = np.linalg.norm(error[:, :2], axis=1).mean(), np.abs(error[:, 2]).mean()

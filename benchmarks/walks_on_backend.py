@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 import sys
 
+import numpy as np
 import torch
 from walk_criteria import COMMANDS, SECONDS, SHOVE, SHOVE_TIME, Trace, judge
 
@@ -15,10 +16,19 @@ import unilab
 from unisim.math import quat_apply
 
 
+def commands_of(policy: unilab.TrainedRun) -> np.ndarray:
+    """The usual commands, within the ranges that the policy was trained on."""
+    ranges = policy.cfg.env.commands["twist"].ranges
+    return COMMANDS.clip(*zip(ranges.lin_vel_x, ranges.lin_vel_y, ranges.ang_vel_z, strict=True))
+
+
 def run_commands(policy: unilab.TrainedRun) -> list[Trace]:
     """One environment for each command."""
     task = policy.cfg.env
-    task.events, task.terminations = {}, {}
+    # Joints that the policy does not drive must still be held.
+    holds = unilab.mdp.hold_default_pose
+    task.events = {name: e for name, e in task.events.items() if e and e.func is holds}
+    task.terminations = {}
     for actuator in task.scene.entities["robot"].articulation.actuators:
         actuator.delay_min_lag = actuator.delay_max_lag = 0
     task.commands["twist"].resampling_time_range = (2 * SECONDS, 2 * SECONDS)
@@ -29,7 +39,7 @@ def run_commands(policy: unilab.TrainedRun) -> list[Trace]:
         feet, _ = robot.find_geoms(".*foot.*")
         sizes = env.sim.backend.get_model_constant("geom_size")[:, list(robot.info.geoms)]
         env.reset()
-        env.command_manager.get_command("twist").copy_(torch.from_numpy(COMMANDS))
+        env.command_manager.get_command("twist").copy_(torch.from_numpy(commands_of(policy)))
         obs = env.observation_manager.compute(update_history=True)
         for step in range(round(SECONDS / env.step_dt)):
             data = robot.data
@@ -56,4 +66,5 @@ if __name__ == "__main__":
     parser.add_argument("overrides", nargs="*")
     args = parser.parse_args()
     torch.set_num_threads(1)
-    sys.exit(not judge(run_commands(unilab.TrainedRun(args.run_dir, args.overrides))))
+    run = unilab.TrainedRun(args.run_dir, args.overrides)
+    sys.exit(not judge(run_commands(run), commands_of(run)))
