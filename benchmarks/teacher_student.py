@@ -26,14 +26,12 @@ import unilab_robot
 
 TASK, MINUTES, SHARE = "go2_joystick", 30, 0.9
 TEACHER = ["terrain=rough", "algo.actor_groups=[actor,critic]", *FINE_TUNING]
-STUDENT = ["terrain=rough", "algo=distill", "algo.actor_rnn.type=gru"]
+STUDENT = ["terrain=rough", "algo=distill", "algo.actor_rnn.type=gru", *FINE_TUNING]
 SPEED, SECONDS = 0.5, 10
 
 
 def mean_return(folder: Path) -> float:
-    """With the rewards that the teacher and the student share."""
     run = unilab.TrainedRun(folder, ["env.scene.terrain.max_init_terrain_level=null"])
-    run.cfg.env.rewards.pop("steps", None)
     return unilab.evaluate(run, episodes=256)["return"]
 
 
