@@ -117,6 +117,19 @@ def test_a_finished_run_is_kept_or_lengthened_and_never_mixed_with_another_confi
         make_plan([*settings, "training.run_dir=s/seed-1"])
 
 
+@pytest.mark.filterwarnings("ignore:Symmetry is off")
+def test_a_run_that_turned_symmetry_off_is_still_the_same_run(tmp_path):
+    (tmp_path / "tied.yaml").write_text("defaults: [cartpole]\nalgo: {symmetry: true}\n")
+    settings = [
+        *TINY,
+        "task=tied.yaml",
+        "algo.actor_rnn={hidden_dim:4}",
+        "training.max_iterations=1",
+    ]
+    unilab.train(unilab.load_run(None, [*settings, "training.run_dir=s/seed-1"]))
+    assert make_plan([*settings, "seed=1,2", "training.run_dir=s"]).finished == ["seed-1"]
+
+
 def test_runs_share_the_cores_or_take_a_gpu_each(monkeypatch):
     def shares(at_once, *settings):
         jobs = make_plan(["task=cartpole", *settings]).jobs * 4

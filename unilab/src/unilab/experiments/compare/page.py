@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 
@@ -71,9 +72,17 @@ def _curves(groups: Sequence[Group], labels: Mapping[str, int]) -> Iterator[str]
         for tag in sorted(inside, key=lambda tag: tag != _RETURN):
             yield _chart(groups, tag, places, "million samples" if by_samples else "iterations")
             if tag == _RETURN:
-                minutes = {run: minutes_so_far(run) for run in runs}
+                minutes = {run: at for group in groups for run, at in _mean_minutes(group).items()}
                 yield _chart(groups, tag, minutes, "minutes of training")
         yield "</div>"
+
+
+def _mean_minutes(group: Group) -> Places:
+    """One clock for a group, whose mean would otherwise fall as its faster runs end."""
+    clocks = [minutes_so_far(run) for run in group.counted]
+    steps = {step for clock in clocks for step in clock}
+    mean = {step: statistics.fmean(c[step] for c in clocks if step in c) for step in steps}
+    return dict.fromkeys(group.counted, mean)
 
 
 def _section(tag: str) -> str:

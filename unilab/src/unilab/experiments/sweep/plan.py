@@ -20,6 +20,7 @@ from unilab.runs.compose import load_run, load_run_for_cluster
 from unilab.runs.fingerprints import digest
 from unilab.runs.run_folder import RunFolder
 from unilab.runs.task_files import files_read
+from unilab.runs.unused import drop_unused_symmetry
 from unilab.training.train import difference_from_run
 from unisim import UnisimError
 
@@ -55,6 +56,7 @@ def make_plan(overrides: Sequence[str], for_cluster: bool = False) -> Plan:
     _refuse_twins({name: unstructure(cfg) for name, cfg in runs.items()})
     for name, cfg in runs.items():
         cfg.training.run_dir = str(plan.folder / name)
+        drop_unused_symmetry(cfg)  # As in the config that the run stores.
         try:
             finished = _is_finished(cfg, RunFolder(cfg.training.run_dir))
         except RunError as error:  # Its folder is damaged.

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import getpass
+import io
 import os
 import shutil
 import signal
@@ -132,7 +134,8 @@ def submit(plan: Plan, launcher: Launcher) -> str:
     executor = submitit.SlurmExecutor(folder, max_num_timeout=asked.pop("max_num_timeout"))
     executor.update_parameters(stderr_to_stdout=True, **asked)
     try:
-        with executor.batch():
+        # submitit prints what sbatch said, which the error repeats.
+        with contextlib.redirect_stderr(io.StringIO()), executor.batch():
             jobs = [executor.submit(_Task(job, launcher.cpus_per_task)) for job in plan.jobs]
     except submitit.core.utils.FailedJobError as error:
         reason = " ".join(str(error).split()).rstrip(".")
