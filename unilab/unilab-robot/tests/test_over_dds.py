@@ -35,8 +35,7 @@ def test_the_robot_stands_up_follows_the_sticks_and_stops(walk):
     }
     for stage, command in asked.items():
         settled = traces[stage][len(traces[stage]) // 2 :]
-        allowed = np.maximum(0.15, np.abs(command) / 2)
-        assert (abs(settled[:, :3].mean(0) - command) < allowed).all(), stage
+        np.testing.assert_allclose(settled[:, :3].mean(0), command, atol=0.15, err_msg=stage)
         height, tilt, hangs = settled[:, 3:].T
         assert abs(height - standing).max() < 0.06 and tilt.max() < 0.2 and not hangs.any(), stage
     assert abs(traces["stopping"][-10:, :3].mean(0)).max() < 0.1
