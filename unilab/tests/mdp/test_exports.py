@@ -1,4 +1,4 @@
-"""Every export of `mdp` and `mdp.dr` has a test in this folder.
+"""Every export of `mdp` and `mdp.dr` has a test in this folder, or among those of the tasks.
 
 The gate sees only that a test uses the name. That test should hold it to a value that is worked
 out by other means: plain MuJoCo, NumPy or arithmetic by hand.
@@ -24,6 +24,7 @@ def untested(sources):
 def test_every_export_is_in_a_test():
     here = Path(__file__)
     files = [path for path in here.parent.rglob("test_*.py") if path != here]
+    files += here.parents[1].glob("tasks/test_*.py")
     assert untested(path.read_text() for path in files) == set()
 
 
