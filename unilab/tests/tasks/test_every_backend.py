@@ -16,9 +16,13 @@ def test_a_task_resets_and_steps_as_it_does_on_mujoco(choice, backend):
     # Feet start up to 2 cm in the ground, and SuperDex pushes them out far sooner than MuJoCo.
     if backend == "superdex" and task.startswith(("go1_", "go2_")):
         cfg.scene.entities["robot"].init_state.pos = (0, 0, 0.31)
+    # PhysX's contacts are hard, so it too pushes out at once the feet that start in the ground.
+    if backend == "ovphysx" and ("_walk_" in task or task == "g1_joystick"):
+        start = cfg.scene.entities["robot"].init_state
+        start.pos = (*start.pos[:2], start.pos[2] + 0.05)
     factory = ul.EnvFactory(cfg)
     if (backend, task) == ("ovphysx", "arm_lift_cube"):
-        with pytest.raises(UnsupportedError, match="does not support"):
+        with pytest.raises(UnsupportedError, match="equality constraints"):
             factory(backend, "cpu")
         return
     with factory("mujoco", "cpu") as reference, factory(backend, "cpu") as env:
