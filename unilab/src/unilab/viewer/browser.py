@@ -28,7 +28,7 @@ from unilab.viewer.server import LOOPBACK, serving
 from unilab.viewer.stage import Stage
 
 _SPEEDS = {f"{speed:g}x": speed for speed in (0.05, 0.1, 0.25, 0.5, 1, 2, 4)} | {"Max": math.inf}
-_FRAME_SECONDS, _PLOT_SECONDS = 1 / 60, 0.2
+_FRAME_SECONDS, _LATE_FRAME_SECONDS, _PLOT_SECONDS = 1 / 60, 1 / 15, 0.2
 _LONGEST_LAG = 0.25
 """The seconds of lost time that are made up. Beyond them the simulation just runs slowly."""
 
@@ -100,7 +100,8 @@ class Viewer:
 
     def run(self, seconds: float) -> None:
         """Steps and draws for this long."""
-        start = step_due = frame_due = plot_due = time.monotonic()
+        start = step_due = plot_due = time.monotonic()
+        drawn_at = -math.inf
         # Torch's idle threads would spin on the cores of the engine and of the browser.
         with torch_threads(1):
             now = start
@@ -113,9 +114,10 @@ class Viewer:
                 elif now >= step_due:
                     self._step()
                     step_due += period
-                if now >= frame_due:
+                # Drawing costs as much as a step, so it gives way when the steps fall behind.
+                if now - drawn_at >= (_FRAME_SECONDS if step_due > now else _LATE_FRAME_SECONDS):
                     self._show_scene()
-                    frame_due = now + _FRAME_SECONDS
+                    drawn_at = now
                 if now >= plot_due:
                     self._show_figures()
                     plot_due = now + _PLOT_SECONDS
