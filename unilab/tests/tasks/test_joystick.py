@@ -96,6 +96,23 @@ def test_a_shoved_robot_is_paid_for_stepping_under_a_command_of_zero():
     torch.testing.assert_close(reward, torch.exp(-error.square().sum(1) / 0.01), atol=1e-4, rtol=0)
 
 
+def test_a_lifted_foot_costs_only_a_robot_that_should_stand_still():
+    with ul.make_manager_based_rl_env(ul.load_task("g1_joystick", SMALL)) as env:
+        env.reset()
+        robot, feet = env.scene["robot"], env.reward_manager.get_term_cfg("gait").params["feet"]
+        robot.write_root_link_velocity_b_to_sim(torch.eye(4, 6)[[3, 3, 0, 3]])  # The third moves.
+        env.sim.forward()
+        env.command_manager.get_command("twist")[:] = torch.eye(4, 3)[[3, 3, 3, 2]]
+        heights = robot.data.site_pos_w[:, feet.site_ids, 2].clone()
+        rest = float(heights[:2].mean())
+        cost = mdp.feet_lifted_at_rest(env, feet, "twist", rest, shoved_speed=(0.2, 0.3))
+        capped = mdp.feet_lifted_at_rest(env, feet, "twist", rest_height=-1)
+    expected = (heights - rest).clamp(0, 0.02).sum(1) * torch.tensor([1, 1, 0, 0])
+    assert expected.sum() > 1e-4
+    torch.testing.assert_close(cost, expected)
+    assert capped.tolist() == pytest.approx([0.04, 0.04, 0.04, 0])
+
+
 @pytest.mark.parametrize("stiff", [True, False])
 def test_only_stiff_contacts_keep_a_landing_foot_out_of_a_height_field(stiff):
     cfg = ul.load_task("go2_joystick", ["env.scene.num_envs=16", "terrain=rough"])

@@ -30,6 +30,7 @@ from unilab.mdp.locomotion.gait import (
     actions_follow_gait,
     feet_follow_gait,
     feet_follow_stride,
+    feet_lifted_at_rest,
 )
 from unilab.mdp.locomotion.joystick import feet_tilt_l2, follow_linear_velocity, follow_yaw_rate
 from unilab.mdp.locomotion.terrain import (
@@ -144,6 +145,7 @@ __all__ = [
     "feet_clearance",
     "feet_follow_gait",
     "feet_follow_stride",
+    "feet_lifted_at_rest",
     "feet_slip",
     "feet_tilt_l2",
     "flat_orientation_l2",

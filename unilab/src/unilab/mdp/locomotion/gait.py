@@ -9,7 +9,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from unilab.config import NonNegative, Positive, Range
+from unilab.config import Finite, NonNegative, Positive, Range
 from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
 from unilab.managers import RewardTermCfg
@@ -42,6 +42,13 @@ def _lag(cycles: Tensor, offsets: tuple[float, ...], period: float) -> Tensor:
 def _check_offsets(offsets: tuple[float, ...], feet: int) -> None:
     if len(offsets) != feet:
         raise ConfigError(f"It has {len(offsets)} offsets for {feet} feet.")
+
+
+def _heights(env: ManagerBasedRlEnv, feet: SceneEntityCfg, sensor_name: str | None) -> Tensor:
+    if sensor_name is None:
+        return select(env.scene.entity(feet.name).data.shared.site_height_w, feet.site_ids)
+    heights: Tensor = env.scene[sensor_name].data.heights
+    return heights
 
 
 def _stepping(
@@ -83,15 +90,28 @@ def feet_follow_gait(
         shoved_speed: Under a command of zero, steps begin at the first of these speeds, in m/s,
             and are full at the second. `None` keeps the feet down.
     """
-    if height_sensor_name is None:
-        height = select(env.scene.entity(feet.name).data.shared.site_height_w, feet.site_ids)
-    else:
-        height = env.scene[height_sensor_name].data.heights
+    height = _heights(env, feet, height_sensor_name)
     _check_offsets(offsets, height.shape[1])
     swing = read_clock(env, period, _swing, tuple(offsets), swing_height)
     stepping = _stepping(env, feet.name, command_name, shoved_speed)
     target = torch.addcmul(constant(rest_height, env.device), swing, stepping)
     return gaussian(height - target, std)
+
+
+def feet_lifted_at_rest(
+    env: ManagerBasedRlEnv,
+    feet: SceneEntityCfg,
+    command_name: str,
+    rest_height: Finite,
+    height_sensor_name: str | None = None,
+    shoved_speed: Range | None = None,
+) -> Tensor:
+    """The feet's total lift in metres, up to 2 cm each, where the robot should stand still.
+
+    `feet_follow_gait`, whose parameters these are, hardly notices a foot that only fidgets.
+    """
+    lift = (_heights(env, feet, height_sensor_name) - rest_height).clamp_(0, 0.02)
+    return weighted_sum(lift * (1 - _stepping(env, feet.name, command_name, shoved_speed)))
 
 
 class feet_follow_stride:

@@ -115,7 +115,16 @@ env:
         swing_height: 0.08
         rest_height: 0
         std: 0.05
-        shoved_speed: [0.15, 0.25]
+        shoved_speed: [0.2, 0.28]
+    fidgeting:
+      func: feet_lifted_at_rest
+      weight: -10
+      params:
+        feet: ${env.rewards.gait.params.feet}
+        command_name: twist
+        shoved_speed: ${env.rewards.gait.params.shoved_speed}
+        # A foot that bears weight sinks a little.
+        rest_height: -0.003
     stride: {weight: 2, params: {std: 0.2}}
     tilt: {weight: -8}
     wobble: {weight: -0.05}
@@ -131,8 +140,11 @@ env:
         shoved_speed: ${env.rewards.gait.params.shoved_speed}
         weights: {.*_hip_yaw_joint: 10, .*_ankle_.*: 0.1}
 
-  # A biped needs the stepping pattern for longer.
+  # A biped needs the stepping pattern for longer, and must learn to step before it is told not to.
   curriculum:
+    fidgeting:
+      func: reward_curriculum
+      params: {reward_name: fidgeting, stages: [{step: 14400, weight: -100}]}
     steps:
       params: {stages: [{step: 2400, weight: -6}, {step: 4800, weight: -2}, {step: 6600, weight: 0}]}
 
@@ -151,8 +163,8 @@ overlays:
       desired_kl: 0.05
       entropy_coef: 0.002
       obs_normalization: false
-      settle_iteration: 750
-    training: {max_iterations: 900}
+      settle_iteration: 950
+    training: {max_iterations: 1200}
   terrain=rough:
     env:
       scene:
@@ -177,6 +189,7 @@ overlays:
               - {type: site, name: right_foot, entity: robot}
       rewards:
         gait: {params: {swing_height: 0.12, std: 0.08}}
+        fidgeting: {params: {height_sensor_name: feet, rest_height: 0}}
       terminations:
         collapsed: {params: {minimum_height: 0.5}}
   algo=ppo,terrain=rough:
