@@ -64,9 +64,9 @@ def test_a_run_in_a_worker_has_a_column_of_its_own(folder):
     assert "3.99" not in row(folder, "Conformance on cpu")[1]
 
 
-def test_all_nine_backends_show_and_isaac_says_why_it_is_not_run(folder):
+def test_all_ten_backends_show_and_isaac_says_why_it_is_not_run(folder):
     names, cells = row(folder, "")[1:], row(folder, "Conformance on cuda")[1:]
-    assert len(names) == 9
+    assert len(names) == 10
     reasons = [cell for name, cell in zip(names, cells, strict=True) if "isaac" in name]
     assert [cell.startswith("Not run: it needs an NVIDIA") for cell in reasons] == [True, True]
 
