@@ -89,8 +89,8 @@ env:
     push: {func: push_by_setting_velocity, mode: interval, interval_range_s: [2, 5]}
 
   rewards:
-    linear_velocity: {func: follow_linear_velocity, weight: 4, params: {command_name: twist, scale: 0.45}}
-    yaw_rate: {func: follow_yaw_rate, weight: 2, params: {command_name: twist, scale: 0.55}}
+    linear_velocity: {func: follow_linear_velocity, weight: 7, params: {command_name: twist, scale: 0.45}}
+    yaw_rate: {func: follow_yaw_rate, weight: 3.5, params: {command_name: twist, scale: 0.55}}
     gait: {func: feet_follow_gait, weight: 3, params: {command_name: twist}}
     stride:
       func: feet_follow_stride
@@ -136,6 +136,7 @@ overlays:
       symmetry: true
       gamma: 0.96
       lam: 0.8
+      advantage_clip: 2
       init_std: 0.55
       clip_param: 0.5
       desired_kl: 0.1

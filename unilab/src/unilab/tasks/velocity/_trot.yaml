@@ -15,7 +15,7 @@ env:
 
   commands:
     twist:
-      ranges: {lin_vel_x: [-1.15, 1.15], lin_vel_y: [-0.6, 0.6], ang_vel_z: [-1.2, 1.2]}
+      ranges: {lin_vel_x: [-1.25, 1.25], lin_vel_y: [-0.7, 0.7], ang_vel_z: [-1.3, 1.3]}
 
   events:
     push: {params: {velocity_range: {x: [-0.6, 0.6], y: [-0.6, 0.6]}}}
@@ -36,8 +36,8 @@ env:
 
 overlays:
   algo=ppo:
-    algo: {settle_iteration: 100}
-    training: {max_iterations: 120}
+    algo: {settle_iteration: 120}
+    training: {max_iterations: 145}
   terrain=rough:
     env:
       scene:
@@ -61,7 +61,7 @@ overlays:
               - {type: site, name: RL, entity: robot}
       commands:
         twist:
-          ranges: {lin_vel_y: [-0.4, 0.4]}
+          ranges: {lin_vel_x: [-1, 1], lin_vel_y: [-0.4, 0.4]}
       events:
         push: {params: {velocity_range: {x: [-0.3, 0.3], y: [-0.3, 0.3]}}}
       rewards:
@@ -72,5 +72,5 @@ overlays:
       terminations:
         collapsed: {params: {minimum_height: 0.12}}
   algo=ppo,terrain=rough:
-    algo: {entropy_coef: 0.005, settle_iteration: 1000}
-    training: {max_iterations: 1200}
+    algo: {entropy_coef: 0.005, settle_iteration: 600}
+    training: {max_iterations: 700}

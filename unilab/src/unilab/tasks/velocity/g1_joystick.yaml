@@ -157,7 +157,6 @@ overlays:
     algo:
       gamma: 0.975
       lam: 0.75
-      advantage_clip: 2
       init_std: 0.45
       clip_param: 0.3
       desired_kl: 0.05
