@@ -149,5 +149,5 @@ class _Loop:
         """Damps while the loop is stuck, which the loop itself would learn only afterwards."""
         while not self._ended.wait(_POLL_SECONDS / 2):
             with self._sending:
-                if time.monotonic() - self._due > self._max_late:
+                if time.monotonic() - self._due > self._max_late and not self._ended.is_set():
                     self._link.send_command(self._controller.damping)
