@@ -39,7 +39,7 @@ def train_to(folder: Path, task: str, overrides: list[str], iterations: int | No
 
 
 def random_action(env: unilab.ManagerBasedRlEnv) -> torch.Tensor:
-    """Wild enough that rows keep falling, so that every step has resets."""
+    """Wild enough that robots keep falling, so that every step has resets."""
     return torch.randn_like(env.action_manager.action)
 
 

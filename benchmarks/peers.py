@@ -1,4 +1,4 @@
-"""Flat walking beside other frameworks, on the same cores, rows, time step and solver settings.
+"""Flat walking beside other frameworks, on the same cores, time step and solver settings.
 
     python benchmarks/peers.py [--rows 1024] [--environments FOLDER]
 
@@ -78,7 +78,7 @@ def measure(
 
 def compare(pythons: dict[str, Path], robot: str, rows: int) -> bool:
     networks = ["-".join(map(str, widths)) for widths in NETWORKS]
-    print(f"\n{robot}, {rows} rows, {unisim.available_cores()} cores. PPO is in samples a second.")
+    print(f"\n{robot}, {rows} envs, {unisim.available_cores()} cores. PPO is in samples a second.")
     print(
         "framework     MuJoCo  env steps/s  own overhead ms",
         *(f"{'PPO ' + n:>16}" for n in networks),

@@ -1,4 +1,4 @@
-"""How a step's time and memory grow with the rows, and what resetting one row costs.
+"""How a step's time and memory grow with the environments, and what resetting one costs.
 
 python benchmarks/scaling.py
 """
@@ -25,7 +25,7 @@ def peak_mb() -> float:
 
 
 def measure_env(rows: int) -> tuple[float, float, float]:
-    """A step's and a one-row reset's milliseconds, and the megabytes that the environment adds."""
+    """A step's and a single reset's milliseconds, and the megabytes that the environment adds."""
     with start(1) as small:
         small.step(random_action(small))
     before = peak_mb()
@@ -49,16 +49,16 @@ def main() -> int:
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         results = {rows: pool.apply(measure_env, (rows,)) for rows in ROWS}
         training = pool.apply(measure_training, (4096,))
-    print(" rows  step ms  us/row  reset one row ms  added MB  kB/row")
+    print(" envs  step ms  us/env  reset one env ms  added MB  kB/env")
     for rows, (step, reset, memory) in results.items():
         print(f"{rows:5} {step:8.1f} {step / rows * 1e3:7.1f} {reset:17.1f}", end=" ")
         print(f"{memory:9.0f} {memory / rows * 1e3:7.1f}")
     (step, reset, memory), (large_step, _, large_memory) = results[4096], results[16384]
     checks = [
-        ("Time per row at 16,384 rows over that at 4,096", large_step / step / 4, LINEAR),
-        ("Memory per row, likewise", large_memory / memory / 4, LINEAR),
-        ("Megabytes to train on 4,096 rows", training, MEMORY_MB),
-        ("env.reset of one row of 4,096, over a step", reset / step, RESET_SHARE),
+        ("Time per environment at 16,384 over that at 4,096", large_step / step / 4, LINEAR),
+        ("Memory per environment, likewise", large_memory / memory / 4, LINEAR),
+        ("Megabytes to train on 4,096 environments", training, MEMORY_MB),
+        ("env.reset of one environment of 4,096, over a step", reset / step, RESET_SHARE),
     ]
     for name, value, limit in checks:
         print(f"{name}: {value:.2f}, {verdict(value <= limit, f'{limit} at most')}")

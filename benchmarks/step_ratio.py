@@ -23,7 +23,7 @@ import unisim
 
 BACKENDS = ("mujoco", "mjwarp", "newton", "genesis", "motrix", "drake", "superdex", "ovphysx")
 FEW_ROWS = {"drake": 128, "superdex": 128}
-"""Where 1,024 rows would take seconds for each step, the target holds at these."""
+"""Where 1,024 environments would take seconds for each step, the target holds at these."""
 RUNS, WARM_UP = 5, 30
 
 
@@ -75,7 +75,7 @@ def measure(
 def report(task: str, fusion: str, backend: str, device: str, sizes: list[int], steps: int) -> bool:
     """Prints a table, and returns whether the target is met."""
     print(f"{task}, {fusion}, on {backend} ({device}), {unisim.available_cores()} cores")
-    print(" rows  step ratio  engine ms  env.step ms  overhead ms  resets/step  env steps/s")
+    print(" envs  step ratio  engine ms  env.step ms  overhead ms  resets/step  env steps/s")
     met = True
     for rows in sizes:
         m = measure(task, fusion, backend, device, rows, steps)

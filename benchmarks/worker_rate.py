@@ -49,7 +49,7 @@ def main() -> int:
     args = parser.parse_args()
     version = unisim.get_profile("mujoco", args.python).versions()["worker_python"]
     print(f"go1_walk_flat on mujoco, worker on Python {version}, {unisim.available_cores()} cores")
-    print(" rows  rate ratio  in process ms  in a worker ms")
+    print(" envs  rate ratio  in process ms  in a worker ms")
     met = True
     for rows in args.rows:
         ratio, plain, served = measure(args.python, rows, args.steps)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 
 def engine_alone(backend: Any) -> Callable[[Tensor, int], None]:
-    """Steps each row's scene on the backend's threads, with the same second solves.
+    """Steps each environment on the backend's threads, with the same second solves.
 
     The actuators' forces are worked out once and held, so the adapter's work on them at each
     substep counts as overhead. The backend can still be reset afterwards, but must not be stepped.
