@@ -1,6 +1,7 @@
 """Runs an exported policy on its model in plain MuJoCo. It imports nothing of UniLab.
 
-This is also the reference for deploying a policy from its manifest.
+It builds the policy's input by itself, so that a benchmark does not share a fault with
+`unilab_robot.Policy`, which is what a controller should use.
 """
 
 from __future__ import annotations
