@@ -7,7 +7,13 @@ env:
       robot:
         init_state:
           pos: [0, 0, 0.32]
-          joint_pos: {.L_hip_joint: 0.1, .R_hip_joint: -0.1, .*_thigh_joint: 0.8, .*_calf_joint: -1.6}
+          # The rear feet stand behind their hips. Under them, they bear more weight and slide apart.
+          joint_pos:
+            .L_hip_joint: 0.1
+            .R_hip_joint: -0.1
+            F._thigh_joint: 0.8
+            R._thigh_joint: 0.9
+            .*_calf_joint: -1.6
         # The whole body collides, with itself too. A foot's friction holds over the ground's.
         collisions:
           - {geom_names_expr: [.*_collision.*]}
