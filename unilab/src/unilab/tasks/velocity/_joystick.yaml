@@ -171,6 +171,9 @@ overlays:
           heading_command: true
           rel_heading_envs: 0.8
           ranges: {heading: [-3.14, 3.14]}
+      # With less friction, feet slip on the steeper slopes whatever the gait.
+      events:
+        friction: {params: {ranges: [0.45, 1.25]}}
       curriculum:
         terrain_level: {func: terrain_levels_vel, params: {command_name: twist}}
       rewards:

@@ -78,5 +78,5 @@ overlays:
       terminations:
         collapsed: {params: {minimum_height: 0.12}}
   algo=ppo,terrain=rough:
-    algo: {entropy_coef: 0.005, settle_iteration: 600}
-    training: {max_iterations: 700}
+    algo: {entropy_coef: 0.005, settle_iteration: 680}
+    training: {max_iterations: 800}
