@@ -26,3 +26,6 @@ env:
               armature: 0.009
   events:
     payload: {params: {ranges: [-0.8, 2.8]}}
+  # From a higher step a foot lands so hard that it sinks, and the shin grazes the floor.
+  rewards:
+    gait: {params: {swing_height: 0.06}}
