@@ -29,3 +29,7 @@ env:
   # From a higher step a foot lands so hard that it sinks, and the shin grazes the floor.
   rewards:
     gait: {params: {swing_height: 0.06}}
+
+overlays:
+  terrain=rough:
+    env: {rewards: {gait: {params: {swing_height: 0.12}}}}
