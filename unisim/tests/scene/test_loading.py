@@ -52,6 +52,9 @@ URDF = f"""<robot name="hopper">
 </robot>"""
 BOXED = URDF.replace('<mesh filename="MESH"/>', '<box size="1 1 1"/>')
 BALL = """<body name="ball" pos="0 0 0.3"><freejoint/><geom name="skin" size="0.1" {}/></body>"""
+MESHED = """<mujoco><asset><mesh file="gone.stl"/><texture name="t" type="2d" file="gone.png"/>
+  <material name="m" texture="t"/></asset><worldbody><body name="ball"><freejoint/>
+  <geom size="0.1" material="m"/><geom type="mesh" mesh="gone" {}/></body></worldbody></mujoco>"""
 
 
 def compose(source, terrain=True):
@@ -217,7 +220,8 @@ def test_a_part_in_another_folder_brings_its_mesh_and_classes(tmp_path, scene):
         (BOXED.replace('child link="shin"', 'child link="chin"'), "joint|chin"),
         (BOXED.replace("</link>", "", 1), "line [0-9]"),
         (with_link('<xacro:leg xmlns:xacro="http://ros.org/wiki/xacro"/>'), "xacro macros"),
-        ('<mujoco><asset><mesh file="gone.stl"/></asset></mujoco>', "mesh 'gone' needs"),
+        (MESHED.format('mass="0"'), "mesh 'gone' needs"),
+        (MESHED.format('contype="0" conaffinity="0"'), "mesh 'gone' needs"),
         ('<mujoco><include file="gone.xml"/></mujoco>', "gone.xml"),
         ("<mujoco><worldbody><body name='b'><joint/></body></worldbody></mujoco>", "mass.*'e/b'"),
         ("<sdf><model/></sdf>", "sdf"),
@@ -229,3 +233,49 @@ def test_what_cannot_work_is_named_with_its_file(tmp_path, text, message):
     path = write(tmp_path, {"bot.xml": text, "broken.dae": "<COLLADA", "broken.stl": "oid sha256"})
     with pytest.raises(unisim.InvalidRequestError, match=f"bot.xml.*(?:{message})"):
         compose(path)
+
+
+def drawn(geometry, more=""):
+    return BOXED.replace('<sphere radius="0.1"/></geometry>', f"{geometry}</geometry>{more}")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("text", "shapes"),
+    [
+        (drawn('<sphere radius="0.1"/>', '<material name="a"/><material name="b"/>'), 3),
+        (drawn('<mesh filename="painted.dae"/>'), 3),
+        (drawn('<sphere radius="0"/>'), 2),
+    ],
+    ids=["two materials", "a broken texture", "no size"],
+)
+def test_a_flaw_in_how_a_link_looks_changes_nothing_else(tmp_path, text, shapes):
+    painted = DAE.replace(
+        '<instance_geometry url="#g"/>',
+        '<instance_geometry url="#g"><bind_material><technique_common><instance_material'
+        ' symbol="m" target="#gone"/></technique_common></bind_material></instance_geometry>',
+    )
+    scene = compose(write(tmp_path, {"bot.urdf": text, "painted.dae": painted}))
+    assert scene.build(visual=True)[1].ngeom == shapes
+
+
+@pytest.mark.parametrize(
+    ("text", "shapes"),
+    [
+        (drawn('<mesh filename="gone.stl"/>'), 2),
+        (drawn('<mesh filename="broken.dae"/>'), 2),
+        (MESHED.format('contype="0" conaffinity="0" mass="0"'), 2),
+    ],
+)
+def test_a_file_that_is_only_drawn_is_left_out_with_a_note(tmp_path, text, shapes):
+    path = write(tmp_path / "own", {"bot.xml": text, "broken.dae": "<COLLADA"})
+    with pytest.warns(UserWarning, match="(gone.stl|broken.dae).*only drawn"):
+        copy = write(tmp_path / "copy", unisim.pack_model(path))
+        assert [compose(p).build(visual=True)[1].ngeom for p in (path, copy)] == [shapes] * 2
+
+
+def test_a_point_mass_moves_as_one():
+    point = INERTIAL.replace("0.01", "0").replace("<mass", '<origin xyz="0 0.1 0"/><mass')
+    with pytest.warns(UserWarning, match="'more' a moment of inertia of zero"):
+        model = compose(with_link(point, "continuous")).model
+    assert model.dof_M0[-1] == pytest.approx(2 * 0.1**2, rel=1e-6)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import math
 import os
 import re
 from pathlib import Path
@@ -13,7 +14,7 @@ import mujoco
 
 from unisim.errors import InvalidRequestError, UnisimError
 from unisim.scene.declarations import ModelSource
-from unisim.scene.meshes import find_asset, read_mesh
+from unisim.scene.meshes import find_asset, read_mesh, warn_of_undrawn
 from unisim.scene.urdf import load_urdf
 
 
@@ -112,6 +113,7 @@ def _embed_assets(spec: mujoco.MjSpec, homes: dict[str, Path], where: str) -> No
     given = dict(spec.assets)
     kinds = {"mesh": spec.meshes, "height field": spec.hfields, "texture": spec.textures}
     filed = [(kind, item) for kind, items in kinds.items() for item in items if item.file]
+    undrawn = []
     for kind, item in filed:
         path = Path(item.file.replace("\\", "/"))
         item.name = item.name or path.stem
@@ -121,14 +123,54 @@ def _embed_assets(spec: mujoco.MjSpec, homes: dict[str, Path], where: str) -> No
             owner = f"{where}: {kind} '{item.name}'"
             prefix = max((p for p in homes if p and item.name.startswith(p)), default=None)
             home = spec.modelfiledir if prefix is None else homes[prefix]
-            path = find_asset(path.name if spec.strippath else item.file, Path(home, folder), owner)
-            suffix, content = read_mesh(path, owner) if kind == "mesh" else ("", path.read_bytes())
-            path = path.with_suffix(suffix or path.suffix)
+            name = path.name if spec.strippath else item.file
+            try:
+                path, content = _read_asset(kind, name, Path(home, folder), owner)
+            except InvalidRequestError as error:
+                if not _drop_if_only_drawn(spec, kind, item):
+                    raise
+                undrawn.append(error)
+                continue
         name = re.sub(r"^\d+_", "", path.name) if path.parent.name == "assets" else path.name
         item.file = f"assets/{len(embedded)}_{name}"
         embedded[item.file] = content
-    for _, item in filed:
+    warn_of_undrawn(undrawn)
+    for item in (*spec.meshes, *spec.hfields, *spec.textures):
         item.compiler.meshdir = item.compiler.texturedir = ""
     spec.meshdir = spec.texturedir = spec.modelfiledir = ""
     spec.strippath = False
     spec.assets = embedded
+
+
+def _read_asset(kind: str, name: str, folder: Path, owner: str) -> tuple[Path, bytes]:
+    """A file's content, and its path with the suffix that the content now has."""
+    path = find_asset(name, folder, owner)
+    suffix, content = read_mesh(path, owner) if kind == "mesh" else (path.suffix, path.read_bytes())
+    return path.with_suffix(suffix), content
+
+
+def _drop_if_only_drawn(spec: mujoco.MjSpec, kind: str, asset: Any) -> bool:
+    """Deletes a texture, or a mesh with its geoms if they neither collide nor give any mass."""
+    if kind == "texture":
+        for material in spec.materials:
+            material.textures = ["" if name == asset.name else name for name in material.textures]
+    else:
+        geoms = [geom for geom in spec.geoms if geom.meshname == asset.name]
+        named = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}
+        named |= {name for sensor in spec.sensors for name in (sensor.objname, sensor.refname)}
+        if kind != "mesh" or any(_is_physical(geom) or geom.name in named - {""} for geom in geoms):
+            return False
+        for geom in geoms:
+            spec.delete(geom)
+    spec.delete(asset)
+    return True
+
+
+def _is_physical(geom: mujoco.MjsGeom) -> bool:
+    source = geom.parent.compiler.inertiafromgeom
+    from_geoms = source == mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE or (
+        source == mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
+        and not geom.parent.explicitinertial
+    )
+    weighs = geom.density if math.isnan(geom.mass) else geom.mass
+    return bool(geom.contype or geom.conaffinity or (from_geoms and weighs))

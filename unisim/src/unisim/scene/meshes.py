@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import os
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 from xml.etree import ElementTree
@@ -61,13 +63,16 @@ def read_mesh(path: Path, owner: str) -> tuple[str, bytes]:
     try:
         import trimesh
 
-        scene = trimesh.load_scene(path)
+        unit = 1.0
+        if suffix == ".dae":
+            content, unit = _bare_collada(content)
+            scene = trimesh.load_scene(io.BytesIO(content), file_type="dae")
+        else:
+            scene = trimesh.load_scene(path)
         for part in scene.geometry.values():
             part.visual = trimesh.visual.ColorVisuals()
         mesh = scene.to_mesh()
-        if suffix == ".dae":
-            unit = ElementTree.fromstring(content).find("{*}asset/{*}unit")
-            mesh.apply_scale(1.0 if unit is None else float(unit.get("meter", 1)))
+        mesh.apply_scale(unit)
         mesh.merge_vertices(merge_norm=True, merge_tex=True)
         if not len(mesh.faces):
             raise ValueError("it has no triangles")
@@ -81,3 +86,20 @@ def read_mesh(path: Path, owner: str) -> tuple[str, bytes]:
             f"{owner} needs the mesh '{path}', which does not load: {error}. Export it again, as"
             " STL, OBJ or DAE."
         ) from None
+
+
+def _bare_collada(content: bytes) -> tuple[bytes, float]:
+    """The document with no materials, since one broken one hides its triangles, and its unit."""
+    root = ElementTree.fromstring(content)
+    looks = ("library_effects", "library_images", "library_materials", "bind_material")
+    for parent in list(root.iter()):
+        parent[:] = [child for child in parent if not child.tag.endswith(looks)]
+    unit = root.find("{*}asset/{*}unit")
+    return ElementTree.tostring(root), 1.0 if unit is None else float(unit.get("meter", 1))
+
+
+def warn_of_undrawn(errors: Sequence[InvalidRequestError]) -> None:
+    """One warning for all the files of a model that are only drawn, and could not be read."""
+    if errors:
+        more = f", as are {len(errors) - 1} more like it" * (len(errors) > 1)
+        warnings.warn(f"{errors[0]} It is only drawn, so it is left out{more}.", stacklevel=1)

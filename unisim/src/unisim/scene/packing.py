@@ -50,7 +50,9 @@ def _pack(path: Path, files: dict[str, bytes]) -> bytes:
                 element.attrib = {k: v for k, v in element.items() if k not in _SEARCH_SETTINGS}
             elif element.tag in kinds and element.get("file"):
                 stem = Path(element.attrib["file"].replace("\\", "/")).stem
-                file = loaded[element.tag, element.get("name") or stem]
+                file = loaded.get((element.tag, element.get("name") or stem))
+                if file is None:  # It is only drawn and could not be read, nor can it in the copy.
+                    continue
                 copy = re.sub(r"\d+", str(len(files)), file, count=1)
                 element.attrib.update(name=element.get("name") or stem, file=copy)
                 files[copy] = assets[file]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -10,7 +11,7 @@ import mujoco
 import numpy as np
 
 from unisim.errors import InvalidRequestError
-from unisim.scene.meshes import find_asset, read_mesh
+from unisim.scene.meshes import find_asset, read_mesh, warn_of_undrawn
 
 _COMPILER = {
     "discardvisual": "false",
@@ -20,6 +21,12 @@ _COMPILER = {
     "inertiafromgeom": "false",
     # Exported brackets and cameras often have moments that no solid has.
     "balanceinertia": "true",
+}
+_SIZES = {
+    mujoco.mjtGeom.mjGEOM_SPHERE: 1,
+    mujoco.mjtGeom.mjGEOM_CAPSULE: 2,
+    mujoco.mjtGeom.mjGEOM_CYLINDER: 2,
+    mujoco.mjtGeom.mjGEOM_BOX: 3,
 }
 
 
@@ -36,18 +43,32 @@ def load_urdf(robot: Element, folder: Path, where: str) -> mujoco.MjSpec:
     if compiler is None:
         compiler = ElementTree.SubElement(settings, "compiler")
     assets = gather_meshes(robot, folder, where)
+    for visual in robot.findall("link/visual"):  # ROS takes the first material, as we do.
+        for extra in visual.findall("material")[1:]:
+            visual.remove(extra)
     compiler.attrib = {**compiler.attrib, **_COMPILER}
     spec = mujoco.MjSpec.from_string(ElementTree.tostring(robot, "unicode"), assets=assets)
     spec.assets = assets
     for mesh in spec.meshes:
         mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL  # It need not be closed.
+    for geom in spec.geoms:  # Some files hide a shape by giving it no size.
+        sizes = geom.size[: _SIZES.get(geom.type, 0)]
+        if not geom.contype and (sizes <= 0).any():
+            spec.delete(geom)
     drawn = {geom.parent.name for geom in spec.geoms if not geom.contype}
     for geom in spec.geoms:  # Viewers hide group 3.
         geom.group = 3 if geom.contype and drawn else 2
+    specks = []
     for body in spec.bodies[1:]:
         body.explicitinertial = True
-        if not body.joints:
-            _mend_inertia(body)
+        if _mend_inertia(body) and body.joints and body.mass:
+            specks.append(f"'{body.name}'")
+    if specks:
+        warnings.warn(
+            f"{where} gives {', '.join(specks)} a moment of inertia of zero or less, so a tiny one"
+            " takes its place. Correct its <inertia> if the link is not a point mass.",
+            stacklevel=1,
+        )
     _couple_mimics(robot, spec)
     if not any(link.get("name") == "world" for link in robot.findall("link")):
         root = spec.worldbody.first_body()
@@ -62,27 +83,39 @@ def gather_meshes(robot: Element, folder: Path, where: str) -> dict[str, bytes]:
     meshdir = "" if compiler is None else compiler.attrib.pop("meshdir", "")
     names: dict[Path, str] = {}
     assets: dict[str, bytes] = {}
+
+    def gather(name: str, owner: str) -> str:
+        try:
+            path = find_asset(name, folder, owner)
+        except InvalidRequestError:
+            if not meshdir:
+                raise
+            path = find_asset(Path(name).name, folder / meshdir, owner)
+        if path not in names:
+            suffix, content = read_mesh(path, owner)
+            taken = any(Path(other).stem.lower() == path.stem.lower() for other in assets)
+            names[path] = f"{path.stem}{f'_{len(assets)}' * taken}{suffix}"
+            assets[names[path]] = content
+        return names[path]
+
+    undrawn = []
     for link in robot.findall("link"):
         owner = f"{where}: link '{link.get('name')}'"
-        for mesh in link.findall("*/geometry/mesh"):
-            name = mesh.get("filename", "")
+        for shape in list(link):
             try:
-                path = find_asset(name, folder, owner)
-            except InvalidRequestError:
-                if not meshdir:
+                for mesh in shape.findall("geometry/mesh"):
+                    mesh.set("filename", gather(mesh.get("filename", ""), owner))
+            except InvalidRequestError as error:
+                if shape.tag != "visual":
                     raise
-                path = find_asset(Path(name).name, folder / meshdir, owner)
-            if path not in names:
-                suffix, content = read_mesh(path, owner)
-                taken = any(Path(other).stem.lower() == path.stem.lower() for other in assets)
-                names[path] = f"{path.stem}{f'_{len(assets)}' * taken}{suffix}"
-                assets[names[path]] = content
-            mesh.set("filename", names[path])
+                link.remove(shape)
+                undrawn.append(error)
+    warn_of_undrawn(undrawn)
     return assets
 
 
-def _mend_inertia(body: mujoco.MjsBody) -> None:
-    """Raises a fixed link's moments of zero or less, which are placeholders, to a speck's."""
+def _mend_inertia(body: mujoco.MjsBody) -> bool:
+    """Raises moments of zero or less to a speck's. Returns whether there were any."""
     if np.isfinite(body.fullinertia).all():
         moments, axes = np.linalg.eigh(
             body.fullinertia[np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])]
@@ -90,6 +123,11 @@ def _mend_inertia(body: mujoco.MjsBody) -> None:
         if moments.min() < 1e-12:
             mended = (axes * moments.clip(min=1e-9)) @ axes.T
             body.fullinertia = mended[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]]
+            return True
+    elif body.mass and body.inertia.min() < 1e-12:
+        body.inertia = body.inertia.clip(min=1e-9)
+        return True
+    return False
 
 
 def _couple_mimics(robot: Element, spec: mujoco.MjSpec) -> None:
