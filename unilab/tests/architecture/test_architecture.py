@@ -64,7 +64,7 @@ def branch_on_name(path, tree):
 def engine_or_numpy(path, tree):
     if path.parts[0] not in RUNTIME or path.as_posix() == "motion/loader.py":
         return
-    authors = path.as_posix() == "scene/authoring.py"
+    authors = path.as_posix() in ("scene/authoring.py", "scene/limits.py")
     for module, name in imports(tree):
         if module.split(".")[0] in ENGINES | {"numpy"} and not (
             authors and (module, name) == ("mujoco", None)

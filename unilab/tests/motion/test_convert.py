@@ -118,3 +118,31 @@ def test_a_local_clip_is_converted_trained_on_and_played_with_no_network(
     with ul.TrainedRun("run").make_env(1) as env:
         assert env.command_manager.get_term("motion").num_frames == 49
     assert (tmp_path / "out.mp4").stat().st_size > 1000 and attempts == []
+
+
+def test_a_header_whose_names_nearly_match_is_never_read_by_position(convert, table, skeleton):
+    root, names = ["x", "y", "z", "qx", "qy", "qz", "qw"], skeleton.joint_names[::-1]
+    rows = lines(table[:, [*range(7), *range(35, 6, -1)]])
+    with_units = ",".join([*root, *(f"dof_{name} (rad)" for name in names)])
+    clean = convert("\n".join(lines(table)))
+    aw.assert_same(vars(convert("\n".join([with_units, *rows]))), vars(clean))
+    shortened = ",".join([*root, *names]).replace("left", "l").replace("right", "r")
+    with pytest.raises(ul.ConfigError, match="Did you mean 'l_hip_pitch_joint'"):
+        convert("\n".join([shortened.replace("waist", "w"), *rows]))
+
+
+@pytest.mark.parametrize(
+    ("columns", "factor", "fps", "message"),
+    [
+        (slice(3), 100, 50, "in metres"),
+        (2, 0, 50, "under the ground"),
+        (10, -3, 50, "'left_knee_joint' is over 0.5 rad beyond its range"),
+        (slice(2), 100, 500, "too fast"),
+    ],
+)
+def test_a_clip_that_cannot_be_physical_is_refused_with_the_likely_cause(
+    convert, table, columns, factor, fps, message
+):
+    table[:, columns] *= factor
+    with pytest.raises(ul.ConfigError, match=message):
+        convert("\n".join(lines(table)), fps=fps)

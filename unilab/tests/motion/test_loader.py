@@ -89,11 +89,27 @@ def test_a_clip_with_damaged_bytes_is_refused_or_loads_whole(load, arrays, skele
     assert refusals > 40
 
 
-def test_a_clip_whose_joints_start_with_the_root_is_named_as_such(load, arrays):
+def test_a_clip_whose_joints_start_with_the_root_loads(load, arrays):
+    clean = load(arrays)
     for key, width in (("joint_pos", 7), ("joint_vel", 6)):
         arrays[key] = np.pad(arrays[key], ((0, 0), (width, 0)))
-    with pytest.raises(ul.ConfigError, match="start with the root's 7 and 6 numbers"):
-        load(arrays)
+    aw.assert_same(vars(load(arrays)), vars(clean))
+
+
+def test_a_pickle_is_refused_as_one(skeleton, tmp_path):
+    (tmp_path / "clip.PKL").write_bytes(b"\x80\x04N.")
+    with pytest.raises(ul.ConfigError, match="is a pickle"):
+        ul.MotionLoader(skeleton).load(tmp_path / "clip.PKL")
+
+
+def test_a_clip_under_the_ground_is_refused_unless_the_task_allows_it(load, arrays, tmp_path):
+    with pytest.raises(ul.ConfigError, match="under the ground"):
+        load(arrays | {"body_pos_w": arrays["body_pos_w"] - [0, 0, 0.7]})
+    file = f"env.commands.motion.motion_file={tmp_path / 'clip.npz'}"
+    with pytest.raises(ul.ConfigError, match="under the ground"):
+        tracking(file)
+    env = tracking(file, "env.commands.motion.require_physical=false")
+    assert env.command_manager.get_term("motion").motion.body_pos_w[..., 2].min() < -0.5
 
 
 def tracking(*settings):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import difflib
 import math
 import re
 from pathlib import Path
@@ -14,6 +15,7 @@ from torch import Tensor
 from unilab.errors import ConfigError, blaming
 from unilab.files import read_text
 from unilab.motion.clip import MotionClip, resample
+from unilab.motion.plausibility import require_physical
 from unilab.motion.skeleton import Skeleton
 from unisim import suggest
 from unisim.math import matrix_from_quat
@@ -57,7 +59,9 @@ def convert_csv(
         if joints.abs().max() > math.tau:
             raise ConfigError(f"A joint reaches {joints.abs().max():.1f}. Give angles in radians.")
         pos, joints = (resample(x, fps, out_fps) for x in (pos, joints))
-        return skeleton.animate(pos, resample(wxyz, fps, out_fps, True), joints, out_fps)
+        clip = skeleton.animate(pos, resample(wxyz, fps, out_fps, True), joints, out_fps)
+        require_physical(clip, skeleton)
+        return clip
 
 
 def _upright(quat: Tensor) -> float:
@@ -95,17 +99,29 @@ def _spelling(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold()).removesuffix("joint")
 
 
+def _resembles(name: str, cells: list[str]) -> bool:
+    """A header such as `l_knee` means an order of its own, which its positions need not be."""
+    spelt = _spelling(name)
+    inside = len(spelt) > 3 and any(spelt in cell for cell in cells)
+    return inside or bool(difflib.get_close_matches(spelt, cells, cutoff=0.75))
+
+
 def _joint_columns(header: list[str], joint_names: list[str]) -> list[int] | None:
     """The column of each joint, or `None` if the header names no joint."""
     spelt = [_spelling(cell) for cell in header]
-    if not any(_spelling(name) in spelt[_ROOT:] or name in header for name in joint_names):
+    if not any(name in header or _resembles(name, spelt[_ROOT:]) for name in joint_names):
         return None
     columns: list[int] = []
     for name in joint_names:
         found = [i for i, cell in enumerate(header) if cell == name]
         found = found or [i for i, cell in enumerate(spelt) if cell == _spelling(name)]
+        holding = [i for i, cell in enumerate(spelt) if i >= _ROOT and _spelling(name) in cell]
+        found = found or (holding if len(holding) == 1 else [])
         if not found or found[0] in columns:
-            raise ConfigError(f"Its header lacks the joint '{name}'. {suggest(name, header)}")
+            raise ConfigError(
+                f"Its header lacks the joint '{name}'. {suggest(name, header)} Use the robot's"
+                " names, or delete the header if the columns are in the robot's order."
+            )
         columns.append(found[0])
     if min(columns) < _ROOT:
         raise ConfigError(

@@ -14,6 +14,7 @@ import unisim
 from unilab.errors import ConfigError, blaming
 from unilab.files import locate, require_known_version, write_atomically
 from unilab.motion.clip import BODY_WIDTHS, JOINT_KEYS, KEYS, MotionClip
+from unilab.motion.plausibility import require_physical
 from unilab.motion.skeleton import Skeleton
 from unisim.math import quat_error_magnitude
 
@@ -30,11 +31,12 @@ class MotionLoader:
     def __init__(self, skeleton: Skeleton) -> None:
         self._skeleton = skeleton
 
-    def load(self, file: str | Path, fps: float | None = None) -> MotionClip:
+    def load(self, file: str | Path, fps: float | None = None, physical: bool = True) -> MotionClip:
         """The clip in the robot's order, at `fps` if that is given.
 
         Joints and bodies are matched by `joint_names` and `body_names`, where the file has them.
-        Either way, its bodies must be where the robot's kinematics put them.
+        Either way, its bodies must be where the robot's kinematics put them. Unless
+        `physical` is false, a clip that no robot could follow is refused too.
         """
         path = locate(file)
         arrays = _read(path)
@@ -46,6 +48,8 @@ class MotionLoader:
             bodies = _order(arrays, "body", self._skeleton.body_names, clip.body_pos_w.shape[1])
             clip = clip.mapped(lambda key, x: x[:, joints if key in JOINT_KEYS else bodies])
             self._check_kinematics(clip)
+            if physical:
+                require_physical(clip, self._skeleton)
             return clip if fps is None else clip.resampled(fps)
 
     def _check_kinematics(self, clip: MotionClip) -> None:
@@ -84,6 +88,11 @@ def save_motion(path: str | Path, clip: MotionClip, skeleton: Skeleton) -> None:
 
 def _read(path: Path) -> dict[str, np.ndarray]:
     arrays, key = {}, None
+    if path.suffix.lower() in (".pkl", ".pickle", ".pt", ".pth"):
+        raise ConfigError(
+            f"The motion '{path}' is a pickle, which could run code, so it is never read. Save its"
+            " numbers as a CSV, and use 'unilab motion convert'."
+        )
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             for key in {*KEYS, *_NAMES, "fps", "format_version"} & set(archive):
@@ -119,10 +128,9 @@ def _as_clip(arrays: dict[str, np.ndarray]) -> MotionClip:
         raise ConfigError(f"Its 'fps' must be one positive number, not {fps.tolist()}.")
     frames, positions = len(values["joint_pos"]), values["joint_pos"].shape[-1]
     if positions - 7 == values["joint_vel"].shape[-1] - 6:
-        raise ConfigError(
-            f"Its 'joint_pos' has {positions} columns and its 'joint_vel' one fewer, so they start"
-            " with the root's 7 and 6 numbers. Cut those columns, and keep the joints' alone."
-        )
+        # They start with the root's pose and velocity, which its body has too.
+        values["joint_pos"] = values["joint_pos"][..., 7:]
+        values["joint_vel"] = values["joint_vel"][..., 6:]
     for key, found in values.items():
         count = values["joint_pos" if key in JOINT_KEYS else "body_pos_w"].shape[1:2] or (1,)
         wanted = (frames, *count, *([BODY_WIDTHS[key]] if key in BODY_WIDTHS else []))

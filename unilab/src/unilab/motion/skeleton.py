@@ -25,6 +25,7 @@ class Skeleton:
         if own.mobility != "floating":
             raise ConfigError(f"A motion needs a robot that floats, and '{name}' does not.")
         self.joint_names = [info.joints[i].name.removeprefix(f"{name}/") for i in own.joints]
+        self.joint_limits = [info.joints[i].limits for i in own.joints]
         self.body_names = [info.bodies[i].name.removeprefix(f"{name}/") for i in own.bodies]
 
     def pose(self, frames: unisim.EntityState, fps: float) -> MotionClip:

@@ -16,6 +16,7 @@ import torch
 import unisim
 from unilab.envs.rng import derive_seed
 from unilab.errors import RunError, UnilabWarning
+from unilab.mdp import MotionCommandCfg
 from unilab.runs.cfg import RunCfg
 from unilab.runs.code import changed_code, importing
 from unilab.runs.compose import override_run
@@ -64,6 +65,8 @@ def open_stored(
         config["env"]["sim"] = {**stored_sim, "python": _NOT_OVERRIDDEN}
     with importing() as names:
         cfg = override_run(config, overrides)
+    if not keeps_copies:
+        _waive_later_refusals(cfg)
     sim = cfg.env.sim
     if sim.python == _NOT_OVERRIDDEN:
         # That interpreter was for the engine that trained.
@@ -86,6 +89,16 @@ def open_stored(
             stacklevel=2,
         )
     return StoredRun(folder, record, cfg)
+
+
+def _waive_later_refusals(cfg: RunCfg) -> None:
+    """A run of the first release keeps the default pose and the clip that it was trained with."""
+    for entity in cfg.env.scene.physical_entities.values():
+        for state in filter(None, (model.init_state for model in (entity, *entity.variants))):
+            state.enforce_limits = False
+    for command in cfg.env.commands.values():
+        if isinstance(command, MotionCommandCfg):
+            command.require_physical = False
 
 
 @contextlib.contextmanager

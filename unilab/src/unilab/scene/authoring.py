@@ -1,14 +1,17 @@
 """Turns a `SceneCfg` into the declaration that `unisim` composes. Runs once, at the start.
 
-This is the one module of the runtime that may touch `mujoco`, and only to edit an `MjSpec`.
+This and `limits` are the only modules of the runtime that touch `mujoco`, to edit an `MjSpec`.
 """
 
 from __future__ import annotations
+
+import itertools
 
 import mujoco
 
 import unisim
 from unilab.errors import ConfigError, blaming
+from unilab.scene import limits
 from unilab.scene.actuators import ActuatorCfg
 from unilab.scene.cfg import (
     CollisionCfg,
@@ -59,23 +62,62 @@ def _author(
 ) -> tuple[mujoco.MjSpec, unisim.InitialState]:
     source = model.source_path if model.spec_fn is None else model.spec_fn()
     spec = unisim.load_model(source)
+    if entity.fixed_base:
+        bolt_down(spec)
     joints = [joint for joint in spec.joints if joint.type != mujoco.mjtJoint.mjJNT_FREE]
     joint_names = [joint.name for joint in joints]
     if entity.collisions:
         _set_collisions(spec, entity.collisions)
     actuators = entity.articulation.actuators if entity.articulation else ()
     match_names([p for a in actuators for p in a.target_names_expr], joint_names, "joint")
+    replaced: list[str] = []
     for actuator in actuators:
-        for i in match_names(actuator.target_names_expr, joint_names, "joint"):
-            _add_actuator(spec, joints[i], actuator)
+        driven = [joints[i] for i in match_names(actuator.target_names_expr, joint_names, "joint")]
+        if actuator.engine_kind is not None:
+            efforts = {joint.name: limits.take_effort_limit(spec, joint) for joint in driven}
+            limits.warn_of_raised_efforts(efforts, vars(actuator).get("effort_limit"))
+            replaced += efforts
+        for joint in driven:
+            _add_actuator(spec, joint, actuator)
+    limits.disarm_tendon_actuators(spec, replaced)
+    for joint in joints:
+        limits.move_effort_limit_to_actuator(spec, joint)
+    pose = match_values(init.joint_pos or {}, joint_names, "joint")
     return spec, unisim.InitialState(
         pos=init.pos,
         rot=init.rot,
         lin_vel=init.lin_vel,
         ang_vel=init.ang_vel,
-        joint_pos=match_values(init.joint_pos or {}, joint_names, "joint"),
+        joint_pos=limits.default_pose_within_limits(spec, pose, init.enforce_limits),
         joint_vel=match_values(init.joint_vel or {}, joint_names, "joint"),
     )
+
+
+def bolt_down(spec: mujoco.MjSpec) -> None:
+    """Removes the free joint. The root stays where the model, or its first keyframe, has it."""
+    for joint in [joint for joint in spec.joints if joint.type == mujoco.mjtJoint.mjJNT_FREE]:
+        root, keys = joint.parent, [(list(key.qpos), list(key.qvel)) for key in spec.keys]
+        for key in spec.keys:
+            key.qpos = key.qvel = []
+        spec.delete(joint)
+        for key, (qpos, qvel) in zip(spec.keys, keys, strict=True):
+            key.qpos, key.qvel = qpos[7:], qvel[6:]
+        if keys and len(qpos := keys[0][0]) >= 7:
+            root.pos, root.quat = qpos[:3], qpos[3:7]
+            root.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
+        # MuJoCo keeps a link from colliding with its parent, unless that is fixed to the world.
+        base = _rigid_part(root)
+        moving = (child for body in base for child in body.bodies if child.joints)
+        links = [body for child in moving for body in _rigid_part(child)]
+        for first, second in itertools.product(base, links):
+            if first.geoms and second.geoms:
+                spec.add_exclude(bodyname1=first.name, bodyname2=second.name)
+
+
+def _rigid_part(body: mujoco.MjsBody) -> list[mujoco.MjsBody]:
+    """`body`, and the bodies below it that no joint parts from it."""
+    fixed = (child for child in body.bodies if not child.joints)
+    return [body, *(part for child in fixed for part in _rigid_part(child))]
 
 
 def _set_collisions(spec: mujoco.MjSpec, collisions: tuple[CollisionCfg, ...]) -> None:
@@ -97,9 +139,9 @@ def _set_collisions(spec: mujoco.MjSpec, collisions: tuple[CollisionCfg, ...]) -
 
 def _remove_actuators(spec: mujoco.MjSpec, joint: mujoco.MjsJoint) -> None:
     """Removes those that the model has on `joint`, for one that is named after it."""
-    on_joint = (mujoco.mjtTrn.mjTRN_JOINT, mujoco.mjtTrn.mjTRN_JOINTINPARENT)
+    names = [actuator.name for actuator in limits.actuators_on(spec, joint)]
     for i, actuator in reversed(list(enumerate(spec.actuators))):
-        if actuator.target != joint.name or actuator.trntype not in on_joint:
+        if actuator.name not in names:
             continue
         for key in spec.keys:
             key.ctrl = [value for k, value in enumerate(key.ctrl) if k != i]

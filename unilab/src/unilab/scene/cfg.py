@@ -102,6 +102,11 @@ class InitialStateCfg(Cfg):
     """The joint positions by name pattern, in radians or metres."""
     joint_vel: dict[str, Finite] | None = None
     """The joint velocities by name pattern, in rad/s or m/s."""
+    enforce_limits: bool = True
+    """Refuse a `joint_pos` outside its joint's range, and move a model's own default into it.
+
+    If false, both are kept, with a warning. Runs of the first release open in that way.
+    """
 
 
 @dataclass(kw_only=True)
@@ -134,6 +139,8 @@ class EntityCfg(ModelCfg):
     """Makes this a logical entity, which is another name for the entity that is named here."""
     root_body: str | None = None
     """The name of the root body, which a logical entity must give. It is checked at the start."""
+    fixed_base: bool = False
+    """Bolt the root down at `init_state.pos`, as for an arm. If false, the model decides."""
 
     InitialStateCfg = InitialStateCfg
 

@@ -18,6 +18,7 @@ _SINKING = 0.25
 """A share of the root's height at the start."""
 _SAG = 0.25
 """Radians between a servo's target and its joint."""
+_ARM = " Its root floats. If it is an arm, bolt it down with the entity's key fixed_base: true."
 
 
 def fault_at_rest(env: ManagerBasedRlEnv) -> CheckWarning | None:
@@ -63,14 +64,16 @@ def fault_at_rest(env: ManagerBasedRlEnv) -> CheckWarning | None:
         return CheckWarning(
             "falls_at_rest",
             f"'{robot.name}' falls at rest. {share(tipped)}, it tips over within {_SECONDS:g} s."
-            " That is expected only if it must balance. Check the default pose and the stiffness.",
+            " That is expected only if it must balance. Check the default pose and the stiffness."
+            f"{_ARM}",
         )
     if common(sunk := height - lowest > (_SINKING * height).clamp(min=0.02)):
         return CheckWarning(
             "sinks_at_rest",
             f"'{robot.name}' sinks at rest. {share(sunk)}, its root drops from"
             f" {height[sunk].median():.2f} m to {lowest[sunk].median():.2f} m. Check the stiffness"
-            " and effort_limit, that its feet collide, and that init_state.pos is not too high.",
+            " and effort_limit, that its feet collide, and that init_state.pos is not too high."
+            f"{_ARM}",
         )
     if common(failed) and any(ended_by.values()):
         return CheckWarning(

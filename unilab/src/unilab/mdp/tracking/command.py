@@ -67,6 +67,9 @@ class MotionCommandCfg(CommandTermCfg):
     adaptive_uniform_ratio: Positive = 0.1
     """A number of failures to spread evenly over the clip, so that every part is still sampled."""
 
+    require_physical: bool = True
+    """Refuse a clip that no robot could follow. Runs of the first release open without this."""
+
     def validate(self) -> None:
         self.motion_file = anchor(self.motion_file)
         if self.anchor_body_name not in self.body_names:
@@ -143,9 +146,8 @@ class MotionCommand(CommandTerm):
         self._scene_index = torch.tensor(self._scene_bodies, device=self.device)
 
         loader = MotionLoader(Skeleton(env.sim.backend.scene.spec, robot.name))
-        self.clip = loader.load(cfg.motion_file, 1 / env.step_dt).mapped(
-            lambda _, x: x.to(self.device)
-        )
+        clip = loader.load(cfg.motion_file, 1 / env.step_dt, cfg.require_physical)
+        self.clip = clip.mapped(lambda _, x: x.to(self.device))
         """With every body."""
         self.motion = self.clip.mapped(lambda _, x: x[:, bodies].contiguous() if x.ndim == 3 else x)
         self.num_frames = len(self.motion.joint_pos)
