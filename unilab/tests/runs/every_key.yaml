@@ -83,6 +83,7 @@ env:
             noise_cfg: {_target_: ConstantNoiseCfg}
             bias_noise_cfg: {_target_: GaussianNoiseCfg}
         twist: {func: generated_commands, params: {command_name: twist}}
+        point: {func: generated_commands, params: {command_name: point}}
     critic:
       history_length: 2
       terms:
@@ -102,6 +103,7 @@ env:
       heading_command: true
       rel_heading_envs: 0.5
       ranges: {lin_vel_x: [-1, 1], lin_vel_y: [-1, 1], ang_vel_z: [-9, 9], heading: [-1, 1]}
+    point: {_target_: ReachCommandCfg, entity_name: robot, site_name: a, resampling_time_range: [0.04, 0.08]}
     motion:
       _target_: MotionCommandCfg
       entity_name: robot

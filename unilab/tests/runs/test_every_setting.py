@@ -29,7 +29,8 @@ from unilab.training.algorithms import trainer_class
 
 LIMBS = "".join(
     f'<body name="{name}" pos="{x} {y} 0"><joint name="{name}" axis="0 1 0" range="-25 25"/>'
-    f'<geom name="foot_{name}" pos="0 0 -0.07" size="0.04"/></body>'
+    f'<geom name="foot_{name}" pos="0 0 -0.07" size="0.04"/>'
+    f'<site name="{name}" pos="0 0 -0.07"/></body>'
     for name, x, y in zip("abcd", (0.1, 0.1, -0.1, -0.1), (0.1, -0.1, 0.1, -0.1), strict=True)
 )
 MODEL = '<mujoco><worldbody><body name="{0}"><freejoint/><geom name="{0}" size="{1}"/>{2}</body>'
@@ -63,6 +64,8 @@ ELSEWHERE = {
         for cls in classes
         for key in inspect.get_annotations(cls)
     },
+    "InitialStateCfg.enforce_limits": "scene/test_authoring.py",
+    "MotionCommandCfg.require_physical": "motion/test_loader.py",
     "FusionCfg.mode": "fusion/test_fusion.py",
     "FusedComponentCfg.func": "fusion/test_fusion.py",
     "FusedComponentCfg.fingerprint": "fusion/test_fusion.py",

@@ -13,9 +13,11 @@ import torch
 import yaml
 
 import unilab
+import unisim
 from unilab.cli import main
-from unilab.scaffold.recipe import Choices, work_out
+from unilab.scaffold import recipe as recipes
 from unilab.scaffold.reference import RECIPE_FILE, ROBOT, reference_value
+from unilab.scaffold.servos import Choices
 from unilab.training.symmetry import find_mirrors
 
 LEGS = {"hr": (-0.2, -0.1), "fl": (0.2, 0.1), "fr": (0.2, -0.1), "hl": (-0.2, 0.1)}
@@ -63,6 +65,10 @@ def urdf():
         parts.append(joint(f"{n}_knee", "revolute", thigh, shin, "0 0 -0.2", limit=bend))
         parts.append(joint(f"{n}_ankle", "fixed", shin, foot, "0 0 -0.2"))
     return f'<robot name="dog">\n{"".join(parts)}</robot>'
+
+
+def work_out(file, chosen):
+    return recipes.work_out(unisim.load_model(file), chosen)
 
 
 def actuators(element):
@@ -271,7 +277,12 @@ def test_the_whole_body_collides_but_for_parts_that_overlap_when_it_stands(gener
         ("torch", mjcf(), [], "already means something"),
         ("class", mjcf(), [], "already means something"),
         ("cartpole", mjcf(), [], "exists already"),
-        ("dog", urdf().replace("shell.obj", "gone.obj"), [], "model.xml': link 'trunk' needs"),
+        (
+            "dog",
+            urdf().replace("shell.obj", "gone.obj").replace("visual", "collision"),
+            [],
+            "link 'trunk' needs",
+        ),
         ("dog", mjcf(inside='<body name="ghost"><joint/></body>'), [], "'ghost'"),
         ("dog", mjcf().replace('axis="1 0 0"', 'type="ball"'), [], "'hr_roll' is a ball joint"),
         ("dog", "<mujoco/>", [], "model.xml': The model has no joints"),
@@ -282,6 +293,9 @@ def test_the_whole_body_collides_but_for_parts_that_overlap_when_it_stands(gener
         ("dog", mjcf(), ["--feet", "fl_shn", "fr_shin"], "Did you mean 'fl_shin'"),
         ("dog", mjcf(), ["--feet", "trunk", "fr_shin"], "fixed to the base"),
         ("dog", mjcf(), ["--feet", "fr_shin", "fr_shin"], "two are on"),
+        ("dog", mjcf(), ["--hand", "trunk"], "No joint with an actuator moves the hand"),
+        ("dog", mjcf(), ["--hand", "fl_shin", "--base", "trunk"], "--hand is for an arm"),
+        ("dog", mjcf(), ["--up", "x"], "Set --forward and --up apart"),
         ("dog", mjcf(), ["--pose", "knee=1"], "No joint matches 'knee'"),
         ("dog", mjcf(), ["--pose", "fl_knee=-90"], "outside the range of 'fl_knee'"),
     ],
@@ -330,3 +344,93 @@ raise SystemExit(pytest.main(["my-dog"]))"""
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
     done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
     assert b"1 passed" in done.stdout, (done.stdout + done.stderr).decode()
+
+
+def test_a_robot_that_faces_y_is_refused_until_its_forward_axis_is_named(save):
+    # A quarter turn to the left: what was (x, y) is (-y, x).
+    text = (
+        mjcf(MOTORS)
+        .replace('axis="0 1 0"', 'axis="-1 0 0"')
+        .replace('roll" axis="1 0 0"', 'roll" axis="0 1 0"')
+    )
+    for leg, (x, y) in LEGS.items():
+        text = text.replace(f'{leg}_hip" pos="{x} {y} 0"', f'{leg}_hip" pos="{-y} {x} 0"')
+    with pytest.raises(unilab.ConfigError, match="--forward=y"):
+        work_out(save(text), Choices())
+    turned = work_out(save(text), Choices(forward="y"))
+    plain = work_out(save(mjcf(MOTORS)), Choices())
+    assert turned.stance.pose == pytest.approx(plain.stance.pose, abs=2e-3)
+    assert [leg.joints for leg in turned.legs] == [leg.joints for leg in plain.legs]
+
+
+def biped(knee_range):
+    def leg(side, y):
+        joints = [("yaw", "0 0 1", 0), ("roll", "1 0 0", 0), ("hip", "0 1 0", 0)]
+        joints += [("knee", "0 1 0", -0.4), ("ankle", "0 1 0", -0.4)]
+        text = '<geom type="box" size="0.12 0.04 0.02" pos="0.08 0 -0.04"/>'
+        for name, axis, drop in reversed(joints):
+            text = f"""<body pos="0 {y * (name == "yaw")} {drop}">{text}
+              <joint name="{side}_{name}" axis="{axis}" {knee_range * (name == "knee")}/>
+              <inertial pos="0 0 0" mass="2" diaginertia="0.02 0.02 0.02"/></body>"""
+        return text
+
+    trunk = f'<body name="pelvis"><freejoint/><geom size="0.1"/>{leg("l", 0.1)}{leg("r", -0.1)}'
+    return f"<mujoco><worldbody>{trunk}</body></worldbody></mujoco>"
+
+
+def test_a_biped_with_long_feet_bends_its_knees_forward_or_the_command_says_that_it_cannot(save):
+    recipe, half = work_out(save(biped("")), Choices()), np.arccos(0.95)
+    pose = [recipe.stance.pose[f"l_{joint}"] for joint in ("hip", "knee", "ankle")]
+    assert pose == pytest.approx([-half, 2 * half, -half], abs=0.01)
+    assert not recipe.stance.faults
+    stiff = work_out(save(biped('range="0 1"')), Choices())
+    assert any("its knees are not bent" in note for note in stiff.notes)
+
+
+@pytest.mark.slow
+def test_the_policy_sets_the_speed_of_a_wheel_and_never_reads_its_angle(generate):
+    wheel = """<body pos="0 0 -0.2"><joint axis="0 1 0"/>
+      <geom type="cylinder" size="0.05 0.02" zaxis="0 1 0"/></body>"""
+    task = generate(mjcf(foot=wheel))
+    with make(
+        task, "env.events.push=null", "env.events.reset_base.params.pose_range.yaw=[0,0]"
+    ) as env:
+        assert env.action_manager.action_term_dim == [12, 4]
+        env.reset()
+        for _ in range(100):
+            state = env.step(torch.tensor([[0.0] * 12 + [1.0] * 4] * 2))
+        speed = env.scene["robot"].data.root_link_lin_vel_b[:, 0]
+        assert speed.tolist() == pytest.approx([0.5, 0.5], abs=0.1)
+        assert env.scene["robot"].data.joint_pos.max() > 15 > state.obs["actor"].max()
+
+
+def arm():
+    def link(name, kg):
+        moments = 'ixx="0.01" iyy="0.01" izz="0.01" ixy="0" ixz="0" iyz="0"'
+        mass = f'<origin xyz="0 0 0.15"/><mass value="{kg}"/><inertia {moments}/>'
+        return f'<link name="{name}"><inertial>{mass}</inertial></link>'
+
+    parts = [link("link0", 0)]
+    for i, (axis, low, high) in enumerate(
+        [("0 0 1", -3, 3), ("0 1 0", -2, 2), ("0 1 0", -3, -0.1)]
+    ):
+        parts.append(f"""{link(f"link{i + 1}", 2)}<joint name="j{i}" type="revolute">
+          <parent link="link{i}"/><child link="link{i + 1}"/><origin xyz="0 0 0.3"/>
+          <axis xyz="{axis}"/><limit effort="50" lower="{low}" upper="{high}"/></joint>""")
+    return f'<robot name="arm">{"".join(parts)}</robot>'
+
+
+@pytest.mark.slow
+def test_an_arm_gets_a_reaching_task_that_it_learns(generate, capsys, tmp_path):
+    task = generate(arm())
+    assert "j0=0 j1=0 j2=-1.55" in capsys.readouterr().out
+    assert main(["check", task]) == 0
+    assert "No warnings" in capsys.readouterr().out
+    errors = []
+    for iterations in (1, 30):
+        folder = tmp_path / f"run{iterations}"
+        settings = [f"training.run_dir={folder}", f"training.max_iterations={iterations}"]
+        unilab.train(unilab.load_run(task, [*settings, "training.device=cpu"]))
+        score = unilab.evaluate(unilab.TrainedRun(folder), episodes=64)
+        errors.append(score["tracking_error"]["error_distance"])
+    assert errors[1] < errors[0] / 3

@@ -49,6 +49,7 @@ from unilab.mdp.locomotion.velocity import (
     track_linear_velocity,
     track_yaw_rate,
 )
+from unilab.mdp.manipulation.reach import ReachCommand, ReachCommandCfg, site_near_target
 from unilab.mdp.manipulation.terms import (
     all_in_contact,
     object_from_site,
@@ -118,6 +119,8 @@ __all__ = [
     "MotionCommand",
     "MotionCommandCfg",
     "MotionOffsetActionCfg",
+    "ReachCommand",
+    "ReachCommandCfg",
     "RewardStage",
     "TerminationStage",
     "UniformVelocityCommand",
@@ -199,6 +202,7 @@ __all__ = [
     "root_height_below_minimum",
     "self_collision_cost",
     "site_near_object",
+    "site_near_target",
     "soft_landing",
     "termination_curriculum",
     "terrain_edge_reached",

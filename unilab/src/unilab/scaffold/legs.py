@@ -17,13 +17,18 @@ _GEOM = mujoco.mjtGeom
 def posed(model: mujoco.MjModel, pose: Mapping[str, float]) -> mujoco.MjData:
     """Kinematics at `pose`. Other joints are at their reference, or as near as limits allow."""
     data = mujoco.MjData(model)
-    for joint in range(1, model.njnt):
+    for joint in range(first_joint(model), model.njnt):
         place = model.jnt_qposadr[joint]
         rest = np.clip(model.qpos0[place], *limits(model, joint))
         data.qpos[place] = pose.get(model.joint(joint).name, rest)
     mujoco.mj_kinematics(model, data)
     mujoco.mj_comPos(model, data)
     return data
+
+
+def first_joint(model: mujoco.MjModel) -> int:
+    """The first that is not the root's free joint."""
+    return int(model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE.value)
 
 
 def limits(model: mujoco.MjModel, joint: int) -> tuple[float, float]:
@@ -38,7 +43,21 @@ def lineage(model: mujoco.MjModel, body: int) -> list[int]:
 
 def joints_above(model: mujoco.MjModel, body: int) -> list[int]:
     bodies = lineage(model, body)
-    return [joint for joint in range(1, model.njnt) if model.jnt_bodyid[joint] in bodies]
+    joints = range(first_joint(model), model.njnt)
+    return [joint for joint in joints if model.jnt_bodyid[joint] in bodies]
+
+
+def axle_of(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> int | None:
+    """The joint on which `geom` rolls, if it is a wheel: an endless hinge through its middle."""
+    joint = joints_above(model, model.geom_bodyid[geom])[-1]
+    if model.jnt_limited[joint] or model.jnt_type[joint] != mujoco.mjtJoint.mjJNT_HINGE.value:
+        return None
+    off_axis = np.linalg.norm(
+        np.cross(data.geom_xpos[geom] - data.xanchor[joint], data.xaxis[joint])
+    )
+    is_round = _GEOM(model.geom_type[geom]) not in (_GEOM.mjGEOM_BOX, _GEOM.mjGEOM_CAPSULE)
+    is_level = abs(data.xaxis[joint, 2]) < 0.5
+    return joint if is_round and is_level and off_axis < 0.1 * model.geom_rbound[geom] else None
 
 
 def lowest(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> float:
@@ -66,6 +85,9 @@ def _vertices(model: mujoco.MjModel, geom: int) -> np.ndarray:
 
 def tip(model: mujoco.MjModel, data: mujoco.MjData, geoms: Sequence[int]) -> np.ndarray:
     """Where a foot is: a ball's centre, the far end of a shin, or the middle of a sole."""
+    if (axle := axle_of(model, data, geoms[0])) is not None:
+        along = (data.geom_xpos[geoms[0]] - data.xanchor[axle]) @ data.xaxis[axle]
+        return np.asarray(data.xanchor[axle] + along * data.xaxis[axle])
     ends = []
     for geom in geoms:
         kind, half = _GEOM(model.geom_type[geom]), model.geom_size[geom]
@@ -109,7 +131,7 @@ def find_feet(
         raise ConfigError(
             f"A walking robot has pairs of feet, but {len(feet)} were found{found and ': '}{found}."
             " A foot is a geom that collides, at the low end of a limb of two joints or more, with"
-            " z up. Name each with --feet."
+            " z up. Name each with --feet, or another axis with --up. For an arm, give --hand."
         )
     limbs = [model.body_weldid[model.geom_bodyid[foot[0]]] for foot in feet]
     for limb in limbs:

@@ -1,9 +1,9 @@
-"""Cuts a robot out of a user's file: one floating tree, with no scenery and no actuators."""
+"""Cuts a robot out of a user's file: one tree, with no scenery and no actuators."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 
 import unisim
 from unilab.errors import ConfigError
+from unilab.scene.authoring import bolt_down
 
 _FREE, _BALL = mujoco.mjtJoint.mjJNT_FREE, mujoco.mjtJoint.mjJNT_BALL
 
@@ -27,15 +28,24 @@ class Robot:
     """Each one's joint positions. Those that are named as if it stands come first."""
     left_out: list[str]
 
+    def notes(self) -> Iterator[str]:
+        if self.left_out:
+            yield f"The copy of the model leaves out its {', '.join(self.left_out)}."
+        if unknown := [name for name, effort in self.efforts.items() if math.isinf(effort)]:
+            which = "its joints" if len(unknown) == len(self.efforts) else ", ".join(unknown)
+            yield f"The model gives no effort limit for {which}, so that is a guess."
 
-def read_robot(spec: mujoco.MjSpec, base: str | None) -> Robot:
+
+def read_robot(spec: mujoco.MjSpec, base: str | None, floats: bool = True) -> Robot:
     """Edits `spec` in place. The robot is the tree that holds `base`, or has the most joints."""
+    if not floats:  # At once, since the base of an arm may have no mass.
+        bolt_down(spec)
     model = compile_model(spec)
     if base is not None and spec.body(base) is None:
         names = [body.name for body in spec.bodies[1:]]
         raise ConfigError(f"--base: there is no body '{base}'. {unisim.suggest(base, names)}")
     if not (model.jnt_type != _FREE.value).any():
-        raise ConfigError("The model has no joints, so it cannot walk.")
+        raise ConfigError("The model has no joints, so it cannot move.")
     trees = model.body_rootid[model.jnt_bodyid]
     tree = int(model.body(base).rootid[0] if base else np.bincount(trees).argmax())
     root = spec.body(model.body(tree).name)
@@ -43,7 +53,8 @@ def read_robot(spec: mujoco.MjSpec, base: str | None) -> Robot:
     for joint in joints:
         if joint.type == _BALL:
             raise ConfigError(f"Joint '{joint.name}' is a ball joint. Replace it with hinges.")
-    joints = [joint for joint in joints if joint.parent.name != root.name]
+    of_base = [joint for joint in root.joints if floats and joint.type != _FREE]
+    joints = [joint for joint in joints if not floats or joint.parent.name != root.name]
     efforts = _efforts(model, [joint.name for joint in joints])
     keyframes = {
         model.key(i).name or str(i): {j.name: qpos[model.joint(j.name).qposadr[0]] for j in joints}
@@ -56,8 +67,8 @@ def read_robot(spec: mujoco.MjSpec, base: str | None) -> Robot:
     for pair in spec.pairs:
         for geom in map(spec.geom, (pair.geomname1, pair.geomname2)):
             geom.contype = geom.contype or 1
-    left_out = _cut_out(spec, root)
-    if not root.joints:
+    left_out = _cut_out(spec, root, of_base)
+    if floats and not root.joints:
         root.add_freejoint()
     return Robot(spec, efforts, {name: keyframes[name] for name in order}, left_out)
 
@@ -100,14 +111,16 @@ def _efforts(model: mujoco.MjModel, joints: Sequence[str]) -> dict[str, float]:
     return {name: float(found[name]) for name in joints if name in found}
 
 
-def _cut_out(spec: mujoco.MjSpec, root: mujoco.MjsBody) -> list[str]:
+def _cut_out(
+    spec: mujoco.MjSpec, root: mujoco.MjsBody, of_base: Sequence[mujoco.MjsJoint]
+) -> list[str]:
     """Deletes all but the robot's bodies, and says what went."""
     world = spec.worldbody
     groups = {
         "actuators": spec.actuators,
         "sensors": spec.sensors,
         "contact pairs": spec.pairs,
-        "joints of the base": [joint for joint in root.joints if joint.type != _FREE],
+        "joints of the base": of_base,
         "": spec.keys,
         "scenery": [*world.geoms, *world.lights, *world.cameras, *world.sites],
         "other bodies": [body for body in world.bodies if body.name != root.name],
@@ -128,7 +141,17 @@ def _keep(spec: mujoco.MjSpec, assets: Sequence[Any], used: set[str]) -> None:
             spec.delete(asset)
 
 
-def rebase(spec: mujoco.MjSpec, base: str) -> mujoco.MjSpec:
+def turn_to_face_x(spec: mujoco.MjSpec, forward: str, up: str) -> None:
+    """Turns the root so that two of its own axes, such as `-y` and `z`, lie along x and z."""
+    x, z = (np.eye(3)["xyz".index(axis[-1])] * (-1) ** len(axis[:-1]) for axis in (forward, up))
+    if x @ z:
+        raise ConfigError(f"Forward is {forward} and up is {up}. Set --forward and --up apart.")
+    root = spec.worldbody.first_body()
+    mujoco.mju_mat2Quat(root.quat, np.concatenate([x, np.cross(z, x), z]))
+    root.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
+
+
+def rebase(spec: mujoco.MjSpec, base: str, turned: bool = False) -> mujoco.MjSpec:
     """The same robot with its root at `base`, upright, and each fixed link part of its parent."""
     model = compile_model(spec)
     data, root = mujoco.MjData(model), spec.worldbody.first_body()
@@ -138,7 +161,7 @@ def rebase(spec: mujoco.MjSpec, base: str) -> mujoco.MjSpec:
             f"--base: a joint lies between '{root.name}' and '{base}'. Choose a body that is fixed"
             f" to '{root.name}'."
         )
-    if base != root.name or data.xmat[1, 8] < 0.999:
+    if turned or base != root.name or data.xmat[1, 8] < 0.999:
         root.pos = data.xpos[1] - data.body(base).xpos
         root.quat, root.alt.type = data.xquat[1], mujoco.mjtOrientation.mjORIENTATION_QUAT
         spec.delete(root.joints[0])

@@ -12,6 +12,7 @@ import string
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import unilab
 from unilab.envs import make_manager_based_rl_env
@@ -19,21 +20,24 @@ from unilab.envs.registry import ENTRY_POINT_GROUP, list_tasks
 from unilab.errors import ConfigError
 from unilab.files import replacing
 from unilab.runs.compose import load_task
+from unilab.scaffold import arm as arms
 from unilab.scaffold.model import write_model
-from unilab.scaffold.recipe import Recipe, short
+from unilab.scaffold.recipe import Recipe
 from unilab.scaffold.reference import RECIPE_FILE, ROBOT, assign
+from unilab.scaffold.servos import short
 from unilab.scaffold.task import scaled_task
 from unilab.scaffold.yaml_text import yaml_text
 from unilab.training.symmetry import AsymmetryError, find_mirrors
 
 _MODEL_FILE = f"{ROBOT}.model_file"
+_TEMPLATES = Path(__file__).with_name("templates")
 _FILES = {
     "pyproject.toml": "pyproject.toml",
-    "README.md": "README.md",
+    "{kind}/README.md": "README.md",
     "gitignore": ".gitignore",
     "init.py": "src/{module}/__init__.py",
-    "terms.py": "src/{module}/terms.py",
-    "test_task.py": "tests/test_{module}.py",
+    "{kind}/terms.py": "src/{module}/terms.py",
+    "{kind}/test_task.py": "tests/test_{module}.py",
 }
 _LICENCE = re.compile(r"(.*[-_.])?(licen[sc]e|copying|notice)s?([-_.].*)?", re.IGNORECASE)
 
@@ -70,20 +74,24 @@ class Written:
     """Why symmetry is off, if it is."""
 
 
-def write_package(name: str, recipe: Recipe, file: Path) -> Written:
+def write_package(name: str, recipe: Recipe | arms.Arm, file: Path) -> Written:
     """Makes the folder `name`, whole or not at all."""
     module, licences = module_of(name), _licences(file)
     values = {"name": name, "module": module, "version": unilab.__version__}
-    values["standing_time"] = "2.0" if len(recipe.legs) > 2 else "0.3"  # A biped topples.
     with replacing(Path(name).absolute()) as draft:
         source = draft / "src" / module
         write_model(recipe.spec, source / "robot/robot.xml")
         for licence in licences:
             shutil.copyfile(licence, source / "robot" / licence.name)
-        shutil.copyfile(RECIPE_FILE, source / RECIPE_FILE.name)
-        asymmetry = _write_task(source / f"{name}.yaml", recipe)
+        task, asymmetry = source / f"{name}.yaml", None
+        if isinstance(recipe, Recipe):
+            kind, asymmetry = "walk", _write_task(task, recipe)
+            values["standing_time"] = "2.0" if len(recipe.legs) > 2 else "0.3"  # A biped topples.
+        else:
+            kind = "reach"
+            _write_reaching_task(task, recipe)
         for template, place in _FILES.items():
-            text = (Path(__file__).parent / f"templates/{template}.in").read_text("utf-8")
+            text = (_TEMPLATES / f"{template.format(kind=kind)}.in").read_text("utf-8")
             path = draft / place.format(name=name, module=module)
             path.parent.mkdir(exist_ok=True)
             path.write_text(_Template(text).substitute(values), "utf-8")
@@ -93,6 +101,7 @@ def write_package(name: str, recipe: Recipe, file: Path) -> Written:
 
 def _write_task(path: Path, recipe: Recipe) -> str | None:
     """Returns why symmetry is off, if it is."""
+    shutil.copyfile(RECIPE_FILE, path.with_name(RECIPE_FILE.name))
     task, module = scaled_task(recipe), path.parent.name
     # The package is not installed yet, so the task is tried without what it would import.
     assign(task, _MODEL_FILE, str(path.parent / "robot/robot.xml"))
@@ -111,9 +120,26 @@ def _write_task(path: Path, recipe: Recipe) -> str | None:
         " the rest. The first entry of collisions is the whole body, and the second is the feet."
     )
     header += f" Symmetry is off. {asymmetry}" if asymmetry else ""
+    _write_yaml(path, header, task)
+    return asymmetry
+
+
+def _write_reaching_task(path: Path, arm: arms.Arm) -> None:
+    shutil.copyfile(arms.RECIPE_FILE, path.with_name(arms.RECIPE_FILE.name))
+    task, module = arms.reaching_task(arm), path.parent.name
+    own_term = {"func": f"{module}.terms.overspeed", "weight": -0.05, "params": {"limit": 1.5}}
+    assign(task, "env.rewards.overspeed", own_term)
+    assign(task, _MODEL_FILE, f"package://{module}/robot/robot.xml")
+    header = (
+        f"The arm reaches for a point. These numbers suit its mass, {arm.mass:.3g} kg, and its"
+        f" length, {arm.length:.3g} m. {arms.RECIPE_FILE.name} has the rest."
+    )
+    _write_yaml(path, header, task)
+
+
+def _write_yaml(path: Path, header: str, task: dict[str, Any]) -> None:
     comment = textwrap.fill(header, 100, initial_indent="# ", subsequent_indent="# ")
     path.write_text(f"{comment}\n{yaml_text(task)}", "utf-8")
-    return asymmetry
 
 
 def _asymmetry(task: Path) -> str | None:

@@ -10,7 +10,7 @@ import mujoco
 import numpy as np
 
 from unilab.errors import ConfigError
-from unilab.scaffold.legs import joints_above, limits, lowest, posed, tip
+from unilab.scaffold.legs import axle_of, first_joint, joints_above, limits, lowest, posed, tip
 from unilab.scaffold.model import compile_model
 from unilab.scene.patterns import match_values
 from unilab.training.symmetry import AsymmetryError
@@ -26,6 +26,8 @@ class Leg:
     joints: list[str]
     offset: float
     """Of its swing, as a share of a stride."""
+    wheel: str | None = None
+    """The joint on which the foot rolls, which is not among `joints`."""
 
 
 @dataclass
@@ -36,6 +38,8 @@ class Stance:
     """Of the base."""
     foot_height: float
     """Of a foot's site."""
+    faults: list[str]
+    """What is amiss with the pose."""
 
 
 def add_legs(
@@ -56,8 +60,18 @@ def add_legs(
             place = (tips[i] - body.xpos) @ body.xmat.reshape(3, 3)
             spec.body(body.name).add_site(name=name, pos=place.round(6), group=5)
             joints = [model.joint(j).name for j in joints_above(model, body.id)]
-            legs[row, side] = Leg(name, feet[i], joints, (row + side) % 2 / 2)
+            rolls = len(joints) > 1 and axle_of(model, data, model.geom(feet[i][0]).id) is not None
+            wheel = joints.pop() if rolls else None
+            legs[row, side] = Leg(name, feet[i], joints, (row + side) % 2 / 2, wheel)
     return [legs[key] for key in sorted(legs)]
+
+
+def faces_sideways(model: mujoco.MjModel, legs: Sequence[Leg]) -> bool:
+    """Whether each leg has more hinges about x than about y, so that it swings along y."""
+    data = posed(model, {})
+    axes = [np.array([data.joint(name).xaxis for name in leg.joints]) for leg in legs]
+    counts = [(abs(each) > 0.7).sum(axis=0) for each in axes]
+    return not _sprawls(data, legs[0]) and all(x > y for x, y, _ in counts)
 
 
 def leg_length(model: mujoco.MjModel, legs: Sequence[Leg]) -> float:
@@ -68,7 +82,7 @@ def leg_length(model: mujoco.MjModel, legs: Sequence[Leg]) -> float:
             [*(data.joint(j).xanchor for j in _from_hip(data, leg)), data.site(leg.site).xpos]
         )
         axes = slice(None) if _sprawls(data, leg) else slice(None, None, 2)
-        lengths.append(np.linalg.norm(np.diff(points[:, axes], axis=0), axis=1).sum())
+        lengths.append(_along(points[:, axes]))
     if np.mean(lengths) < 0.01:
         raise ConfigError(f"The leg of '{legs[0].geoms[0]}' is under 1 cm long. Use metres.")
     return float(np.mean(lengths))
@@ -86,7 +100,8 @@ def _sprawls(data: mujoco.MjData, leg: Leg) -> bool:
 
 def given_pose(model: mujoco.MjModel, by_pattern: Mapping[str, float]) -> dict[str, float]:
     """The user's angles, by joint."""
-    given = match_values(by_pattern, [model.joint(i).name for i in range(1, model.njnt)], "joint")
+    names = [model.joint(i).name for i in range(first_joint(model), model.njnt)]
+    given = match_values(by_pattern, names, "joint")
     for name, angle in given.items():
         low, high = limits(model, model.joint(name).id)
         if not low <= angle <= high:
@@ -110,18 +125,59 @@ def find_stance(
             pose, source = dict(keyframes[name]), f"keyframe '{name}'"
             break
     else:
-        pose, source = _crouch(model, legs, length), "feet under the hips, knees bent"
+        pose, source = _crouch(model, legs, length), "feet under the hips"
     data = posed(model, {**_balanced(model, pose), **given})
     pose = {}
     for joint in range(1, model.njnt):
         name = model.joint(joint).name
-        pose[name] = given.get(name, round(float(data.joint(joint).qpos[0]), 3) + 0.0)
+        rounded = np.clip(round(data.joint(joint).qpos[0], 3), *limits(model, joint))
+        pose[name] = given.get(name, float(rounded) + 0.0)
     soles = _soles(model, data, legs)
     if soles.min() >= 0:
         raise ConfigError("Its feet are not below its base. Give a standing pose with --pose.")
     sites = np.array([data.site(leg.site).xpos[2] for leg in legs])
     source += ", and --pose" * bool(given)
-    return Stance(pose, source, -float(soles.min()), max(float((sites - soles).mean()), 0))
+    height, foot_height = -float(soles.min()), max(float((sites - soles).mean()), 0)
+    return Stance(pose, source, height, foot_height, _faults(model, data, legs, length))
+
+
+def _faults(
+    model: mujoco.MjModel, data: mujoco.MjData, legs: Sequence[Leg], length: float
+) -> list[str]:
+    rest, faults = posed(model, {}), []
+    if max(_straightness(data, leg) for leg in legs) > 0.985:
+        faults.append("its knees are not bent")
+    if np.ptp(_soles(model, data, legs)) > 0.05 * length:
+        faults.append("its feet are not at one height")
+    soles = [leg.site for leg in legs if _ankle(rest, leg)]
+    if any(rest.site(site).xmat[6:] @ data.site(site).xmat[6:] < 0.995 for site in soles):
+        faults.append("its soles are not flat")
+    return faults
+
+
+def _ankle(data: mujoco.MjData, leg: Leg) -> str | None:
+    """Of a leg with a sole, the last joint that tips it forward."""
+    pitching = [name for name in leg.joints if abs(data.joint(name).xaxis[1]) > 0.7]
+    return pitching[-1] if len(leg.joints) > 4 and len(pitching) > 2 and not leg.wheel else None
+
+
+def _corners(data: mujoco.MjData, leg: Leg) -> np.ndarray:
+    """The hip, the knee, and the ankle or else the foot."""
+    if not (ankle := _ankle(data, leg)):
+        joints = [data.joint(name).xanchor for name in _from_hip(data, leg)]
+        return np.array([*joints, data.site(leg.site).xpos])
+    joints = leg.joints[: leg.joints.index(ankle) + 1]
+    return np.array([j.xanchor for j in map(data.joint, joints) if abs(j.xaxis[1]) > 0.7])
+
+
+def _straightness(data: mujoco.MjData, leg: Leg) -> float:
+    """One for a straight leg, and less for a bent one."""
+    corners = _corners(data, leg)[:, slice(None) if _sprawls(data, leg) else slice(None, None, 2)]
+    return float(np.linalg.norm(corners[-1] - corners[0]) / _along(corners))
+
+
+def _along(points: np.ndarray) -> float:
+    return float(np.linalg.norm(np.diff(points, axis=0), axis=1).sum())
 
 
 def _balanced(model: mujoco.MjModel, pose: Mapping[str, float]) -> Mapping[str, float]:
@@ -152,7 +208,7 @@ def _stands(
     hips = np.array([data.joint(_from_hip(data, leg)[0]).xanchor for leg in legs])
     reach = hips - [data.site(leg.site).xpos for leg in legs]
     level = np.ptp(_soles(model, data, legs)) < 0.05 * length
-    bent = np.linalg.norm(reach[:, ::2], axis=1).max() < 0.98 * length
+    bent = max(_straightness(data, leg) for leg in legs) < 0.98
     return bool(level and bent and reach[:, 2].min() > 0.45 * length)
 
 
@@ -166,9 +222,12 @@ def _crouch(model: mujoco.MjModel, legs: Sequence[Leg], length: float) -> dict[s
         foot = rest.site(leg.site).xpos
         if _sprawls(rest, leg):
             target, weights = [*foot[:2], hips[:, 2].mean() - 0.4 * length], [0.05, 0.05, 1]
+        elif _ankle(rest, leg):  # Only the part above the ankle folds.
+            corners = _corners(rest, leg)
+            ankle = corners[0] - [0, 0, 0.95 * _along(corners[:, ::2])]
+            target, weights = foot + (ankle - corners[-1]) * [1, 0, 1], [1, 1, 1]
         else:
-            x, drop = (foot[0], 0.95) if len(leg.joints) > 4 else (hip[0], share)
-            target, weights = [x, foot[1], hips[:, 2].mean() - drop * length], [1, 1, 1]
+            target, weights = [hip[0], foot[1], hips[:, 2].mean() - share * length], [1, 1, 1]
         pose |= _reach(model, leg, np.array(target), np.array(weights) / length)
     return pose
 
@@ -183,7 +242,8 @@ def _reach(
     low, high = np.array([limits(model, joint) for joint in ids]).T
     margin = np.where(np.isfinite(low), 0.05 * (high - low), 0)
     rest, level = data.qpos[places], data.site_xmat[site].reshape(3, 3).copy()
-    flat = float(len(ids) > 4)  # A sole stays level.
+    flat = float(len(ids) > 4)  # A sole stays level, and a wheel that steers stays upright.
+    has_ankle = _ankle(data, leg) is not None
     forward = data.xaxis[ids, 1]
     jacobian, tries = np.zeros((6, model.nv)), []
     for swing, bend in itertools.product((0.5, -0.5), (-1, 1)):
@@ -195,14 +255,15 @@ def _reach(
             mujoco.mj_comPos(model, data)
             mujoco.mj_jacSite(model, data, jacobian[:3], jacobian[3:], site)
             turn = np.cross(data.site_xmat[site].reshape(3, 3).T, level.T).sum(axis=0) / 2
-            scale = np.r_[weights, flat, flat, flat]
+            scale = np.r_[weights, flat, flat * (not leg.wheel), flat]
             error = np.r_[target - data.site_xpos[site], turn] * scale
             slope = jacobian[:, dofs] * scale[:, None]
             step = np.linalg.solve(slope.T @ slope + 0.003 * np.eye(len(ids)), slope.T @ error)
             angles = angles + step.clip(-0.3, 0.3)
         angles = data.qpos[places]
-        # Where both bends are as near, a knee points backwards, as on most quadrupeds.
-        knee = data.xanchor[ids[-1], 0] - target[0]
-        cost = 100 * np.linalg.norm(error) + np.linalg.norm(angles - rest) + 0.01 * np.sign(knee)
+        # Where both bends are as near, a knee points backwards, unless the leg has an ankle.
+        corners = _corners(data, leg)
+        ahead = np.sign(corners[-2, 0] - corners[-1, 0]) * (-1 if has_ankle else 1)
+        cost = 100 * np.linalg.norm(error) + np.linalg.norm(angles - rest) + 0.01 * ahead
         tries.append((cost, angles.tolist()))
     return dict(zip(leg.joints, min(tries)[1], strict=True))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import mujoco
 import numpy as np
@@ -11,10 +10,8 @@ import numpy as np
 from unilab.scaffold.legs import posed
 from unilab.scaffold.model import compile_model
 from unilab.scaffold.reference import MASS, reference_value
+from unilab.scaffold.servos import Servo
 from unilab.scaffold.stance import Stance
-
-if TYPE_CHECKING:
-    from unilab.scaffold.recipe import Servo
 
 _TRIALS, _SECONDS = 4, 2.0
 _LOWEST = 0.7
@@ -43,7 +40,7 @@ class StandingTrial:
         model, rng = self._model, np.random.default_rng(0)
         for name, servo in servos.items():
             joint = model.joint(name)
-            joint.stiffness = servo.stiffness * self._weakest
+            joint.stiffness = (servo.stiffness or 0) * self._weakest
             joint.damping = self._own_damping[joint.dofadr] + servo.damping
             joint.armature = servo.armature or joint.armature
             model.qpos_spring[joint.qposadr] = self._start[joint.qposadr]

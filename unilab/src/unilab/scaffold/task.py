@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from unilab.scaffold.recipe import Recipe, patterns, short
+from unilab.scaffold.recipe import Recipe
 from unilab.scaffold.reference import (
     RECIPE_FILE,
     ROBOT,
@@ -16,6 +16,7 @@ from unilab.scaffold.reference import (
     reference_layers,
     reference_value,
 )
+from unilab.scaffold.servos import describe_servos, patterns, short
 
 _GAIT = "env.rewards.gait.params"
 
@@ -105,12 +106,7 @@ def _fit_robot(task: dict[str, Any], recipe: Recipe) -> None:
         "pos": [0, 0, short(stance.height + 0.005)],
         "joint_pos": dict(zip(patterns(stance.pose), stance.pose.values(), strict=True)),
     }
-    robot["articulation"]["actuators"] = [
-        {"_target_": "BuiltinPositionActuatorCfg", "target_names_expr": patterns(joints)}
-        | {key: value for key, value in vars(servo).items() if value is not None}
-        | delay
-        for servo, joints in recipe.servos.items()
-    ]
+    robot["articulation"]["actuators"] = [each | delay for each in describe_servos(recipe.servos)]
     assign(task, "env.actions.joint_pos.scale", recipe.action_scale)
     assign(task, "env.events.payload.params.asset_cfg.body_names", patterns([recipe.base]))
     assign(task, f"{_GAIT}.feet.site_names", patterns(leg.site for leg in legs))
@@ -121,6 +117,28 @@ def _fit_robot(task: dict[str, Any], recipe: Recipe) -> None:
     if len(recipe.stepping) < sum(map(len, recipe.servos.values())):
         assign(task, "env.actions.joint_pos.actuator_names", patterns(recipe.stepping))
         assign(task, "env.events.hold_other_joints", {"func": "hold_default_pose", "mode": "reset"})
+    if recipe.wheels:
+        _fit_wheels(task, recipe)
+
+
+def _fit_wheels(task: dict[str, Any], recipe: Recipe) -> None:
+    """An action of one rolls at 0.5 m/s. No term reads a wheel's angle, which is endless."""
+    action = {"_target_": "JointVelocityActionCfg", "entity_name": "robot"}
+    speeds = {
+        "actuator_names": patterns(recipe.wheels),
+        "scale": short(0.5 / recipe.stance.foot_height),
+    }
+    assign(task, "env.actions.wheels", action | speeds)
+    others = patterns(name for name in recipe.stance.pose if name not in recipe.wheels)
+    for term in ("observations.actor.terms.joint_pos", "observations.critic.terms.joint_pos"):
+        assign(task, f"env.{term}.params.asset_cfg", {"name": "robot", "joint_names": others})
+    held = [name for servo, joints in recipe.servos.items() if servo.stiffness for name in joints]
+    assign(
+        task,
+        "env.events.gains.params.asset_cfg",
+        {"name": "robot", "actuator_names": patterns(held)},
+    )
+    assign(task, "env.rewards.posture.params.asset_cfg", {"name": "robot", "joint_names": others})
 
 
 def _fit_collisions(collisions: list[dict[str, Any]], recipe: Recipe) -> None:

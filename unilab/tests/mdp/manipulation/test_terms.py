@@ -71,3 +71,24 @@ def test_a_grasp_needs_every_finger_to_touch():
     env.sim.forward()
     env.step(torch.zeros(4, 0))
     assert mdp.all_in_contact(env, "touch").tolist() == [0, 0, 0, 1]
+
+
+def test_a_point_to_reach_is_where_the_site_would_be_in_some_pose():
+    arm = """<mujoco><compiler angle="radian"/><worldbody><body name="base" pos="1 0 0" euler="0 0 2">
+      <body><joint name="j" range="-0.2 3"/><geom size="0.1"/><site name="hand" pos="0.5 0 0"/></body>
+    </body></worldbody></mujoco>"""
+    entity = ul.EntityCfg(spec_fn=lambda: mujoco.MjSpec.from_string(arm))
+    reach = mdp.ReachCommandCfg(entity_name="robot", site_name="hand", resampling_time_range=(9, 9))
+    scene = ul.SceneCfg(num_envs=200, entities={"robot": entity})
+    env = aw.start(ul.ManagerBasedRlEnvCfg(decimation=1, scene=scene, commands={"point": reach}))
+    command = env.command_manager.get_term("point")
+    assert isinstance(command, mdp.ReachCommand)
+    x, y, z = (command.command + torch.tensor([0.5, 0, 0])).unbind(1)
+    angle = torch.atan2(y, x)
+    torch.testing.assert_close((x.hypot(y), z), (torch.full_like(x, 0.5), 0 * z))
+    assert (angle.min(), angle.max()) == pytest.approx((-0.2, 0.6), abs=0.03)
+    chord = (angle / 2).sin().abs()
+    torch.testing.assert_close(mdp.site_near_target(env, "point", 0.1), 1 - (chord / 0.1).tanh())
+    env.scene["robot"].write_joint_position_to_sim(angle[:, None])
+    env.sim.forward()
+    assert command.distance.max() < 1e-6
