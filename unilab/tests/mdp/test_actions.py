@@ -77,3 +77,18 @@ def test_differences_of_actions_start_from_zero_in_each_episode(env):
     tb.assert_close(mdp.action_rate_l2(env), [37.5, 37.5, 29.25])
     tb.assert_close(mdp.action_acc_l2(env), [89.25, 89.25, 29.25])
     tb.assert_close(mdp.mean_action_acc(env), [15.5 / 4, 15.5 / 4, 9.5 / 4])
+
+
+def test_a_relative_action_keeps_its_clipped_step_ahead_of_the_joint():
+    cfg = tb.cfg(2)
+    fields = {"entity_name": "robot", "actuator_names": ("left_hip",), "scale": 0.1}
+    cfg.actions = {"hip": mdp.RelativeJointPositionActionCfg(clip={".*": (-0.05, 1)}, **fields)}
+    cfg.decimation = 1
+    env = aw.start(cfg)
+    data = env.scene["robot"].data
+    for _ in range(3):
+        before = data.joint_pos[:, 0]
+        env.step(torch.tensor([[2.0], [-2.0]]))
+        tb.assert_close(data.joint_pos_target[:, 0] - before, [0.2, -0.05])
+    with pytest.raises(ul.ConfigError, match="Leave 'offset' out"):
+        mdp.RelativeJointPositionActionCfg(offset=0.1, **fields).validate()

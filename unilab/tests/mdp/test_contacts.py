@@ -214,3 +214,29 @@ def test_the_terms_compile():
     plain, compiled = aw.start(ending_cfg()), aw.start(cfg)
     torch.testing.assert_close(run(compiled, 15), run(plain, 15))
     assert compiled.episode_length_buf.tolist() == [15 - LANDING_STEP] * 3
+
+
+def test_the_observations_of_the_feet_tell_the_one_in_the_air_from_the_one_that_slides():
+    env = aw.start(rails_cfg())
+    run(env, 9)
+    force = env.scene["feet"].data.force[0, 0, 2].item()
+    assert abs(force) == pytest.approx(3 * G, rel=0.02)
+    assert mdp.foot_contact(env, "feet")[0].tolist() == [1, 0]
+    assert mdp.foot_air_time(env, "feet")[0].tolist() == pytest.approx([0, 0.18])
+    heights = [0.05, 0.25 - G * 0.18 * 0.185 / 2]
+    assert mdp.foot_height(env, "heights")[0].tolist() == pytest.approx(heights, abs=2e-3)
+    squeezed = [0, 0, np.sign(force) * np.log(1 + abs(force)), 0, 0, 0]
+    assert mdp.foot_contact_forces(env, "feet")[0].tolist() == pytest.approx(squeezed, abs=1e-5)
+
+
+def test_a_swing_is_judged_once_by_its_peak_as_the_foot_lands():
+    cfg = rails_cfg()
+    params = {"sensor_name": "feet", "height_sensor_name": "heights", "target_height": 0.1}
+    cfg.rewards["swing"] = ul.RewardTermCfg(
+        func=mdp.feet_swing_height, weight=1, params=params | MOVING
+    )
+    costs = run(aw.start(cfg), LANDING_STEP + 1)["swing"][1:, 0]
+    peak = 0.25 - G * 0.02 * 0.025 / 2
+    assert costs.tolist() == pytest.approx(
+        [0] * (LANDING_STEP - 2) + [(peak / 0.1 - 1) ** 2, 0], 1e-3
+    )

@@ -171,3 +171,13 @@ def test_events_on_different_axes_and_rows_merge():
 def test_an_impossible_value_is_refused():
     with pytest.raises(unisim.InvalidRequestError, match="'body_mass' is negative"):
         aw.start(cfg_with("mass", "add", -5))
+
+
+def test_the_joint_events_also_go_by_the_names_of_their_fields():
+    for event, field in (
+        (dr.dof_armature, "dof_armature"),
+        (dr.dof_damping, "dof_damping"),
+        (dr.dof_frictionloss, "dof_frictionloss"),
+    ):
+        cfg = aw.plain_cfg(2, events={"it": aw.event(event, "startup", ranges=(0.25, 0.25))})
+        assert (aw.start(cfg).sim.transaction.read(field)[:, 6:] == 0.25).all()

@@ -165,3 +165,9 @@ def test_impulses_and_rests_take_turns_and_a_reset_starts_with_a_rest():
         [0, 0, 2, 2, 0, 0, 0, 2, 2],
         [0, 0, 0, 0, 0, 2, 2, 0, 0],
     ]
+
+
+def test_no_ids_resolve_to_every_environment():
+    env = aw.start(aw.plain_cfg(3))
+    assert mdp.resolve_env_ids(env, None).tolist() == [0, 1, 2]
+    assert mdp.resolve_env_ids(env, torch.tensor([2])).tolist() == [2]

@@ -21,6 +21,7 @@ import unilab as ul
 import unisim
 from unilab.config import Cfg, structure, unstructure
 from unilab.envs.rendering import Layers
+from unilab.mdp.manipulation import lifting
 from unilab.motion import save_motion
 from unilab.runs.devices import resolve_placement
 from unilab.runs.unread import Use, refuse_unread
@@ -60,6 +61,13 @@ ELSEWHERE = {
         for tests, classes in {
             "training/algorithms/test_models.py": (ul.RnnCfg, ul.CnnCfg, ul.RndCfg, ul.ClassCfg),
             "training/transfer/test_distill.py": (ul.DistillCfg,),
+            "mdp/manipulation/test_lifting.py": (
+                lifting.BaseLiftingCommandCfg,
+                lifting.LiftingCommandCfg,
+                lifting.MultiCubeLiftingCommandCfg,
+                lifting.ObjectPoseRangeCfg,
+                lifting.TargetPositionRangeCfg,
+            ),
         }.items()
         for cls in classes
         for key in inspect.get_annotations(cls)

@@ -118,3 +118,17 @@ def test_one_key_bolts_an_arm_down_where_its_keyframe_has_it(tmp_path):
     model, data = compose(tmp_path, text, fixed_base=True)
     mujoco.mj_step(model, data, 20)
     assert (data.qpos.tolist(), data.body("e/base").xpos[2], data.ncon) == ([0.3], 2, 0)
+
+
+def test_a_geom_takes_the_first_collision_value_whose_pattern_matches(tmp_path):
+    def model(**fields):
+        collisions = (unilab.CollisionCfg(geom_names_expr=(".*",), **fields),)
+        return compose(tmp_path, MODEL, collisions=collisions)[0]
+
+    found = model(condim={"hand.*": 6, ".*": 1}, friction={"arm.*": (0.3,)}, margin={"hand.*": 0.1})
+    assert found.geom_condim.tolist() == [1, 6]
+    assert (found.geom_friction[:, 0].tolist(), found.geom_margin.tolist()) == ([0.3, 1], [0, 0.1])
+    with pytest.raises(unilab.ConfigError, match="priority: No pattern matches 'arm_collision0'"):
+        model(priority={"hand.*": 1})
+    with pytest.raises(unilab.ConfigError, match="friction: No geom .* matches 'hnd'"):
+        model(friction={"hnd": (1,)})

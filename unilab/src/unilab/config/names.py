@@ -9,6 +9,7 @@ import pkgutil
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from unilab._renamed import RENAMED
 from unilab.errors import ConfigError
 from unisim import suggest
 
@@ -36,6 +37,8 @@ def resolve_name(name: str, where: str) -> Any:
     """The callable named `joint_pos_rel`, `dr.body_mass` or `my_package.terms.my_term`."""
     homes = [importlib.import_module(home) for home in _HOMES]
     owner, _, leaf = name.replace(":", ".").rpartition(".")
+    if owner in ("", "unilab") and leaf in RENAMED:
+        raise ConfigError(f"'{where}' names mjlab's '{leaf}', which is '{RENAMED[leaf]}' here.")
     if not owner:
         scopes = homes
     elif owner in homes[0].__all__:

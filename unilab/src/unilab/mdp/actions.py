@@ -72,6 +72,23 @@ class JointEffortActionCfg(JointActionCfg):
         return JointAction(self, env)
 
 
+@dataclass(kw_only=True)
+class RelativeJointPositionActionCfg(JointActionCfg):
+    """An action that sets each target to the joint's present position plus `action * scale`.
+
+    `clip` bounds that step. The position is read again before each physics step.
+    """
+
+    control = "position"
+
+    def validate(self) -> None:
+        if self.offset != 0:
+            raise ConfigError("The joint's position is this action's offset. Leave 'offset' out.")
+
+    def build(self, env: ManagerBasedRlEnv) -> RelativeJointPositionAction:
+        return RelativeJointPositionAction(self, env)
+
+
 class JointAction(ActionTerm):
     """`scale` is `(joints,)`, `offset` is `(num_envs, joints)`, and `bounds` is `(joints, 2)`."""
 
@@ -151,3 +168,11 @@ class JointAction(ActionTerm):
         found = match_values(given, names, "joint of this action")
         values = [found.get(name, otherwise) for name in names]
         return torch.tensor(values, dtype=torch.float32, device=self.device)
+
+
+class RelativeJointPositionAction(JointAction):
+    def apply_actions(self) -> None:
+        # An encoder's error is in the reading and in the servo's own loop, and so it cancels.
+        data = self._entity.data
+        target = select(data.shared.joint_pos, self._joints) + self._processed
+        assign(data.joint_pos_target, self._joints, target)

@@ -1,4 +1,4 @@
-"""Rewards and terminations that read contact sensors, with mjlab's names and parameters.
+"""Terms that read contact sensors, with mjlab's names and parameters.
 
 Where a term takes `command_name`, it is zero unless the commanded ground speed plus the size of
 the commanded turning rate is over `command_threshold`.
@@ -6,17 +6,54 @@ the commanded turning rate is over `command_threshold`.
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 
-from unilab.config import NonNegative
+from unilab.config import NonNegative, Positive
 from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
+from unilab.managers import RewardTermCfg
 from unilab.mdp.common import ROBOT, command_of
-from unilab.rows import select
+from unilab.rows import accepts_mask, select
 from unilab.scene import SceneEntityCfg
 from unilab.scene.contact_sensor import ContactSensor
 from unilab.scene.ray_sensor import TerrainHeightSensor
+from unisim import Rows
+
+
+def foot_air_time(env: ManagerBasedRlEnv, sensor_name: str) -> Tensor:
+    """An observation: the seconds for which each foot has been in the air."""
+    air_time = _contact_sensor(env, sensor_name).data.current_air_time
+    if air_time is None:
+        raise ConfigError(f"Set track_air_time=True on sensor '{sensor_name}'.")
+    return air_time
+
+
+def foot_contact(env: ManagerBasedRlEnv, sensor_name: str) -> Tensor:
+    """An observation: one for each foot that is in contact, and zero for the others."""
+    found = _required(_contact_sensor(env, sensor_name).data.found, "found", sensor_name)
+    return (found > 0).float()
+
+
+def foot_contact_forces(env: ManagerBasedRlEnv, sensor_name: str) -> Tensor:
+    """An observation: `log(1 + |f|)` of each component of each force, with its sign."""
+    force = _required(_contact_sensor(env, sensor_name).data.force, "force", sensor_name)
+    return force.abs().log1p().copysign(force).flatten(1)
+
+
+def foot_height(env: ManagerBasedRlEnv, sensor_name: str) -> Tensor:
+    """An observation: the height of each frame of a height sensor over the ground."""
+    sensor = env.scene[sensor_name]
+    if not isinstance(sensor, TerrainHeightSensor) or sensor.cfg.reduction == "none":
+        raise ConfigError(
+            f"It needs one height for each foot, which '{sensor_name}' does not give. Name a"
+            " TerrainHeightSensorCfg whose reduction is not 'none'."
+        )
+    heights = sensor.data.heights
+    assert heights is not None
+    return heights
 
 
 def feet_air_time(
@@ -28,9 +65,7 @@ def feet_air_time(
     command_threshold: NonNegative = 0.5,
 ) -> Tensor:
     """How many feet have an air time between `threshold_min` and `threshold_max` seconds."""
-    air_time = _contact_sensor(env, sensor_name).data.current_air_time
-    if air_time is None:
-        raise ConfigError(f"Set track_air_time=True on sensor '{sensor_name}'.")
+    air_time = foot_air_time(env, sensor_name)
     swinging = (air_time > threshold_min) & (air_time < threshold_max)
     return _while_moving(env, swinging.float().sum(1), command_name, command_threshold)
 
@@ -64,17 +99,47 @@ def feet_clearance(
 
     `asset_cfg` selects a site on each foot, in the order of the height sensor's frames.
     """
-    sensor = env.scene[height_sensor_name]
-    if not isinstance(sensor, TerrainHeightSensor) or sensor.cfg.reduction == "none":
-        raise ConfigError(
-            f"It needs one height for each foot, which '{height_sensor_name}' does not give. Name a"
-            " TerrainHeightSensorCfg whose reduction is not 'none'."
-        )
-    heights = sensor.data.heights
-    assert heights is not None
-    speed = _ground_velocity(env, asset_cfg, height_sensor_name, sensor.num_frames).norm(dim=2)
+    heights = foot_height(env, height_sensor_name)
+    speed = _ground_velocity(env, asset_cfg, height_sensor_name, heights.shape[1]).norm(dim=2)
     cost = ((heights - target_height).abs() * speed).sum(1)
     return _while_moving(env, cost, command_name, command_threshold)
+
+
+class feet_swing_height:
+    """For each foot that lands, the square of the share by which its swing missed `target_height`.
+
+    The height sensor's frames are in the order of the contact sensor's primaries.
+    """
+
+    _stored_state: ClassVar = {"peaks": "_peaks"}
+
+    def __init__(self, cfg: RewardTermCfg, env: ManagerBasedRlEnv) -> None:
+        self._env = env
+        self._peaks = torch.zeros_like(foot_height(env, cfg.params["height_sensor_name"]))
+
+    @accepts_mask
+    def reset(self, env_ids: Rows = None) -> None:
+        self._peaks.masked_fill_(self._env.mask(env_ids).unsqueeze(1), 0)
+
+    def __call__(
+        self,
+        env: ManagerBasedRlEnv,
+        sensor_name: str,
+        height_sensor_name: str,
+        target_height: Positive,
+        command_name: str,
+        command_threshold: NonNegative,
+    ) -> Tensor:
+        touching, heights = foot_contact(env, sensor_name), foot_height(env, height_sensor_name)
+        if touching.shape != heights.shape:
+            raise ConfigError(
+                f"'{sensor_name}' and '{height_sensor_name}' must have the same feet."
+            )
+        self._peaks.clamp_(min=heights * (1 - touching))
+        landed = _contact_sensor(env, sensor_name).compute_first_contact(env.step_dt)
+        cost = ((self._peaks / target_height - 1).square() * landed).sum(1)
+        self._peaks.masked_fill_(landed, 0)
+        return _while_moving(env, cost, command_name, command_threshold)
 
 
 def soft_landing(

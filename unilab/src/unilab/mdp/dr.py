@@ -30,6 +30,9 @@ __all__ = [
     "body_com_offset",
     "body_inertia",
     "body_mass",
+    "dof_armature",
+    "dof_damping",
+    "dof_frictionloss",
     "effort_limits",
     "encoder_bias",
     "geom_friction",
@@ -152,6 +155,8 @@ joint_damping = _field_event(
 joint_friction = _field_event(
     "joint_friction", "dof_frictionloss", "joint", "abs", (), "The dry friction of joints."
 )
+# The same three, under the names of MuJoCo's fields.
+dof_armature, dof_damping, dof_frictionloss = joint_armature, joint_damping, joint_friction
 
 
 @accepts_mask

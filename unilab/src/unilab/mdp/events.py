@@ -18,6 +18,11 @@ from unisim import Rows
 from unisim.math import quat_mul
 
 
+def resolve_env_ids(env: ManagerBasedRlEnv, env_ids: Tensor | None) -> Tensor:
+    """For an event of your own: `env_ids`, or the id of every environment if that is `None`."""
+    return torch.arange(env.num_envs, device=env.device) if env_ids is None else env_ids
+
+
 def _place(env: ManagerBasedRlEnv, entity: Entity, mask: Tensor, pos: Tensor, quat: Tensor) -> None:
     entity.write_root_link_pose_to_sim(torch.cat([pos + env.scene.env_origins, quat], 1), mask)
 

@@ -94,7 +94,7 @@ def open_stored(
 def _waive_later_refusals(cfg: RunCfg) -> None:
     """A run of the first release keeps the default pose and the clip that it was trained with."""
     for entity in cfg.env.scene.physical_entities.values():
-        for state in filter(None, (model.init_state for model in (entity, *entity.variants))):
+        for state in filter(None, [entity.init_state, *(v.init_state for v in entity.variants)]):
             state.enforce_limits = False
     for command in cfg.env.commands.values():
         if isinstance(command, MotionCommandCfg):

@@ -186,6 +186,13 @@ _RULES = (
         "no command follows a heading. Set heading_command to true",
     ),
     _Rule(
+        (mdp.LiftingCommandCfg, mdp.MultiCubeLiftingCommandCfg),
+        ("target_position_range",),
+        lambda command: command.difficulty == "fixed",
+        "difficulty",
+        "the point is fixed. Set difficulty to 'dynamic'",
+    ),
+    _Rule(
         mdp.MotionCommandCfg,
         ("adaptive_alpha", "adaptive_uniform_ratio"),
         lambda command: command.sampling_mode != "adaptive",

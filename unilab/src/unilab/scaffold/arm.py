@@ -123,7 +123,7 @@ def _pose(
     for joint in range(first_joint(model), model.njnt):
         rounded = round(float(data.joint(joint).qpos[0]), 3)
         whole[model.joint(joint).name] = float(np.clip(rounded, *limits(model, joint))) + 0.0
-    return whole | given, source + ", and --pose" * bool(given)
+    return {**whole, **given}, source + ", and --pose" * bool(given)
 
 
 def _add_site(

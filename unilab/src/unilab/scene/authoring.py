@@ -6,6 +6,7 @@ This and `limits` are the only modules of the runtime that touch `mujoco`, to ed
 from __future__ import annotations
 
 import itertools
+from typing import Any
 
 import mujoco
 
@@ -20,8 +21,10 @@ from unilab.scene.cfg import (
     ModelCfg,
     SceneCfg,
 )
-from unilab.scene.patterns import match_names, match_values
+from unilab.scene.patterns import match_names, match_values, matches
 from unilab.scene.sensors import SceneNames
+
+_ALWAYS_SET = ("contype", "conaffinity", "condim", "priority")
 
 
 def declare_scene(
@@ -127,14 +130,26 @@ def _set_collisions(spec: mujoco.MjSpec, collisions: tuple[CollisionCfg, ...]) -
         for geom in geoms:
             geom.contype = geom.conaffinity = 0
     for cfg in collisions:
-        if cfg.friction is not None and not 1 <= len(cfg.friction) <= 3:
-            raise ConfigError(f"A friction has one to three numbers, not {cfg.friction}.")
-        for geom in (geoms[i] for i in match_names(cfg.geom_names_expr, names, "geom")):
-            geom.contype, geom.conaffinity = cfg.contype, cfg.conaffinity
-            geom.condim, geom.priority = cfg.condim, cfg.priority
-            for name in ("friction", "solref", "solimp"):
-                if (values := getattr(cfg, name)) is not None:
-                    getattr(geom, name)[: len(values)] = values
+        chosen = [geoms[i] for i in match_names(cfg.geom_names_expr, names, "geom")]
+        for key in (*_ALWAYS_SET, "friction", "solref", "solimp", "margin", "gap", "solmix"):
+            with blaming(f"The collisions' {key}"):
+                _set_geoms(chosen, key, getattr(cfg, key))
+
+
+def _set_geoms(geoms: list[mujoco.MjsGeom], key: str, given: Any) -> None:
+    by_pattern = given if isinstance(given, dict) else {".*": given}
+    for pattern in by_pattern:
+        match_names(pattern, [geom.name for geom in geoms], "geom among geom_names_expr")
+    for geom in geoms:
+        value = next((v for pattern, v in by_pattern.items() if matches(pattern, geom.name)), None)
+        if value is None and key in _ALWAYS_SET:
+            raise ConfigError(f"No pattern matches '{geom.name}'. End with one for '.*'.")
+        if isinstance(value, tuple | list):
+            if not 1 <= len(value) <= 3:
+                raise ConfigError(f"A {key} has one to three numbers, not {value}.")
+            getattr(geom, key)[: len(value)] = value
+        elif value is not None:
+            setattr(geom, key, value)
 
 
 def _remove_actuators(spec: mujoco.MjSpec, joint: mujoco.MjsJoint) -> None:

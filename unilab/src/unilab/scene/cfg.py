@@ -15,6 +15,11 @@ from unilab.scene.sensors import SensorCfg
 from unilab.scene.terrain import TerrainCfg
 from unisim import suggest
 
+Condim = Literal[1, 3, 4, 6]
+Friction = tuple[NonNegative, ...]
+Solref = tuple[Positive, Positive]
+Solimp = tuple[Probability, Probability, Positive]
+
 
 @dataclass(kw_only=True)
 class ModelCfg(Cfg):
@@ -39,38 +44,48 @@ class ModelCfg(Cfg):
 
 @dataclass(kw_only=True)
 class CollisionCfg(Cfg):
-    """Sets which geoms of an entity collide, and their contact parameters."""
+    """Sets which geoms of an entity collide, and their contact parameters.
+
+    Each parameter is one value, or values by pattern, of which a geom takes the first that matches.
+    The patterns of `contype`, `conaffinity`, `condim` and `priority` must cover every geom.
+    """
 
     geom_names_expr: tuple[str, ...]
     """Regular expressions for the names of the geoms that these settings apply to."""
-    contype: int = 1
+    contype: int | dict[str, int] = 1
     """A bit mask.
 
     Two geoms collide if one's `contype` shares a bit with the other's `conaffinity`.
     """
-    conaffinity: int = 1
+    conaffinity: int | dict[str, int] = 1
     """The bit mask of the values of `contype` that these geoms collide with."""
-    condim: Literal[1, 3, 4, 6] = 3
+    condim: Condim | dict[str, Condim] = 3
     """1 has no friction, 3 has sliding friction, 4 adds torsional friction, and 6 adds rolling."""
-    priority: int = 0
+    priority: int | dict[str, int] = 0
     """When two geoms with different priorities touch, only the higher one's friction is used."""
-    friction: tuple[NonNegative, ...] | None = None
+    friction: Friction | dict[str, Friction] | None = None
     """The coefficients of sliding, and optionally of torsional and rolling friction.
 
     `None` keeps the model's.
     """
     disable_other_geoms: bool = True
     """If true, geoms that match no pattern collide with nothing."""
-    solref: tuple[Positive, Positive] | None = None
+    solref: Solref | dict[str, Solref] | None = None
     """The contact's time constant in seconds, and its damping ratio. `None` keeps the model's.
 
     MuJoCo raises a time constant to at least two physics steps.
     """
-    solimp: tuple[Probability, Probability, Positive] | None = None
+    solimp: Solimp | dict[str, Solimp] | None = None
     """The contact's impedance at first touch and at depth, and that depth in metres.
 
     Nearer to 1 is harder. `None` keeps the model's.
     """
+    margin: NonNegative | dict[str, NonNegative] | None = None
+    """MuJoCo's `margin`, in metres, by which contacts begin early. `None` keeps the model's."""
+    gap: NonNegative | dict[str, NonNegative] | None = None
+    """MuJoCo's `gap`, in metres, within which contacts give no force. `None` keeps the model's."""
+    solmix: NonNegative | dict[str, NonNegative] | None = None
+    """The weight of these geoms' `solref` and `solimp` in a pair. `None` keeps the model's."""
 
 
 @dataclass(kw_only=True)

@@ -67,9 +67,7 @@ class Hand:
         """Precedes each step."""
         if self._command_name is not None and self._steers.value:
             term = env.command_manager.get_term(self._command_name)
-            term.command[index] = term.command.new_tensor([s.value for s in self._sliders])
-            term.is_heading_env[index] = False
-            term.time_left[index] = 2 * env.step_dt
+            term.hold(index, [slider.value for slider in self._sliders])
         while self._pushes:
             self._push(env, index, self._pushes.pop())
         self._pull(env, index)

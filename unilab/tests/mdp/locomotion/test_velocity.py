@@ -102,3 +102,31 @@ def test_commands_come_from_the_ranges_of_the_stages_that_have_begun():
         tb.assert_close(commands(env), [expected] * 2)
         assert log["Curriculum/speed/lin_vel_x_max"] == expected[0]
         aw.rollout(env, 1)
+
+
+def test_a_share_of_the_commands_is_straight_ahead_and_follows_no_heading():
+    fields = {"rel_forward_envs": 0.3, "heading_command": True}
+    sampled = commands(aw.start(commanded_cfg(400, heading=(1, 2), **fields)))
+    ahead = ~sampled[:, 1:].any(1)
+    assert ahead.mean() == pytest.approx(0.3, abs=0.07) and sampled[ahead, 0].min() > 0
+
+
+def test_a_command_in_the_world_keeps_its_direction_as_the_robot_turns():
+    env = aw.start(commanded_cfg(100, rel_world_envs=0.5))
+
+    def in_world():
+        heading = env.scene["robot"].data.heading_w.numpy()
+        return (commands(env)[:, 0] + 1j * commands(env)[:, 1]) * np.exp(1j * heading)
+
+    before, own = in_world(), commands(env)
+    for _ in range(10):
+        env.step(torch.zeros_like(env.action_manager.action))
+    kept = abs(in_world() - before) < 1e-5
+    assert kept.mean() == pytest.approx(0.5, abs=0.15)
+    assert (commands(env) == own).all(1).tolist() == (~kept).tolist()
+
+
+def test_a_share_of_the_episodes_starts_at_the_commanded_velocity():
+    env = aw.start(commanded_cfg(100, init_velocity_prob=0.5))
+    missed = np.array([sum(errors(t, commands(env)[t.index])) for t in tb.truths(env)])
+    assert (missed < 1e-5).mean() == pytest.approx(0.5, abs=0.15)

@@ -74,8 +74,9 @@ def test_a_grasp_needs_every_finger_to_touch():
 
 
 def test_a_point_to_reach_is_where_the_site_would_be_in_some_pose():
-    arm = """<mujoco><compiler angle="radian"/><worldbody><body name="base" pos="1 0 0" euler="0 0 2">
-      <body><joint name="j" range="-0.2 3"/><geom size="0.1"/><site name="hand" pos="0.5 0 0"/></body>
+    arm = """<mujoco><compiler angle="radian"/><worldbody>
+    <body name="base" pos="1 0 0" euler="0 0 2"><body>
+      <joint name="j" range="-0.2 3"/><geom size="0.1"/><site name="hand" pos="0.5 0 0"/></body>
     </body></worldbody></mujoco>"""
     entity = ul.EntityCfg(spec_fn=lambda: mujoco.MjSpec.from_string(arm))
     reach = mdp.ReachCommandCfg(entity_name="robot", site_name="hand", resampling_time_range=(9, 9))

@@ -287,3 +287,35 @@ def test_starts_favour_the_second_of_the_clip_in_which_robots_failed(tracking_cf
     # A hundred failures add 1 to the second's 0.5, which makes it three times as likely. The
     # resets that follow add none.
     assert shares() == pytest.approx([0.2, 0.2, 0.6], abs=0.04)
+
+
+def test_the_measures_of_tracking_and_the_limits_on_distance(tracking_cfg, clip):
+    env = aw.start(tracking_cfg(16))
+    tb.scatter(env)
+    motion = motion_of(env)
+
+    def speeds(p, t):
+        return np.sqrt(np.mean((p.frame.joint_vel - t.joint_vel) ** 2))
+
+    for values, formula in (
+        (mdp.compute_mpkpe(motion), lambda p, _: np.mean([p.distance(n, "pos") for n in TRACKED])),
+        (
+            mdp.compute_root_relative_mpkpe(motion),
+            lambda p, _: np.mean([*map(p.relative_distance, TRACKED)]),
+        ),
+        (mdp.compute_joint_velocity_error(motion), speeds),
+        (
+            mdp.compute_ee_position_error(motion, SOME),
+            lambda p, _: np.mean([*map(p.relative_distance, SOME)]),
+        ),
+        (
+            mdp.compute_ee_orientation_error(motion, SOME),
+            lambda p, _: np.mean([*map(p.relative_angle, SOME)]),
+        ),
+        (mdp.bad_anchor_pos(env, "motion", 0.45), lambda p, _: p.distance(ANCHOR, "pos") > 0.45),
+        (
+            mdp.bad_motion_body_pos(env, "motion", 0.45, SOME),
+            lambda p, _: max(map(p.relative_distance, SOME)) > 0.45,
+        ),
+    ):
+        tb.assert_follows(values, lambda t, of=formula: of(Pair(env, t, clip), t), env, 1e-4)

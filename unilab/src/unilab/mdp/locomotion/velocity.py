@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -18,7 +19,7 @@ from unilab.mdp.locomotion.odometer import Odometer
 from unilab.rows import accepts_mask
 from unilab.scene import DebugVisualizer, SceneEntityCfg
 from unisim import Rows
-from unisim.math import constant, quat_apply, wrap_to_pi, yaw_quat
+from unisim.math import constant, quat_apply, quat_apply_inverse, wrap_to_pi, yaw_quat
 
 
 @dataclass(kw_only=True)
@@ -53,13 +54,19 @@ class UniformVelocityCommandCfg(CommandTermCfg):
     """With `heading_command`, the fraction of moving commands that follow a heading."""
     heading_control_stiffness: Positive = 1.0
     """The commanded yaw rate for each radian of heading error, in 1/s."""
+    rel_forward_envs: Probability = 0.0
+    """The fraction of moving commands that are straight ahead, as stairs need."""
+    rel_world_envs: Probability = 0.0
+    """The fraction of commands whose ground velocity keeps its direction in the world."""
+    init_velocity_prob: Probability = 0.0
+    """The fraction of episodes in which the robot starts at the commanded velocity."""
 
     def validate(self) -> None:
         if self.heading_command and self.ranges.heading is None:
             raise ConfigError("heading_command needs ranges.heading.")
 
     def build(self, env: ManagerBasedRlEnv) -> UniformVelocityCommand:
-        return UniformVelocityCommand(self, env)
+        return (WorldVelocityCommand if self.rel_world_envs else UniformVelocityCommand)(self, env)
 
 
 class UniformVelocityCommand(CommandTerm):
@@ -105,7 +112,25 @@ class UniformVelocityCommand(CommandTerm):
         self._steps.masked_fill_(self._env.mask(env_ids), 0)
         if self.odometer is not None:
             self.odometer.reset(self._env.mask(env_ids))
-        return super().reset(env_ids)
+        means = super().reset(env_ids)
+        if self.cfg.init_velocity_prob:
+            self._start_moving(self._env.mask(env_ids))
+        return means
+
+    def hold(self, env_id: int, command: Sequence[float]) -> None:
+        """Gives one environment a command in its root's frame, for the next step."""
+        self.vel_command_b[env_id] = self.vel_command_b.new_tensor(command)
+        self.is_heading_env[env_id] = False
+        self.time_left[env_id] = 2 * self._env.step_dt
+
+    def _start_moving(self, mask: Tensor) -> None:
+        chosen = mask & (self._env.rng.uniform(0, 1) < self.cfg.init_velocity_prob)
+        self._update_command(chosen)
+        data, command = self._data, self.vel_command_b
+        linear = torch.cat([command[:, :2], data.root_link_lin_vel_b[:, 2:]], dim=1)
+        angular = torch.cat([data.root_link_ang_vel_b[:, :2], command[:, 2:]], dim=1)
+        robot = self._env.scene.entity(self.cfg.entity_name)
+        robot.write_root_link_velocity_b_to_sim(torch.cat([linear, angular], dim=1), chosen)
 
     def compute(self, dt: float | Tensor, env_ids: None = None) -> None:
         super().compute(dt, env_ids)
@@ -143,9 +168,15 @@ class UniformVelocityCommand(CommandTerm):
     def _resample_command(self, env_ids: Tensor) -> None:
         cfg, mask, host_input = self.cfg, self._env.mask(env_ids), self._env.fusion.host_input
         command = host_input(self._sample_velocity)
+        ahead = None
+        if cfg.rel_forward_envs:
+            ahead = self._env.rng.uniform(0, 1) < cfg.rel_forward_envs
+            straight = command.abs() * constant((1, 0, 0), self.device)
+            command = torch.where(ahead.unsqueeze(1), straight, command)
         torch.where(mask.unsqueeze(1), command, self.vel_command_b, out=self.vel_command_b)
         if cfg.heading_command and cfg.ranges.heading is not None:
             steers = command.any(1) & (self._env.rng.uniform(0, 1) < cfg.rel_heading_envs)
+            steers = steers if ahead is None else steers & ~ahead
             heading = host_input(lambda: self._env.rng.uniform(*cfg.ranges.heading or ()))
             torch.where(mask, steers, self.is_heading_env, out=self.is_heading_env)
             torch.where(mask, heading, self.heading_target, out=self.heading_target)
@@ -168,6 +199,38 @@ class UniformVelocityCommand(CommandTerm):
             rate = rate.clamp(self._yaw_rate_limit(0), self._yaw_rate_limit(1))
             turn = self.vel_command_b[:, 2]
             torch.where(self.is_heading_env & self._env.mask(env_ids), rate, turn, out=turn)
+
+
+class WorldVelocityCommand(UniformVelocityCommand):
+    """With `rel_world_envs`. It is a class of its own so that other tasks keep no such state."""
+
+    _stored_state: ClassVar = {"world_velocity": "_velocity_w", "in_world": "_in_world"}
+
+    def __init__(self, cfg: UniformVelocityCommandCfg, env: ManagerBasedRlEnv) -> None:
+        super().__init__(cfg, env)
+        self._velocity_w = torch.zeros_like(self.vel_command_b)
+        self._in_world = torch.zeros_like(self.is_heading_env)
+
+    def hold(self, env_id: int, command: Sequence[float]) -> None:
+        super().hold(env_id, command)
+        self._in_world[env_id] = False
+
+    @accepts_mask
+    def _resample_command(self, env_ids: Tensor) -> None:
+        super()._resample_command(env_ids)
+        mask = self._env.mask(env_ids)
+        in_world = self._env.rng.uniform(0, 1) < self.cfg.rel_world_envs
+        torch.where(mask, in_world, self._in_world, out=self._in_world)
+        torch.where(mask.unsqueeze(1), self.vel_command_b, self._velocity_w, out=self._velocity_w)
+
+    @accepts_mask
+    def _update_command(self, env_ids: Tensor | None) -> None:
+        super()._update_command(env_ids)
+        if not self.cfg.rel_world_envs:  # It has been turned off since.
+            return
+        turned = quat_apply_inverse(yaw_quat(self._data.shared.root_quat_w), self._velocity_w)
+        chosen, ground = self._in_world & self._env.mask(env_ids), self.vel_command_b[:, :2]
+        ground.copy_(torch.where(chosen.unsqueeze(1), turned[:, :2], ground))
 
 
 def _velocities(generator: torch.Generator, count: int, bounds: Bounds, standing: float) -> Tensor:

@@ -25,7 +25,7 @@ BodyNames = tuple[str, ...] | None
 """Some of the command's bodies. `None` takes all."""
 
 
-def _among(motion: Any, values: Tensor, body_names: BodyNames) -> Tensor:
+def among(motion: Any, values: Tensor, body_names: BodyNames) -> Tensor:
     tracked = motion.cfg.body_names
     for name in body_names or ():
         if name not in tracked:
@@ -34,7 +34,7 @@ def _among(motion: Any, values: Tensor, body_names: BodyNames) -> Tensor:
 
 
 def _gaussian(motion: Any, squares: Tensor, std: float, body_names: BodyNames) -> Tensor:
-    return torch.exp(_among(motion, squares, body_names).mean(1) / -(std**2))
+    return torch.exp(among(motion, squares, body_names).mean(1) / -(std**2))
 
 
 def _in_anchor(motion: Any, pos: Tensor) -> Tensor:
@@ -140,6 +140,12 @@ def motion_ended(env: ManagerBasedRlEnv, command_name: str) -> Tensor:
     return motion.time_steps >= motion.num_frames - 1
 
 
+def bad_anchor_pos(env: ManagerBasedRlEnv, command_name: str, threshold: float) -> Tensor:
+    """The anchor is more than `threshold` metres from the motion's."""
+    motion = motion_of(env, command_name)
+    return (motion.anchor_pos_w - motion.robot_anchor_pos_w).norm(dim=1) > threshold
+
+
 def bad_anchor_pos_z_only(env: ManagerBasedRlEnv, command_name: str, threshold: float) -> Tensor:
     """The anchor's height differs from the motion's by more than `threshold` metres."""
     motion = motion_of(env, command_name)
@@ -153,10 +159,19 @@ def bad_anchor_ori(env: ManagerBasedRlEnv, command_name: str, threshold: float) 
     return upright[:, 2, 2].abs() > threshold
 
 
+def bad_motion_body_pos(
+    env: ManagerBasedRlEnv, command_name: str, threshold: float, body_names: BodyNames = None
+) -> Tensor:
+    """Some body is more than `threshold` metres from its place about the anchor."""
+    motion = motion_of(env, command_name)
+    error = (motion.body_pos_relative_w - motion.robot_body_pos_w).norm(dim=2)
+    return (among(motion, error, body_names) > threshold).any(1)
+
+
 def bad_motion_body_pos_z_only(
     env: ManagerBasedRlEnv, command_name: str, threshold: float, body_names: BodyNames = None
 ) -> Tensor:
     """The height of some body differs from the motion's by more than `threshold` metres."""
     motion = motion_of(env, command_name)
     error = (motion.body_pos_w - motion.robot_body_pos_w)[..., 2].abs()
-    return (_among(motion, error, body_names) > threshold).any(1)
+    return (among(motion, error, body_names) > threshold).any(1)

@@ -202,6 +202,7 @@ def _twist(env: ManagerBasedRlEnv, name: str) -> UniformVelocityCommand:
     if not isinstance(term, UniformVelocityCommand):
         raise AsymmetryError(f"Command '{name}' is not a velocity, so its mirror is not known.")
     term.cfg.heading_command, term.cfg.resampling_time_range = False, (1e6, 1e6)
+    term.cfg.rel_world_envs = 0
     return term
 
 

@@ -1,0 +1,1 @@
+"""Comparisons of values for `mjlab_parity.py`."""
