@@ -114,10 +114,22 @@ def save(tmp_path, monkeypatch):
         mjcf(MOTORS + keyframe("begging", 0.6, -1.2).replace("0.6", "3", 2)),
         mjcf(MOTORS + keyframe("prone", 0.6, -1.2).replace("1 1 0 0 0", "1 1 0 1 0")),
         mjcf(MOTORS, knee=""),
+        mjcf(MOTORS).replace("<geom", '<geom contype="0" conaffinity="0"'),
         SCENE,
         urdf(),
     ],
-    ids=["motors", "fixed", "servos", "lying", "begging", "prone", "no limits", "scene", "urdf"],
+    ids=[
+        "motors",
+        "fixed",
+        "servos",
+        "lying",
+        "begging",
+        "prone",
+        "no limits",
+        "drawn",
+        "scene",
+        "urdf",
+    ],
 )
 @pytest.mark.slow
 def test_every_way_to_write_a_robot_gives_the_same_choices(save, text):
@@ -286,7 +298,14 @@ def test_the_whole_body_collides_but_for_parts_that_overlap_when_it_stands(gener
         ("dog", mjcf(inside='<body name="ghost"><joint/></body>'), [], "'ghost'"),
         ("dog", mjcf().replace('axis="1 0 0"', 'type="ball"'), [], "'hr_roll' is a ball joint"),
         ("dog", "<mujoco/>", [], "model.xml': The model has no joints"),
-        ("dog", mjcf().replace("<geom", '<geom contype="0" conaffinity="0"'), [], "with --feet"),
+        (
+            "dog",
+            mjcf()
+            .replace("<geom size", "<site size")
+            .replace('<geom type="cap', '<site type="cap'),
+            [],
+            "with --feet",
+        ),
         ("dog", mjcf('<actuator><motor joint="fl_hip"/></actuator>'), [], "none on fr_roll"),
         ("dog", mjcf(), ["--base", "trnk"], "Did you mean 'trunk'"),
         ("dog", mjcf(), ["--base", "fl_shin"], "a joint lies between"),
@@ -346,7 +365,7 @@ raise SystemExit(pytest.main(["my-dog"]))"""
     assert b"1 passed" in done.stdout, (done.stdout + done.stderr).decode()
 
 
-def test_a_robot_that_faces_y_is_refused_until_its_forward_axis_is_named(save):
+def test_a_robot_that_faces_y_is_turned_and_the_command_says_so(save):
     # A quarter turn to the left: what was (x, y) is (-y, x).
     text = (
         mjcf(MOTORS)
@@ -355,9 +374,9 @@ def test_a_robot_that_faces_y_is_refused_until_its_forward_axis_is_named(save):
     )
     for leg, (x, y) in LEGS.items():
         text = text.replace(f'{leg}_hip" pos="{x} {y} 0"', f'{leg}_hip" pos="{-y} {x} 0"')
-    with pytest.raises(unilab.ConfigError, match="--forward=y"):
-        work_out(save(text), Choices())
-    turned = work_out(save(text), Choices(forward="y"))
+    turned = work_out(save(text), Choices())
+    assert "give --forward=-y" in turned.notes[-1]
+    assert work_out(save(text), Choices(forward="-y")).legs[0].joints[0] == "hr_roll"
     plain = work_out(save(mjcf(MOTORS)), Choices())
     assert turned.stance.pose == pytest.approx(plain.stance.pose, abs=2e-3)
     assert [leg.joints for leg in turned.legs] == [leg.joints for leg in plain.legs]

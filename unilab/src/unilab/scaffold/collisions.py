@@ -13,6 +13,15 @@ _WORD = "collision"
 """The recipe, and whoever reads an export, know a collision geom by this in its name."""
 
 
+def collide_visuals_if_bare(spec: mujoco.MjSpec) -> Iterator[str]:
+    """Lets the shapes that are drawn collide, if no other does, and says so."""
+    if spec.geoms and not any(geom.contype or geom.conaffinity for geom in spec.geoms):
+        for number, geom in enumerate(spec.geoms):
+            geom.contype = geom.conaffinity = 1
+            geom.name = geom.name or f"{geom.parent.name}_{_WORD}{number}"
+        yield "No shape of the model collides, so those that are drawn do, as their convex hulls."
+
+
 def name_collision_geoms(spec: mujoco.MjSpec, feet: Sequence[Sequence[str]]) -> list[list[str]]:
     """Renames the geoms that collide, where they need it. Returns the new names of `feet`."""
     on_a_foot, renamed = {name for foot in feet for name in foot}, {}

@@ -78,7 +78,8 @@ def compile_model(spec: mujoco.MjSpec) -> mujoco.MjModel:
         return spec.compile()
     except ValueError as error:
         reason = ". ".join(str(error).strip().removeprefix("Error: ").splitlines())
-        raise ConfigError(f"It does not compile: {reason}.") from None
+        fix = " Give that body a mass and an inertia, however small." * ("mjMINVAL" in reason)
+        raise ConfigError(f"It does not compile: {reason}.{fix}") from None
 
 
 def _upright(model: mujoco.MjModel, root: int, qpos: np.ndarray) -> bool:

@@ -7,12 +7,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import mujoco
 
 from unilab.errors import ConfigError, blaming
-from unilab.scaffold.collisions import collide_whole_body, name_collision_geoms
+from unilab.scaffold.collisions import (
+    collide_visuals_if_bare,
+    collide_whole_body,
+    name_collision_geoms,
+)
 from unilab.scaffold.legs import find_base, find_feet, low_ends
 from unilab.scaffold.model import compile_model, read_robot, rebase, turn_to_face_x
 from unilab.scaffold.reference import LEG_LENGTH, MASS, ROBOT, reference_value
@@ -60,9 +64,11 @@ class Recipe:
 
 def work_out(spec: mujoco.MjSpec, chosen: Choices) -> Recipe:
     """Everything that a walking task needs to know of the robot in `spec`, which it edits."""
+    original = spec.copy()
     robot, turned = read_robot(spec, chosen.base), bool(chosen.forward or chosen.up)
     if turned:
         turn_to_face_x(spec, chosen.forward or "x", chosen.up or "z")
+    notes = [] if chosen.feet else list(collide_visuals_if_bare(spec))
     model = compile_model(spec)
     with blaming("--pose"):
         given = given_pose(model, chosen.pose or {})
@@ -76,10 +82,11 @@ def work_out(spec: mujoco.MjSpec, chosen: Choices) -> Recipe:
     legs = add_legs(spec, feet, rough)
     model = compile_model(spec)
     if chosen.forward is None and faces_sideways(model, legs):
-        raise ConfigError(
-            "Its legs swing sideways to x, which the task takes for forward. Name the axis of its"
-            " root link that points forward, as in --forward=y or --forward=-y."
-        )
+        forward = "z" if chosen.up in ("y", "-y") else "y"
+        recipe = work_out(original, replace(chosen, forward=forward))
+        guess = f"Its legs swing along {forward}, which is taken for forward."
+        recipe.notes.append(f"{guess} If it faces the other way, give --forward=-{forward}.")
+        return recipe
     stance = find_stance(model, legs, robot.keyframes, given)
     stepping = [j for j in robot.efforts if any(j in leg.joints for leg in legs)]
     for leg in legs:
@@ -89,7 +96,7 @@ def work_out(spec: mujoco.MjSpec, chosen: Choices) -> Recipe:
             )
     wheels = [leg.wheel for leg in legs if leg.wheel in robot.efforts and leg.wheel]
     mass, length = float(model.body_mass.sum()), leg_length(model, legs)
-    notes = [*collide_whole_body(spec, stance.pose, gap=0.01 * length), *robot.notes()]
+    notes += [*collide_whole_body(spec, stance.pose, gap=0.01 * length), *robot.notes()]
 
     options = [_servos(model, robot.efforts, wheels, length, chosen, k) for k in _STIFFER]
     by_joint = options[0]
