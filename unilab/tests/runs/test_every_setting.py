@@ -64,7 +64,6 @@ ELSEWHERE = {
             "mdp/manipulation/test_lifting.py": (
                 lifting.BaseLiftingCommandCfg,
                 lifting.LiftingCommandCfg,
-                lifting.MultiCubeLiftingCommandCfg,
                 lifting.ObjectPoseRangeCfg,
                 lifting.TargetPositionRangeCfg,
             ),
@@ -74,6 +73,7 @@ ELSEWHERE = {
     },
     "InitialStateCfg.enforce_limits": "scene/test_authoring.py",
     "MotionCommandCfg.require_physical": "motion/test_loader.py",
+    "MultiCubeLiftingCommandCfg.entity_names": "mdp/manipulation/test_lifting.py",
     "FusionCfg.mode": "fusion/test_fusion.py",
     "FusedComponentCfg.func": "fusion/test_fusion.py",
     "FusedComponentCfg.fingerprint": "fusion/test_fusion.py",

@@ -9,7 +9,16 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from unisim import math as ours
+from unisim.math import (
+    axis_angle_from_quat,
+    cross,
+    matrix_from_quat,
+    quat_apply,
+    quat_conjugate,
+    quat_mul,
+    yaw_quat,
+)
+from unisim.math import quat_slerp as slerp_batches
 
 _CAMERA_AXES = {
     "opengl": ((0, 0, -1), (0, 1, 0)),
@@ -39,7 +48,7 @@ def convert_quat(quat: Any, to: Literal["xyzw", "wxyz"] = "xyzw") -> Any:
 
 def quat_inv(quat: Tensor, eps: float = 1e-9) -> Tensor:
     """The inverse of a quaternion of any length."""
-    return ours.quat_conjugate(quat) / quat.square().sum(-1, keepdim=True).clamp(min=eps)
+    return quat_conjugate(quat) / quat.square().sum(-1, keepdim=True).clamp(min=eps)
 
 
 def quat_from_matrix(matrix: Tensor) -> Tensor:
@@ -72,12 +81,12 @@ def matrix_from_euler(euler_angles: Tensor, convention: str) -> Tensor:
         quat_from_angle_axis(angle, axes["XYZ".index(letter)])
         for angle, letter in zip(euler_angles.unbind(-1), convention, strict=True)
     )
-    return ours.matrix_from_quat(functools.reduce(ours.quat_mul, turns))
+    return matrix_from_quat(functools.reduce(quat_mul, turns))
 
 
 def euler_xyz_from_quat(quat: Tensor, wrap_to_2pi: bool = False) -> tuple[Tensor, Tensor, Tensor]:
     """Roll, pitch and yaw about fixed axes, within pi of zero, or from zero to two pi."""
-    matrix = ours.matrix_from_quat(quat)
+    matrix = matrix_from_quat(quat)
     roll = torch.atan2(matrix[..., 2, 1], matrix[..., 2, 2])
     pitch = torch.asin((-matrix[..., 2, 0]).clamp(-1, 1))
     yaw = torch.atan2(matrix[..., 1, 0], matrix[..., 0, 0])
@@ -88,29 +97,29 @@ def euler_xyz_from_quat(quat: Tensor, wrap_to_2pi: bool = False) -> tuple[Tensor
 
 def quat_box_minus(q1: Tensor, q2: Tensor) -> Tensor:
     """The turn in the parent frame that takes `q2` to `q1`, as an axis times its angle."""
-    return ours.axis_angle_from_quat(ours.quat_mul(q1, ours.quat_conjugate(q2)))
+    return axis_angle_from_quat(quat_mul(q1, quat_conjugate(q2)))
 
 
 def quat_box_plus(q: Tensor, delta: Tensor, eps: float = 1e-6) -> Tensor:
     """`q` after the turn `delta` in the parent frame, with a `w` that is not negative."""
     angle = delta.norm(dim=-1)
-    return quat_unique(ours.quat_mul(quat_from_angle_axis(angle * (angle > eps), delta), q))
+    return quat_unique(quat_mul(quat_from_angle_axis(angle * (angle > eps), delta), q))
 
 
 def quat_apply_yaw(quat: Tensor, vec: Tensor) -> Tensor:
     """Turns a vector by the heading of `quat` alone."""
-    return ours.quat_apply(ours.yaw_quat(quat), vec)
+    return quat_apply(yaw_quat(quat), vec)
 
 
 def quat_slerp(q1: Tensor, q2: Tensor, tau: float) -> Tensor:
     """`tau` of the shorter way from `q1` to `q2`."""
-    return ours.quat_slerp(q1, q2, q1.new_tensor([tau]))
+    return slerp_batches(q1, q2, q1.new_tensor([tau]))
 
 
 def skew_symmetric_matrix(vec: Tensor) -> Tensor:
     """`(N, 3, 3)`: the matrix that takes the cross product with each vector from the left."""
     axes = torch.eye(3, dtype=vec.dtype, device=vec.device)
-    return ours.cross(axes, torch.atleast_2d(vec).unsqueeze(-2))
+    return cross(axes, torch.atleast_2d(vec).unsqueeze(-2))
 
 
 def default_orientation(num: int, device: Any) -> Tensor:
@@ -129,8 +138,8 @@ def convert_camera_frame_orientation_convention(
     bases = []
     for convention in (origin, target):
         forward, up = orientation.new_tensor(_CAMERA_AXES[convention])
-        bases.append(torch.stack([forward, up, ours.cross(forward, up)], dim=1))
-    return quat_from_matrix(ours.matrix_from_quat(orientation) @ bases[0] @ bases[1].T)
+        bases.append(torch.stack([forward, up, cross(forward, up)], dim=1))
+    return quat_from_matrix(matrix_from_quat(orientation) @ bases[0] @ bases[1].T)
 
 
 def create_rotation_matrix_from_view(
@@ -142,6 +151,6 @@ def create_rotation_matrix_from_view(
     )
     back = normalize(torch.atleast_2d(eyes - targets))
     axes = torch.eye(3, device=device)
-    right = ours.cross(axes["XYZ".index(up_axis)], back)
+    right = cross(axes["XYZ".index(up_axis)], back)
     right = normalize(torch.where(right.norm(dim=-1, keepdim=True) > 1e-5, right, axes[0]))
-    return torch.stack([right, ours.cross(back, right), back], dim=-1)
+    return torch.stack([right, cross(back, right), back], dim=-1)

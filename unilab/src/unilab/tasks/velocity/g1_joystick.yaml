@@ -163,7 +163,7 @@ overlays:
       entropy_coef: 0.002
       obs_normalization: false
       settle_iteration: 950
-    training: {max_iterations: 1200}
+    training: {max_iterations: 1500}
   terrain=rough:
     env:
       scene:
