@@ -278,7 +278,7 @@ def test_the_whole_body_collides_but_for_parts_that_overlap_when_it_stands(gener
         assert model.geom_contype[1:].all() and model.geom_conaffinity[1:].all()
         assert (model.nexclude, scene.default_data(model).ncon) == (4, 0)
         assert (model.geom_solimp == model.geom_solimp[0]).all()
-        assert (model.geom_solref[:, 0] == 0.004).sum() == 4
+        assert (model.geom_solref[:, 0] == 0.01).sum() == 4
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,11 @@ env:
       robot:
         model_file: package://unilab.robots/go1/go1.xml
         root_body: trunk
+        # With MuJoCo's default contact, a foot that lands sinks by its radius, and the shin touches
+        # the floor. This stiffer one takes effect at physics steps of 5 ms or less, as in an export's test.
+        collisions:
+          - {geom_names_expr: [.*_collision.*]}
+          - {geom_names_expr: [.*_foot_collision], priority: 1, solref: [0.01, 1]}
         articulation:
           soft_joint_pos_limit_factor: 0.9
           # Effort limits are the motors' own. Armature is rotor inertia times gear ratio squared.
@@ -26,10 +31,3 @@ env:
               armature: 0.009
   events:
     payload: {params: {ranges: [-0.8, 2.8]}}
-  # From a higher step a foot lands so hard that it sinks, and the shin grazes the floor.
-  rewards:
-    gait: {params: {swing_height: 0.06}}
-
-overlays:
-  terrain=rough:
-    env: {rewards: {gait: {params: {swing_height: 0.12}}}}
