@@ -74,6 +74,8 @@ ELSEWHERE = {
     "InitialStateCfg.enforce_limits": "scene/test_authoring.py",
     "MotionCommandCfg.require_physical": "motion/test_loader.py",
     "MultiCubeLiftingCommandCfg.entity_names": "mdp/manipulation/test_lifting.py",
+    # The task's motion command sets the velocity at each start too.
+    "UniformVelocityCommandCfg.init_velocity_prob": "mdp/locomotion/test_velocity.py",
     "FusionCfg.mode": "fusion/test_fusion.py",
     "FusedComponentCfg.func": "fusion/test_fusion.py",
     "FusedComponentCfg.fingerprint": "fusion/test_fusion.py",

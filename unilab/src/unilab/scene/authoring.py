@@ -131,7 +131,7 @@ def _set_collisions(spec: mujoco.MjSpec, collisions: tuple[CollisionCfg, ...]) -
             geom.contype = geom.conaffinity = 0
     for cfg in collisions:
         chosen = [geoms[i] for i in match_names(cfg.geom_names_expr, names, "geom")]
-        for key in (*_ALWAYS_SET, "friction", "solref", "solimp", "margin", "gap", "solmix"):
+        for key in (*_ALWAYS_SET, "friction", "solref", "solimp", "margin", "gap"):
             with blaming(f"The collisions' {key}"):
                 _set_geoms(chosen, key, getattr(cfg, key))
 

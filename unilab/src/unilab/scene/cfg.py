@@ -84,8 +84,6 @@ class CollisionCfg(Cfg):
     """MuJoCo's `margin`, in metres, by which contacts begin early. `None` keeps the model's."""
     gap: NonNegative | dict[str, NonNegative] | None = None
     """MuJoCo's `gap`, in metres, within which contacts give no force. `None` keeps the model's."""
-    solmix: NonNegative | dict[str, NonNegative] | None = None
-    """The weight of these geoms' `solref` and `solimp` in a pair. `None` keeps the model's."""
 
 
 @dataclass(kw_only=True)
