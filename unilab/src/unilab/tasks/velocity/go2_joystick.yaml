@@ -1,11 +1,17 @@
 # A Unitree Go2 follows a joystick, from what the real robot can sense.
 defaults: [_trot.yaml]
 env:
+  # Firm feet need these short steps. On soft ones it learns to walk too fast for a firm floor.
+  decimation: 4
+  sim: {timestep: 0.005}
   scene:
     entities:
       robot:
         model_file: package://unilab.robots/go2/go2.xml
         root_body: base
+        collisions:
+          - {geom_names_expr: [.*_collision.*]}
+          - {geom_names_expr: [.*_foot_collision], priority: 1, solref: [0.01, 1]}
         articulation:
           soft_joint_pos_limit_factor: 0.9
           # Effort limits are the motors' own. Armature is rotor inertia times gear ratio squared.
