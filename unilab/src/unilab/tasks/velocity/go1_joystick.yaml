@@ -7,7 +7,7 @@ env:
         model_file: package://unilab.robots/go1/go1.xml
         root_body: trunk
         # With MuJoCo's default contact, a foot that lands sinks by its radius, and the shin touches
-        # the floor. This stiffer one takes effect at physics steps of 5 ms or less, as in an export's test.
+        # the floor. This stiffer one acts at steps of 5 ms or less, as in an export's test.
         collisions:
           - {geom_names_expr: [.*_collision.*]}
           - {geom_names_expr: [.*_foot_collision], priority: 1, solref: [0.01, 1]}
