@@ -52,10 +52,11 @@ def modules_of(choice: str, backend: str) -> list[tuple[Any, int]]:
     task, *settings = choice.split()
     settings += [f"backend={backend}", "sim.device=cpu", f"env.scene.num_envs={NUM_ENVS}"]
     used: dict[tuple[Any, int], None] = {}
-    with (
-        noting_launches(used),
-        unilab.make_manager_based_rl_env(unilab.load_task(task, settings)) as env,
-    ):
+    cfg = unilab.load_task(task, settings)
+    # Newton reads the results of its launches as it builds, so it is built on the CPU, unnoted.
+    with noting_launches(used) if backend == "mjwarp" else contextlib.nullcontext():
+        env = unilab.make_manager_based_rl_env(cfg)
+    with env, noting_launches(used):
         env.reset()
         env.step(torch.zeros_like(env.action_manager.action))
     return list(used)
