@@ -15,9 +15,11 @@ env:
             R._thigh_joint: 0.9
             .*_calf_joint: -1.6
         # The whole body collides, with itself too. A foot's friction holds over the ground's.
+        # With MuJoCo's default contact, a foot that lands sinks by its radius, and the shin touches
+        # the floor. This stiffer one acts at steps of 5 ms or less, as in an export's test.
         collisions:
           - {geom_names_expr: [.*_collision.*]}
-          - {geom_names_expr: [.*_foot_collision], priority: 1}
+          - {geom_names_expr: [.*_foot_collision], priority: 1, solref: [0.01, 1]}
 
   commands:
     twist:
@@ -47,11 +49,6 @@ overlays:
   terrain=rough:
     env:
       scene:
-        entities:
-          robot:
-            collisions:
-              - {geom_names_expr: [.*_collision.*]}
-              - {geom_names_expr: [.*_foot_collision], priority: 1, solref: [0.01, 1]}
         sensors:
           - _target_: RayCastSensorCfg
             name: scan

@@ -6,11 +6,6 @@ env:
       robot:
         model_file: package://unilab.robots/go1/go1.xml
         root_body: trunk
-        # With MuJoCo's default contact, a foot that lands sinks by its radius, and the shin touches
-        # the floor. This stiffer one acts at steps of 5 ms or less, as in an export's test.
-        collisions:
-          - {geom_names_expr: [.*_collision.*]}
-          - {geom_names_expr: [.*_foot_collision], priority: 1, solref: [0.01, 1]}
         articulation:
           soft_joint_pos_limit_factor: 0.9
           # Effort limits are the motors' own. Armature is rotor inertia times gear ratio squared.

@@ -9,9 +9,6 @@ env:
       robot:
         model_file: package://unilab.robots/go2/go2.xml
         root_body: base
-        collisions:
-          - {geom_names_expr: [.*_collision.*]}
-          - {geom_names_expr: [.*_foot_collision], priority: 1, solref: [0.01, 1]}
         articulation:
           soft_joint_pos_limit_factor: 0.9
           # Effort limits are the motors' own. Armature is rotor inertia times gear ratio squared.
