@@ -82,6 +82,12 @@ def twist_of(env: ManagerBasedRlEnv, name: str, needed: int = 3) -> Tensor:
     return command if width == 3 else torch.nn.functional.pad(command, (0, 3 - width))
 
 
+def commanded_speed(command: Tensor) -> Tensor:
+    """The ground speed of a velocity command, plus the size of its turning rate."""
+    speed: Tensor = command[:, :2].norm(dim=1) + command[:, 2].abs()
+    return speed
+
+
 def command_of(env: ManagerBasedRlEnv, name: str) -> Tensor:
     """A command that must exist."""
     command: Tensor | None = env.command_manager.get_command(name)

@@ -15,7 +15,7 @@ from unilab.config import NonNegative, Positive
 from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
 from unilab.managers import RewardTermCfg
-from unilab.mdp.common import ROBOT, command_of
+from unilab.mdp.common import ROBOT, command_of, commanded_speed
 from unilab.rows import accepts_mask, select
 from unilab.scene import SceneEntityCfg
 from unilab.scene.contact_sensor import ContactSensor
@@ -211,5 +211,4 @@ def _while_moving(
 ) -> Tensor:
     if command_name is None:
         return value
-    command = command_of(env, command_name)
-    return torch.where(command[:, :2].norm(dim=1) + command[:, 2].abs() > threshold, value, 0.0)
+    return torch.where(commanded_speed(command_of(env, command_name)) > threshold, value, 0.0)

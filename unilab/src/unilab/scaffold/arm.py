@@ -16,10 +16,10 @@ import unilab
 import unisim
 from unilab.errors import ConfigError, blaming
 from unilab.scaffold.collisions import collide_whole_body, name_collision_geoms
-from unilab.scaffold.legs import first_joint, joints_above, limits, lineage, posed
+from unilab.scaffold.legs import joints_above, limits, lineage, posed
 from unilab.scaffold.model import compile_model, read_robot
 from unilab.scaffold.servos import Choices, Servo, describe_servos, group_servos, patterns, short
-from unilab.scaffold.stance import given_pose
+from unilab.scaffold.stance import given_pose, path_length, rounded_pose
 
 RECIPE_FILE = Path(unilab.__file__).parent / "tasks/manipulation/_reach.yaml"
 _HAND_SITE = re.compile(r"attachment|tcp|grasp|pinch|tool|end.?effector|(\b|_)ee(\b|_)", re.I)
@@ -77,7 +77,7 @@ def work_out_arm(spec: mujoco.MjSpec, hand: str, chosen: Choices) -> Arm:
     model = compile_model(spec)
     data = posed(model, pose)
     points = [*(data.joint(name).xanchor for name in chain), data.site(site).xpos]
-    length = float(np.linalg.norm(np.diff(points, axis=0), axis=1).sum())
+    length = path_length(np.array(points))
     if length < 0.01:
         raise ConfigError(f"The hand '{hand}' is within 1 cm of the first joint. Use metres.")
     notes = [*collide_whole_body(spec, pose, gap=0.01 * length), *robot.notes()]
@@ -119,10 +119,7 @@ def _pose(
             low, high = limits(model, model.joint(name).id)
             if min(rest.joint(name).qpos - low, high - rest.joint(name).qpos) < 0.1 * (high - low):
                 pose = {**pose, name: (low + high) / 2}
-    data, whole = posed(model, {**pose, **given}), {}
-    for joint in range(first_joint(model), model.njnt):
-        rounded = round(float(data.joint(joint).qpos[0]), 3)
-        whole[model.joint(joint).name] = float(np.clip(rounded, *limits(model, joint))) + 0.0
+    whole = rounded_pose(model, posed(model, {**pose, **given}))
     return {**whole, **given}, source + ", and --pose" * bool(given)
 
 

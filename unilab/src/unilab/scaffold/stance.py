@@ -82,7 +82,7 @@ def leg_length(model: mujoco.MjModel, legs: Sequence[Leg]) -> float:
             [*(data.joint(j).xanchor for j in _from_hip(data, leg)), data.site(leg.site).xpos]
         )
         axes = slice(None) if _sprawls(data, leg) else slice(None, None, 2)
-        lengths.append(_along(points[:, axes]))
+        lengths.append(path_length(points[:, axes]))
     if np.mean(lengths) < 0.01:
         raise ConfigError(f"The leg of '{legs[0].geoms[0]}' is under 1 cm long. Use metres.")
     return float(np.mean(lengths))
@@ -112,6 +112,15 @@ def given_pose(model: mujoco.MjModel, by_pattern: Mapping[str, float]) -> dict[s
     return given
 
 
+def rounded_pose(model: mujoco.MjModel, data: mujoco.MjData) -> dict[str, float]:
+    """The position of every joint, to three decimals and within its range."""
+    pose = {}
+    for joint in range(first_joint(model), model.njnt):
+        rounded = np.clip(round(data.joint(joint).qpos[0], 3), *limits(model, joint))
+        pose[model.joint(joint).name] = float(rounded) + 0.0
+    return pose
+
+
 def find_stance(
     model: mujoco.MjModel,
     legs: Sequence[Leg],
@@ -127,11 +136,7 @@ def find_stance(
     else:
         pose, source = _crouch(model, legs, length), "feet under the hips"
     data = posed(model, {**_balanced(model, pose), **given})
-    pose = {}
-    for joint in range(1, model.njnt):
-        name = model.joint(joint).name
-        rounded = np.clip(round(data.joint(joint).qpos[0], 3), *limits(model, joint))
-        pose[name] = given.get(name, float(rounded) + 0.0)
+    pose = {**rounded_pose(model, data), **given}
     soles = _soles(model, data, legs)
     if soles.min() >= 0:
         raise ConfigError("Its feet are not below its base. Give a standing pose with --pose.")
@@ -173,10 +178,10 @@ def _corners(data: mujoco.MjData, leg: Leg) -> np.ndarray:
 def _straightness(data: mujoco.MjData, leg: Leg) -> float:
     """One for a straight leg, and less for a bent one."""
     corners = _corners(data, leg)[:, slice(None) if _sprawls(data, leg) else slice(None, None, 2)]
-    return float(np.linalg.norm(corners[-1] - corners[0]) / _along(corners))
+    return float(np.linalg.norm(corners[-1] - corners[0]) / path_length(corners))
 
 
-def _along(points: np.ndarray) -> float:
+def path_length(points: np.ndarray) -> float:
     return float(np.linalg.norm(np.diff(points, axis=0), axis=1).sum())
 
 
@@ -224,7 +229,7 @@ def _crouch(model: mujoco.MjModel, legs: Sequence[Leg], length: float) -> dict[s
             target, weights = [*foot[:2], hips[:, 2].mean() - 0.4 * length], [0.05, 0.05, 1]
         elif _ankle(rest, leg):  # Only the part above the ankle folds.
             corners = _corners(rest, leg)
-            ankle = corners[0] - [0, 0, 0.95 * _along(corners[:, ::2])]
+            ankle = corners[0] - [0, 0, 0.95 * path_length(corners[:, ::2])]
             target, weights = foot + (ankle - corners[-1]) * [1, 0, 1], [1, 1, 1]
         else:
             target, weights = [hip[0], foot[1], hips[:, 2].mean() - share * length], [1, 1, 1]

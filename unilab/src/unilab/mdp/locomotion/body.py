@@ -11,7 +11,7 @@ from unilab.config import NonNegative, Positive
 from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
 from unilab.managers import RewardTermCfg
-from unilab.mdp.common import ROBOT, XY, gaussian, sum_of_squares, twist_of
+from unilab.mdp.common import ROBOT, XY, commanded_speed, gaussian, sum_of_squares, twist_of
 from unilab.mdp.rewards import posture
 from unilab.rows import select
 from unilab.scene import SceneEntityCfg
@@ -128,7 +128,6 @@ class variable_posture:
     ) -> Tensor:
         stds = zip(self._postures, (std_standing, std_walking, std_running), strict=True)
         standing, walking, running = (term(env, std, asset_cfg) for term, std in stds)
-        command = twist_of(env, command_name)
-        speed = command[:, :2].norm(dim=1) + command[:, 2].abs()
+        speed = commanded_speed(twist_of(env, command_name))
         moving = torch.where(speed < running_threshold, walking, running)
         return torch.where(speed < walking_threshold, standing, moving)
