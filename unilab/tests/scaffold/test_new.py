@@ -293,7 +293,7 @@ def test_the_whole_body_collides_but_for_parts_that_overlap_when_it_stands(gener
             "dog",
             urdf().replace("shell.obj", "gone.obj").replace("visual", "collision"),
             [],
-            "link 'trunk' needs",
+            "model.xml': link 'trunk' needs",
         ),
         ("dog", mjcf(inside='<body name="ghost"><joint/></body>'), [], "'ghost'"),
         ("dog", mjcf().replace('axis="1 0 0"', 'type="ball"'), [], "'hr_roll' is a ball joint"),
