@@ -1,4 +1,3 @@
-import gc
 import sys
 from pathlib import Path
 
@@ -7,13 +6,6 @@ import torch
 
 sys.path.insert(0, str(Path(__file__).parent))
 torch.set_num_threads(1)
-
-
-@pytest.fixture(scope="module", autouse=True)
-def collect_garbage():
-    """Dead environments hold MuJoCo's arenas. With hundreds of them, a later fork finds no room."""
-    yield
-    gc.collect()
 
 
 @pytest.fixture(scope="session")

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import mujoco
 import numpy as np
 import pytest
@@ -31,6 +33,17 @@ def test_a_sites_jacobian_is_in_the_frame_of_its_entitys_root():
     position, jacobian = scene.site_jacobian("a/tip", qpos)
     assert position.tolist() == pytest.approx([0, 2, 0], abs=1e-6)
     assert jacobian[:, 6].tolist() == pytest.approx([-2, 0, 0, 0, 0, 1], abs=1e-6)
+
+
+def test_many_poses_give_what_each_gives_alone_from_one_allocation(monkeypatch):
+    source = PLAIN.replace('<geom size="0.05"', '<site name="tip" pos="2 0 0"/><geom size="0.05"')
+    scene = compose(EntitySpec(name="a", source=source))
+    poses = torch.tensor([[1, 2, 3, 0.6, 0.8, 0, 0, 0.3], [0, 0, 1, 0, 0, 0.6, 0.8, -1]])
+    alone = [scene.site_jacobian("a/tip", pose) for pose in poses]
+    monkeypatch.setattr(mujoco, "MjData", mock.Mock(wraps=mujoco.MjData))
+    together = scene.site_jacobian("a/tip", poses)
+    assert mujoco.MjData.call_count == 1
+    torch.testing.assert_close(together, tuple(map(torch.stack, zip(*alone, strict=True))))
 
 
 def test_defaults_come_from_the_declaration_then_the_keyframe():

@@ -72,17 +72,25 @@ class ComposedScene:
         """The position of a site of `model` at `qpos`, and its Jacobian, in float64 on the CPU.
 
         The position is from the root of the site's entity. The Jacobian is `(6, nv)`: linear and
-        then angular velocity. Both are along that root's axes.
+        then angular velocity. Both are along that root's axes. With `qpos` of the shape
+        `(poses, nq)`, both have a first dimension for the poses.
         """
+        # One `MjData` for all: thousands, among small results, leave gigabytes of holes in a heap.
         model, data = self.model, mujoco.MjData(self.model)
-        index, data.qpos = model.site(site).id, qpos.tolist()
-        mujoco.mj_fwdKinematics(model, data)
-        jacobian = np.zeros((2, 3, model.nv))
-        mujoco.mj_jacSite(model, data, jacobian[0], jacobian[1], index)
+        index, poses = model.site(site).id, qpos.reshape(-1, model.nq).tolist()
         root = data.body(model.body_rootid[model.site_bodyid[index]])
-        to_root = root.xmat.reshape(3, 3).T
-        position = to_root @ (data.site_xpos[index] - root.xpos)
-        return torch.from_numpy(position), torch.from_numpy(to_root @ jacobian).flatten(0, 1)
+        positions, jacobians = np.zeros((len(poses), 3)), np.zeros((len(poses), 2, 3, model.nv))
+        for pose, position, jacobian in zip(poses, positions, jacobians, strict=True):
+            data.qpos = pose
+            mujoco.mj_fwdKinematics(model, data)
+            mujoco.mj_jacSite(model, data, jacobian[0], jacobian[1], index)
+            to_root = root.xmat.reshape(3, 3).T
+            position[:] = to_root @ (data.site_xpos[index] - root.xpos)
+            jacobian[:] = to_root @ jacobian
+        return (
+            torch.from_numpy(positions).view(*qpos.shape[:-1], 3),
+            torch.from_numpy(jacobians).view(*qpos.shape[:-1], 6, model.nv),
+        )
 
     @functools.cached_property
     def _default_data(self) -> list[mujoco.MjData]:

@@ -103,8 +103,7 @@ def _reachable(env: ManagerBasedRlEnv, entity: Entity, site: str, offset: float)
     shares = torch.quasirandom.SobolEngine(entity.num_joints).draw(_TARGETS)
     poses = backend.get_default("qpos")[0].cpu().repeat(_TARGETS + 1, 1)
     poses[:, entity.info.joint_qpos] = torch.cat([default[None], low.lerp(high, shares)])
-    name = f"{entity.name}/{site}"
-    return torch.stack([backend.scene.site_jacobian(name, pose)[0] for pose in poses])
+    return backend.scene.site_jacobian(f"{entity.name}/{site}", poses)[0]
 
 
 def site_near_target(env: ManagerBasedRlEnv, command_name: str, std: Positive) -> Tensor:
