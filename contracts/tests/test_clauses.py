@@ -9,6 +9,7 @@ from sound import (
     RoundsDifferentlyEachRun,
 )
 
+from unisim import STRUCTURE_FIELDS
 from unisim_contracts.clause import Status
 from unisim_contracts.clauses import CLAUSES
 from unisim_contracts.runner import Conformance
@@ -63,6 +64,7 @@ def test_partial_declarations_are_checked_as_far_as_they_go(profile_of):
         "variants",
         "pushes",
         "external-wrenches",
+        *(f"randomize-{field.replace('_', '-')}" for field in STRUCTURE_FIELDS),
     }
     assert outcomes["forces-after-reset"].status is Status.ADAPTED
     assert outcomes["randomize-gravity"].note == "At init."

@@ -10,6 +10,7 @@ from pathlib import Path
 from unisim import (
     CONTACT_FIELDS,
     FORCE_FIELDS,
+    TENDON_FIELDS,
     InvalidRequestError,
     TensorPlatformProfile,
     UnisimError,
@@ -88,7 +89,7 @@ def render(results: Sequence[Result]) -> str:
     kinds |= {kind for run in runs for kind in run["declarations"]["unchecked_sensors"]}
     sections += [
         "## Fields",
-        table("Optional field", FORCE_FIELDS, _declared_in("fields")),
+        table("Optional field", FORCE_FIELDS + TENDON_FIELDS, _declared_in("fields")),
         table("Contact field", CONTACT_FIELDS, _declared_in("contact_fields")),
         "## Sensors",
         table("Kind", sorted(kinds), _sensor_cell),

@@ -66,6 +66,34 @@ AWKWARD_ROBOT = _model(
     </keyframe>""",
 )
 
+
+def detailed_robot(tendons: bool, pair: bool) -> str:
+    """The awkward robot with a fin that is only drawn.
+
+    It may have two tendons, of which one has a servo, and a pad that rubs on its tail.
+    """
+    geoms = '<geom name="fin" type="box" size="0.1 0.01 0.1" pos="0 0 0.2" group="2" contype="0"'
+    geoms += ' conaffinity="0"/>'
+    rest = ""
+    if pair:
+        geoms += '<geom name="pad" type="box" size="0.15 0.15 0.01" pos="-0.11 0.04 0.0649"'
+        geoms += ' contype="0" conaffinity="0"/>'
+        rest += '<contact><pair name="rub" geom1="pad" geom2="tail" friction="0.3 0.3"/></contact>'
+    if tendons:
+        rest += """
+        <tendon>
+          <fixed name="belt" springlength="0.1">
+            <joint joint="shoulder" coef="0.7"/><joint joint="elbow" coef="-0.4"/>
+          </fixed>
+          <spatial name="cable" springlength="0.1"><site site="imu"/><site site="tip"/></spatial>
+        </tendon>
+        <actuator><position name="belt" tendon="belt" kp="3" kv="0.1"/></actuator>"""
+    robot = AWKWARD_ROBOT.replace('<site name="imu"', geoms + '<site name="imu"')
+    return robot.replace("<keyframe>", rest + "<keyframe>").replace(
+        '-0.35"/>', '-0.35 0.2"/>' if tendons else '-0.35"/>'
+    )
+
+
 TABLE_HEIGHT = 0.3
 TABLE = _model(
     f'<body name="table"><geom name="top" type="box" size="0.4 0.3 {TABLE_HEIGHT / 2}"'

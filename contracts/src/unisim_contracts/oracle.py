@@ -7,7 +7,14 @@ from collections.abc import Iterable, Mapping
 import mujoco
 import numpy as np
 
-from unisim import INPUT_FIELDS, MODEL_FIELDS, SENSOR_PREFIX, ComposedScene
+from unisim import (
+    INPUT_FIELDS,
+    MODEL_FIELDS,
+    SENSOR_PREFIX,
+    STRUCTURE_FIELDS,
+    ComposedScene,
+    ObjectRef,
+)
 from unisim_contracts.checks import Values
 from unisim_contracts.rotations import matrix, quaternion
 
@@ -17,6 +24,7 @@ _OBJECTS = {
     "site": (mujoco.mjtObj.mjOBJ_SITE, "site_xpos", "site_xmat"),
     "geom": (mujoco.mjtObj.mjOBJ_GEOM, "geom_xpos", "geom_xmat"),
 }
+_FIELDS = (*MODEL_FIELDS, *STRUCTURE_FIELDS)
 _PARTS = {"pos": slice(3), "quat": slice(3, 7), "lin_vel": slice(7, 10), "ang_vel": slice(10, 13)}
 
 
@@ -41,14 +49,41 @@ class Oracle:
         distance = mujoco.mj_rayHfield(model, data, terrain, top, down)
         return None if distance < 0 else 10.0 - distance
 
-    def _predict_row(self, start: Values, row: int, keys: list[str], substeps: int) -> Values:
-        data = self._data(row, {f: start[f][row] for f in MODEL_FIELDS if f in start})
+    def jacobian(self, start: Values, row: int, frame: ObjectRef) -> np.ndarray:
+        data = self._posed(start, row)
+        mujoco.mj_forward(data.model, data)
+        jacobian = np.zeros((6, data.model.nv))
+        find = getattr(mujoco, f"mj_jac{frame.type.title()}")
+        find(data.model, data, jacobian[:3], jacobian[3:], getattr(data, frame.type)(frame.name).id)
+        return jacobian
+
+    def cast(
+        self, start: Values, row: int, rays: np.ndarray, groups: Iterable[int], excluded: int
+    ) -> np.ndarray:
+        """The distance, geom and normal of each ray, which is an origin and a direction."""
+        data, seen = self._posed(start, row), np.isin(range(6), list(groups)).astype(np.uint8)
+        mujoco.mj_forward(data.model, data)
+        hits = np.zeros((len(rays), 5))
+        for hit, (origin, direction) in zip(hits, rays, strict=True):
+            geom = np.zeros(1, np.int32)
+            hit[0] = mujoco.mj_ray(
+                data.model, data, origin, direction, seen, True, excluded, geom, hit[2:]
+            )
+            hit[1] = geom[0]
+        return hits
+
+    def _posed(self, start: Values, row: int) -> mujoco.MjData:
+        data = self._data(row, {f: start[f][row] for f in _FIELDS if f in start})
         model = data.model
         mujoco.mj_resetDataKeyframe(model, data, 0)
         for field in ("qpos", "qvel", *INPUT_FIELDS):
             if field in start:
                 getattr(data, _data_name(field))[...] = start[field][row]
-        forces = {}
+        return data
+
+    def _predict_row(self, start: Values, row: int, keys: list[str], substeps: int) -> Values:
+        data = self._posed(start, row)
+        model, forces = data.model, {}
         if substeps:
             mujoco.mj_step(model, data, substeps)
             forces = {key: self._read(data, key, {}) for key in keys if self._is_force(key)}
@@ -94,14 +129,16 @@ class Oracle:
 
 
 def model_field(model: mujoco.MjModel, field: str) -> np.ndarray:
-    """One of `MODEL_FIELDS`, as compiled."""
+    """A model field, as compiled."""
     if field in ("actuator_kp", "actuator_kd"):
         return np.array(-model.actuator_biasprm[:, 1 if field == "actuator_kp" else 2])
-    return np.array(getattr(model.opt if field == "gravity" else model, field))
+    return np.array(
+        getattr(model.opt if field == "gravity" else model, field.replace("_local", ""))
+    )
 
 
 def _data_name(field: str) -> str:
-    return "xfrc_applied" if field == "body_wrench" else field
+    return "xfrc_applied" if field == "body_wrench" else field.replace("tendon_", "ten_")
 
 
 def _frame_states(data: mujoco.MjData, kind: str) -> np.ndarray:
@@ -126,20 +163,34 @@ def _recompile(
     spec: mujoco.MjSpec, model: mujoco.MjModel, changed: Mapping[str, np.ndarray]
 ) -> mujoco.MjModel:
     """Compiles the values in, so that every constant that depends on them follows."""
-    value = {field: changed.get(field, model_field(model, field)) for field in MODEL_FIELDS}
+    value = {field: changed.get(field, model_field(model, field)) for field in _FIELDS}
     spec.option.gravity = value["gravity"]
     for i in np.flatnonzero(model.body_mass).tolist():
         body = spec.body(model.body(i).name)
-        body.explicitinertial, body.iquat = True, model.body_iquat[i]
+        body.explicitinertial, body.iquat = True, value["body_iquat"][i]
         body.mass, body.inertia = value["body_mass"][i], value["body_inertia"][i]
         body.ipos = value["body_ipos"][i]
-    for i in range(model.ngeom):
-        spec.geom(model.geom(i).name).friction = value["geom_friction"][i]
+    for kind, items in (("body", spec.bodies), ("geom", spec.geoms), ("site", spec.sites)):
+        for item in items if changed.keys() & {f"{kind}_local_pos", f"{kind}_local_quat"} else ():
+            item.pos, item.quat = (value[f"{kind}_local_{p}"][item.id] for p in ("pos", "quat"))
+            item.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
+    for geom in spec.geoms:
+        geom.friction, geom.size = value["geom_friction"][geom.id], value["geom_size"][geom.id]
+    for pair in spec.pairs:
+        pair.friction = value["pair_friction"][pair.id]
+    for i, tendon in enumerate(spec.tendons):
+        tendon.stiffness[0] = value["tendon_stiffness"][i]
+        tendon.damping[0] = value["tendon_damping"][i]
+        tendon.armature = value["tendon_armature"][i]
+        tendon.frictionloss = value["tendon_frictionloss"][i]
     for i, dof in enumerate(model.jnt_dofadr):
         joint = spec.joint(model.joint(i).name)
         joint.armature = value["dof_armature"][dof]
         joint.damping[0] = value["dof_damping"][dof]
         joint.frictionloss = value["dof_frictionloss"][dof]
+        if joint.type != mujoco.mjtJoint.mjJNT_FREE:
+            joint.stiffness[0], joint.range = value["jnt_stiffness"][i], value["jnt_range"][i]
+            joint.ref = value["qpos0"][model.jnt_qposadr[i]]
     for i in range(model.nu):
         actuator = spec.actuator(model.actuator(i).name)
         actuator.forcerange = value["actuator_forcerange"][i]

@@ -16,6 +16,7 @@ from unisim import (
     INPUT_FIELDS,
     MODEL_FIELDS,
     SENSOR_PREFIX,
+    STRUCTURE_FIELDS,
     Rows,
     SimBackend,
 )
@@ -46,7 +47,7 @@ class Rig:
         for field in fields:
             for when in allowed.get(field, ()):
                 backend.declare_model_fields([field], when)
-            if field in MODEL_FIELDS and field in allowed:
+            if field in (*MODEL_FIELDS, *STRUCTURE_FIELDS) and field in allowed:
                 self.bind(field)
                 if allowed[field] - {"init"}:
                     self.fields.append(field)
@@ -89,7 +90,15 @@ class Rig:
     @property
     def state_keys(self) -> list[str]:
         """The bound views that follow from positions and velocities alone."""
-        others = ("qpos", "qvel", "diverged", *INPUT_FIELDS, *MODEL_FIELDS, *self.force_keys)
+        others: tuple[str, ...] = (
+            "qpos",
+            "qvel",
+            "diverged",
+            *INPUT_FIELDS,
+            *MODEL_FIELDS,
+            *STRUCTURE_FIELDS,
+        )
+        others += tuple(self.force_keys)
         return [key for key in self.views if key not in others and not key.startswith("record:")]
 
     def _senses_force(self, key: str) -> bool:

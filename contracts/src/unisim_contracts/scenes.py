@@ -1,7 +1,8 @@
-"""The suite's four scenes. They are few because some engines compile for minutes for each one."""
+"""The suite's five scenes. They are few because some engines compile for minutes for each one."""
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Sequence
 
@@ -82,6 +83,23 @@ def entity_scene(assignment: Sequence[int] | None = VARIANT_ASSIGNMENT) -> Scene
             SensorSpec(name="gyro", kind="gyro", obj=ObjectRef("site", "robot/imu")),
         ],
     )
+
+
+TERRAIN_BOXES = (
+    (-3.0, 2.0, 0.1, 1.0, 0.0, 0.0, 0.0, 0.6, 0.4, 0.1),
+    (-3.2, 2.1, 0.3, 0.9239, 0.0, 0.0, 0.3827, 0.3, 0.2, 0.15),
+    (-1.8, 2.0, 0.2, 0.9848, 0.1228, 0.1228, 0.0, 0.4, 0.5, 0.05),
+)
+"""A step, a turned box on it, and a tilted slab."""
+
+
+def detailed_scene(tendons: bool, pair: bool, boxes: bool, visual: bool) -> SceneSpec:
+    """The entity scene with those optional parts. It has the same sizes, to compile little anew."""
+    scene = entity_scene(None)
+    robot = dataclasses.replace(scene.entities[0], source=models.detailed_robot(tendons, pair))
+    terrain = dataclasses.replace(_PLANE, boxes=torch.tensor(TERRAIN_BOXES) if boxes else None)
+    entities = [robot, *scene.entities[1:]]
+    return dataclasses.replace(scene, entities=entities, terrain=terrain, visual=visual)
 
 
 def probe_sensors() -> list[SensorSpec]:

@@ -18,6 +18,8 @@ from unisim import (
     MODEL_FIELDS,
     REQUIRED_FIELDS,
     SENSOR_PREFIX,
+    STRUCTURE_FIELDS,
+    TENDON_FIELDS,
     SceneSpec,
     SimBackend,
     TensorPlatformProfile,
@@ -170,6 +172,26 @@ class Subject:
     def twin_tolerance(self) -> Tolerance:
         """How far apart two runs may be that the contract says are the same."""
         return EXACT if self.repeats else REORDERED_SUMS
+
+    @property
+    def detailed(self) -> Rig:
+        """The entity scene with each optional part that is declared, and its structure fields."""
+        return self.shared("detailed", self._build_detailed)
+
+    def _build_detailed(self) -> Rig:
+        declared = self.declared.get_scene_capabilities()
+        fields = {*declared.fields, *self.declared.get_dr_capabilities().fields}
+        scene = scenes.detailed_scene(
+            tendons=any(field.startswith("tendon_") for field in fields),
+            pair="pair_friction" in fields,
+            boxes=declared.terrain_boxes,
+            visual=declared.rays,
+        )
+        rig = Rig(self.create(self._without_refused_sensors(scene)), STRUCTURE_FIELDS)
+        rig.bind(*REQUIRED_FIELDS, *FRAME_FIELDS, *(f for f in TENDON_FIELDS if f in fields))
+        rig.bind("sensor:gyro")  # It shows whether the engine, too, has turned a site.
+        rig.backend.materialize()
+        return rig
 
     @property
     def physics(self) -> Rig:

@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 import torch
 
-from unisim import MODEL_FIELDS, CapacityError, InvalidRequestError
+from unisim import MODEL_FIELDS, STRUCTURE_FIELDS, CapacityError, InvalidRequestError
 from unisim.backend.mujoco.adapter import MujocoBackend
 from unisim.scene.terrain import HeightGrid
 
@@ -461,8 +461,50 @@ def _ignoring(ignored, clause):
     globals()[Adapter.__name__] = caught_by(clause)(Adapter)
 
 
-for _name in MODEL_FIELDS:
+for _name in MODEL_FIELDS + STRUCTURE_FIELDS:
     _ignoring(_name, f"randomize-{_name.replace('_', '-')}")
+
+
+@caught_by("randomize-geom-size")
+class KeepsStaleBounds(MujocoBackend):
+    def _refresh(self, rows, model_changed):
+        super()._refresh(rows, False)
+
+
+@caught_by("jacobians")
+class SwapsTheHalvesOfAJacobian(MujocoBackend):
+    def get_jacobian(self, frame):
+        return super().get_jacobian(frame).roll(3, dims=1)
+
+
+@caught_by("tendons")
+class HalvesTendonVelocities(MujocoBackend):
+    def _read(self, field, rows):
+        return super()._read(field, rows) / (2 if field == "tendon_velocity" else 1)
+
+
+@caught_by("tendons")
+class DisconnectsTendonServos(Misloaded):
+    def spoil(self, model):
+        model.actuator_gear[model.actuator_trntype == mujoco.mjtTrn.mjTRN_TENDON] = 0
+
+
+@caught_by("terrain-boxes")
+class FallsThroughTerrainBoxes(Misloaded):
+    def spoil(self, model):
+        model.geom_contype[1:4] = model.geom_conaffinity[1:4] = 0
+
+
+@caught_by("rays")
+class SeesEveryGeomGroup(MujocoBackend):
+    def _cast_rays(self, rays):
+        return super()._cast_rays(dataclasses.replace(rays, groups=tuple(range(6))))
+
+
+@caught_by("rays")
+class ExcludesNoBodyFromRays(MujocoBackend):
+    def _cast_rays(self, rays):
+        return super()._cast_rays(dataclasses.replace(rays, excluded=(-1,) * len(rays.excluded)))
 
 
 @caught_by("randomize-actuator-kp")

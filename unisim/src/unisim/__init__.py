@@ -6,6 +6,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from unisim.backend.base import SimBackend
+from unisim.backend.camera import Camera
 from unisim.backend.capabilities import (
     ANY_TIME,
     DataPlane,
@@ -19,13 +20,17 @@ from unisim.backend.capture import StepCapture
 from unisim.backend.families.device import DeviceBackend
 from unisim.backend.families.host import HostBridge
 from unisim.backend.fields import (
+    APPEARANCE_FIELDS,
     FORCE_FIELDS,
     INPUT_FIELDS,
     MODEL_FIELDS,
     REQUIRED_FIELDS,
     SENSOR_PREFIX,
+    STRUCTURE_FIELDS,
+    TENDON_FIELDS,
 )
 from unisim.backend.profiles import TensorPlatformProfile, get_profile, list_backends
+from unisim.backend.rays import RayHits, Rays
 from unisim.backend.registry import available_cores, create_backend, resolve_device
 from unisim.backend.runtime.derived import FRAME_FIELDS
 from unisim.backend.runtime.reset import Columns, PackedReset
@@ -46,6 +51,7 @@ from unisim.processes import ChildProcess, anonymous_file
 from unisim.scene.declarations import (
     CONTACT_FIELDS,
     CONTACT_REDUCTIONS,
+    CameraSpec,
     ContactSensorSpec,
     EntitySpec,
     EntityVariant,
@@ -62,16 +68,20 @@ from unisim.scene.info import (
     EntityInfo,
     FrameInfo,
     JointInfo,
+    NameInfo,
     SceneInfo,
     SensorInfo,
 )
+from unisim.scene.terrain import Ground
 
 if TYPE_CHECKING:
     from unisim.backend.families.worker.bridge import WorkerBackend
-    from unisim.playback import Playback, find_gl_backend
+    from unisim.canvas import find_gl_backend
+    from unisim.playback import Playback
     from unisim.scene.compose import ComposedScene
     from unisim.scene.loading import load_model
     from unisim.scene.packing import pack_model
+    from unisim.scene.terrain_mesh import mesh_heights
 
 __version__ = "0.1.0+core"
 
@@ -79,8 +89,9 @@ __version__ = "0.1.0+core"
 _LAZY = {
     "ComposedScene": "unisim.scene.compose",
     "Playback": "unisim.playback",
-    "find_gl_backend": "unisim.playback",
+    "find_gl_backend": "unisim.canvas",
     "load_model": "unisim.scene.loading",
+    "mesh_heights": "unisim.scene.terrain_mesh",
     "pack_model": "unisim.scene.packing",
     "WorkerBackend": "unisim.backend.families.worker.bridge",
 }
@@ -100,6 +111,7 @@ def __dir__() -> list[str]:
 
 __all__ = [
     "ANY_TIME",
+    "APPEARANCE_FIELDS",
     "CONTACT_FIELDS",
     "CONTACT_REDUCTIONS",
     "FORCE_FIELDS",
@@ -108,8 +120,12 @@ __all__ = [
     "MODEL_FIELDS",
     "REQUIRED_FIELDS",
     "SENSOR_PREFIX",
+    "STRUCTURE_FIELDS",
+    "TENDON_FIELDS",
     "ActuatorInfo",
     "BodyInfo",
+    "Camera",
+    "CameraSpec",
     "CapacityError",
     "ChildProcess",
     "Columns",
@@ -124,6 +140,7 @@ __all__ = [
     "EntityVariant",
     "FrameInfo",
     "Ghost",
+    "Ground",
     "HeightScan",
     "HeightScanner",
     "HostBridge",
@@ -131,10 +148,13 @@ __all__ = [
     "InvalidRequestError",
     "JointInfo",
     "Markers",
+    "NameInfo",
     "ObjectRef",
     "PackedReset",
     "PlayCapabilities",
     "Playback",
+    "RayHits",
+    "Rays",
     "Rows",
     "SceneCapabilities",
     "SceneInfo",
@@ -162,6 +182,7 @@ __all__ = [
     "get_profile",
     "list_backends",
     "load_model",
+    "mesh_heights",
     "pack_model",
     "resolve_device",
     "resolve_rows",

@@ -3,11 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-import importlib
-import os
-import subprocess
-import sys
 import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -16,32 +11,15 @@ import mujoco
 import numpy as np
 
 from unisim.backend.base import SimBackend
-from unisim.errors import InvalidRequestError, UnavailableError
+from unisim.canvas import Canvas, light_up
+from unisim.canvas import find_gl_backend as find_gl_backend
+from unisim.errors import InvalidRequestError
 from unisim.markers import Ghost, Markers
 
 _VISIBLE_GROUPS = 3
 _COLLIDING, _FADED_OPACITY = (0.95, 0.55, 0.1, 1.0), 0.2
 _CAPTION_LIMIT = 200
 _EVERYTHING = mujoco.mjtCatBit.mjCAT_ALL.value
-
-
-@functools.cache
-def find_gl_backend() -> str:
-    """The first of MuJoCo's OpenGL modules that works here. `MUJOCO_GL` chooses one."""
-    chosen = os.environ.get("MUJOCO_GL", "").lower()
-    usual = {"linux": ("egl", "osmesa"), "darwin": ("cgl",)}.get(sys.platform, ("glfw",))
-    for name in (chosen,) if chosen else usual:
-        # In a process of its own: PyOpenGL binds to the first platform tried, and drivers crash.
-        probe = (
-            f"from mujoco.{name} import GLContext; c = GLContext(8, 8); c.make_current(); c.free()"
-        )
-        if not subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode:
-            return name
-    cause = f"MUJOCO_GL={chosen} does not work" if chosen else "no OpenGL library works"
-    raise UnavailableError(
-        f"Cannot draw frames: {cause} here. On Debian or Ubuntu, run"
-        " 'apt-get install libosmesa6', and leave MUJOCO_GL unset."
-    )
 
 
 class Playback:
@@ -54,9 +32,8 @@ class Playback:
 
     def __init__(self, backend: SimBackend[Any], row: int = 0) -> None:
         self._backend, self._variant = backend, -1
-        self._gl: Any = None
+        self._canvas: Canvas | None = None
         self._scene: Any = None
-        self._context: Any = None
         self.select(row)
 
     def select(self, env_idx: int) -> None:
@@ -119,8 +96,10 @@ class Playback:
         """
         lines = _wrap(caption, width)
         self.sync()
-        self._open(width, height)
-        room = 10_000 + len(ghosts) * self.model.ngeom + sum(len(m.pos) for m in markers)
+        if self._canvas is None or self._canvas.size != (width, height):
+            self.close()
+            self._canvas = Canvas(self.model, width, height)
+        room = 10_000 + (1 + len(ghosts)) * self.model.ngeom + sum(len(m.pos) for m in markers)
         if self._scene.maxgeom < room:
             self._scene = mujoco.MjvScene(self.model, maxgeom=2 * room)
         camera = mujoco.MjvCamera()
@@ -136,23 +115,12 @@ class Playback:
             self._add_ghost(ghost)
         for shapes in markers:
             self._add_markers(shapes)
-        viewport, pixels = (
-            mujoco.MjrRect(0, 0, width, height),
-            np.empty((height, width, 3), np.uint8),
-        )
-        mujoco.mjr_render(viewport, self._scene, self._context)
-        if lines:
-            font, corner = mujoco.mjtFont.mjFONT_NORMAL, mujoco.mjtGridPos.mjGRID_BOTTOMLEFT
-            mujoco.mjr_overlay(font, corner, viewport, lines, "", self._context)
-        mujoco.mjr_readPixels(pixels, None, viewport, self._context)
-        return np.ascontiguousarray(pixels[::-1])
+        return self._canvas.draw(self._scene, lines)
 
     def close(self) -> None:
-        if self._gl is not None:
-            self._gl.make_current()
-            self._context.free()
-            self._gl.free()
-            self._gl = None
+        if self._canvas is not None:
+            self._canvas.close()
+            self._canvas = None
 
     def _load(self, variant: int) -> None:
         spec, _ = self._backend.scene.build(variant, visual=True)
@@ -165,12 +133,10 @@ class Playback:
             width=64,
             height=64,
         )
-        spec.visual.headlight.ambient = (0.4, 0.4, 0.4)
-        spec.visual.headlight.diffuse = (0.5, 0.5, 0.5)
-        spec.visual.quality.shadowsize = 1024
         self.model = spec.compile()
+        light_up(self.model)
         self.data, self._ghost_data = mujoco.MjData(self.model), mujoco.MjData(self.model)
-        self._variant = variant
+        self._scene, self._variant = mujoco.MjvScene(self.model, maxgeom=0), variant
 
     @contextlib.contextmanager
     def _restyling(self) -> Iterator[None]:
@@ -213,20 +179,6 @@ class Playback:
             geom.size = size * (1, 1, 2 if markers.kind == "arrow" else 1)
             geom.category = mujoco.mjtCatBit.mjCAT_DECOR.value  # It casts no shadow.
             scene.ngeom += 1
-
-    def _open(self, width: int, height: int) -> None:
-        size = self.model.vis.global_
-        if self._gl is None or (size.offwidth, size.offheight) != (width, height):
-            self.close()
-            size.offwidth, size.offheight = width, height
-            self._gl = importlib.import_module(f"mujoco.{find_gl_backend()}").GLContext(
-                width, height
-            )
-            self._gl.make_current()
-            self._scene = mujoco.MjvScene(self.model, maxgeom=20_000)
-            self._context = mujoco.MjrContext(self.model, mujoco.mjtFontScale.mjFONTSCALE_100.value)
-            mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN.value, self._context)
-        self._gl.make_current()
 
 
 def _wrap(caption: str, width: int) -> str:

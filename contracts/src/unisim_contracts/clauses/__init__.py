@@ -11,9 +11,11 @@ from unisim_contracts.clauses import (
     interface,
     kinematics,
     randomization,
+    rays,
     resets,
     robustness,
     sequences,
+    structure,
     terrain,
 )
 
@@ -26,7 +28,9 @@ GROUPS: dict[str, tuple[Clause, ...]] = {
     "Resets": resets.CLAUSES,
     "Entities": entities.CLAUSES,
     "Randomization": randomization.CLAUSES,
+    "Structure": structure.CLAUSES,
     "Terrain": terrain.CLAUSES,
+    "Rays": rays.CLAUSES,
     "Robustness": robustness.CLAUSES,
     "Sequences": sequences.CLAUSES,
 }

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from unisim import SENSOR_PREFIX
+from unisim import SENSOR_PREFIX, ObjectRef
 from unisim_contracts import scenes, states
 from unisim_contracts.checks import ROUNDING, Tolerance, expect_close
 from unisim_contracts.clause import Finding, Status, clause
+from unisim_contracts.rig import to_array
 from unisim_contracts.rotations import matrix, turn_between, unit
 from unisim_contracts.subject import Subject
 
@@ -102,6 +103,21 @@ def fresh_after_step(subject: Subject) -> None:
         rig.expect_current(f"After a step of {substeps} substeps")
 
 
+@clause
+def jacobians(subject: Subject) -> Finding:
+    """The Jacobians of bodies, sites and geoms match plain MuJoCo, after a reset and a step."""
+    rig = subject.entities
+    frames = [("site", "robot/tip"), ("geom", "robot/foot"), ("body", "object/box")]
+    views = {ref: rig.backend.get_jacobian(ref) for ref in (ObjectRef(*pair) for pair in frames)}
+    start = states.airborne(rig, subject.rng("jacobians"))
+    for advance in (lambda: rig.restart(**start), rig.step):
+        now = advance()
+        for frame, view in views.items():
+            expected = [rig.oracle.jacobian(now, row, frame) for row in rig.rows]
+            expect_close(f"The Jacobian of '{frame.name}'", to_array(view), expected, ROUNDING)
+    return Finding(Status.ADAPTED, "Computed by unisim from the published state.")
+
+
 CLAUSES = (
     quaternion_order,
     velocity_frames,
@@ -109,4 +125,5 @@ CLAUSES = (
     frame_states,
     state_sensors,
     fresh_after_step,
+    jacobians,
 )

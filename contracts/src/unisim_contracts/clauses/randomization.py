@@ -13,14 +13,14 @@ from unisim_contracts.clauses.dynamics import FIRST_ORDER
 from unisim_contracts.rig import Rig
 from unisim_contracts.subject import Lacks, Subject
 
-_CHANGED, _STEPS = [3, 2], 4
+CHANGED, _STEPS = [3, 2], 4
 """One environment of each variant is changed, and the others must not notice."""
 
 _EFFECT = Tolerance(0, 2 * FIRST_ORDER.relative)
 """Of the difference between two runs, each of which has the first-order error."""
 
 
-def _start(subject: Subject, rig: Rig) -> Values:
+def flying_start(subject: Subject, rig: Rig) -> Values:
     """The robot in flight with every servo well off its target, and the object about to slide."""
     state = states.same_in_all_rows(states.airborne(rig, subject.rng("randomization")))
     robot, box = rig.info.entity("robot"), rig.info.entity("object")
@@ -31,7 +31,7 @@ def _start(subject: Subject, rig: Rig) -> Values:
     return state
 
 
-def _expect_effect(
+def expect_effect(
     subject: Subject,
     rig: Rig,
     what: str,
@@ -44,13 +44,13 @@ def _expect_effect(
     The effect is sought in the robot's flight, or with `on_sliding` in the object's slide.
     """
     end = rig.step(_STEPS)
-    others = [row for row in rig.rows if row not in _CHANGED]
+    others = [row for row in rig.rows if row not in CHANGED]
     expect_same(f"{what}, in other environments", end, plain[1], others, subject.twin_tolerance)
     with_it, without = (
         rig.oracle.predict(views, ["qvel"], _STEPS * rig.substeps)["qvel"]
         for views in (start, plain[0])
     )
-    actual, expected = (end["qvel"] - plain[1]["qvel"])[_CHANGED], (with_it - without)[_CHANGED]
+    actual, expected = (end["qvel"] - plain[1]["qvel"])[CHANGED], (with_it - without)[CHANGED]
     robot, box = rig.info.entity("robot"), rig.info.entity("object")
     columns, tolerance = slice(robot.root_qvel.start, robot.joint_qvel.stop), _EFFECT
     if on_sliding:
@@ -62,9 +62,8 @@ def _expect_effect(
     )
 
 
-def _plain_run(subject: Subject) -> tuple[Values, Values]:
-    rig = subject.entities
-    return rig.restart(**_start(subject, rig)), rig.step(_STEPS)
+def plain_run(subject: Subject, rig: Rig) -> tuple[Values, Values]:
+    return rig.restart(**flying_start(subject, rig)), rig.step(_STEPS)
 
 
 def _field_clause(field: str) -> Clause:
@@ -72,18 +71,18 @@ def _field_clause(field: str) -> Clause:
         subject.require_field(field)
         allowed = subject.declared.get_dr_capabilities().fields[field]
         times: list[When] = [when for when in ("reset", "interval") if when in allowed]
-        plain = _plain_run(subject)
+        plain = plain_run(subject, subject.entities)
         for when in times or ["init"]:
             rig = subject.new_entities() if when == "init" else subject.entities
-            state = _start(subject, rig)
+            state = flying_start(subject, rig)
             rig.restart(**state)
             if when == "reset":
-                rig.reset.begin_episode(_CHANGED)
-            states.stage_change(rig, field, _CHANGED)
-            start = rig.write(_CHANGED, **(state if when == "reset" else {}))
+                rig.reset.begin_episode(CHANGED)
+            states.stage_change(rig, field, CHANGED)
+            start = rig.write(CHANGED, **(state if when == "reset" else {}))
             rig.expect_current(f"After a change of '{field}' at {when}")
             what = f"With '{field}' changed at {when}"
-            _expect_effect(subject, rig, what, start, plain, on_sliding=field == "geom_friction")
+            expect_effect(subject, rig, what, start, plain, on_sliding=field == "geom_friction")
         return None if len(allowed) == 3 else Finding(note=f"At {' and '.join(sorted(allowed))}.")
 
     summary = f"An environment with its own `{field}` moves like a model compiled with it."
@@ -118,13 +117,13 @@ def randomization_baseline(subject: Subject) -> None:
 def randomization_never_compounds(subject: Subject) -> None:
     """The same draw on many resets equals that draw once, and it outlives plain resets."""
     rig, runs = _resettable(subject), []
-    state = _start(subject, rig)
+    state = flying_start(subject, rig)
     for resets in (1, 3 if subject.quick else 100):
         rig.restart()
         for _ in range(resets):
-            rig.reset.begin_episode(_CHANGED)
+            rig.reset.begin_episode(CHANGED)
             for field in rig.fields:
-                states.stage_change(rig, field, _CHANGED)
+                states.stage_change(rig, field, CHANGED)
             rig.reset.commit()
         if resets > 1:
             rig.reset.begin_episode(None)
@@ -143,20 +142,20 @@ def randomized_mass_at_rest(subject: Subject) -> None:
     if len(rig.fields) < 2:
         raise Lacks("mass and inertia may not change after the first step")
     rig.restart()
-    rig.reset.begin_episode(_CHANGED)
+    rig.reset.begin_episode(CHANGED)
     for field in rig.fields:
-        rig.reset.randomize(field, _CHANGED, 3.0, "scale", [rig.body("stool/stool")])
+        rig.reset.randomize(field, CHANGED, 3.0, "scale", [rig.body("stool/stool")])
     rig.reset.commit()
     now = rig.step(15)
     depth, compiled = (
-        models.STOOL_HEIGHT - now["qpos"][_CHANGED, rig.info.entity(name).root_qpos.start + 2]
+        models.STOOL_HEIGHT - now["qpos"][CHANGED, rig.info.entity(name).root_qpos.start + 2]
         for name in ("stool", "heavy_stool")
     )
     # Both are in the same engine. Stale contact constants would change the depth by half or more.
     expect_close("The resting depth", depth, compiled, Tolerance(5e-6, 0.05))
     if "sensor:stool_on_ground" in now:
         weight = np.full(len(rig.rows), models.STOOL_MASS * scenes.GRAVITY)
-        weight[_CHANGED] *= 3
+        weight[CHANGED] *= 3
         expect_close("The weight", -now["sensor:stool_on_ground"][:, 2], weight, BALANCE)
 
 
@@ -164,32 +163,32 @@ def randomized_mass_at_rest(subject: Subject) -> None:
 def pushes(subject: Subject) -> None:
     """A velocity written in mid-episode takes effect, and leaves pose and controls as they were."""
     subject.require_field("push")
-    rig, plain = subject.entities, _plain_run(subject)
-    before = rig.restart(**_start(subject, rig))
+    rig, plain = subject.entities, plain_run(subject, subject.entities)
+    before = rig.restart(**flying_start(subject, rig))
     expected = {key: before[key] for key in ("qpos", "qvel", "ctrl", "body_pos")}
-    expected["qvel"][_CHANGED, rig.info.entity("robot").root_qvel] = 0.5, -1, 0.3, 1, 2, -1.5
-    start = rig.write(_CHANGED, qvel=expected["qvel"])
+    expected["qvel"][CHANGED, rig.info.entity("robot").root_qvel] = 0.5, -1, 0.3, 1, 2, -1.5
+    start = rig.write(CHANGED, qvel=expected["qvel"])
     rig.expect("After a push", start, expected)
-    _expect_effect(subject, rig, "With a push", start, plain)
+    expect_effect(subject, rig, "With a push", start, plain)
 
 
 @clause
 def external_wrenches(subject: Subject) -> None:
     """A wrench acts in the world frame at a body's centre of mass, and holds through a teleport."""
     subject.require_field("body_wrench")
-    rig, plain = subject.entities, _plain_run(subject)
-    state = _start(subject, rig)
+    rig, plain = subject.entities, plain_run(subject, subject.entities)
+    state = flying_start(subject, rig)
     for body, applied in (
         ("robot/trunk", [30, -20, 25, 0, 0, 0]),
         ("robot/forearm", [2, 1, -3, 0.4, -0.6, 0.5]),
     ):
         wrench = rig.default("body_wrench")
-        wrench[_CHANGED, rig.body(body)] = applied
+        wrench[CHANGED, rig.body(body)] = applied
         rig.restart(**state)
-        rig.write(_CHANGED, body_wrench=wrench)
-        start = rig.write(_CHANGED, **state)
+        rig.write(CHANGED, body_wrench=wrench)
+        start = rig.write(CHANGED, **state)
         expect_close("The published wrench", start["body_wrench"], states.rounded(wrench), EXACT)
-        _expect_effect(subject, rig, f"With a wrench on '{body}'", start, plain)
+        expect_effect(subject, rig, f"With a wrench on '{body}'", start, plain)
 
 
 CLAUSES = (

@@ -18,7 +18,7 @@ _OFFSETS = np.array([[0.0, 0.0], [0.37, 0.0], [-0.11, 0.53], [-0.9, -0.71], [3.1
 
 def _expect_scans(rig: Rig, frame: ObjectRef, what: str, flat: bool) -> None:
     keys = [f"{frame.type}_pos", f"{frame.type}_quat"]
-    index = rig.info.index(frame.type, frame.name)  # type: ignore[arg-type]
+    index = rig.info.index(frame.type, frame.name)
     pos, quat = (views[:, index] for views in rig.oracle.predict(rig.read(), keys).values())
     for alignment in ("yaw", "world", "base"):
         scan = rig.backend.bind_height_scanner(frame, rig.tensor(_OFFSETS), alignment).scan()
@@ -101,4 +101,29 @@ def height_field_contact(subject: Subject) -> None:
     expect_close("The height of each foot's centre", gaps, models.FOOT_RADIUS, SINKING)
 
 
-CLAUSES = (height_scan_plane, height_scan_field, height_field_contact)
+@clause
+def terrain_boxes(subject: Subject) -> None:
+    """A scan sees the tops of boxes as plain MuJoCo's rays do, and bodies rest on them."""
+    if not subject.declared.get_scene_capabilities().terrain_boxes:
+        with expect_refusal("An undeclared terrain of boxes", UnsupportedError, "boxes"):
+            subject.create(scenes.detailed_scene(False, False, boxes=True, visual=False))
+        raise Lacks("boxes are not declared")
+    rig, rng = subject.detailed, subject.rng("terrain boxes")
+    box, half_height = rig.info.entity("object").root_qpos.start, models.OBJECT_SIZES[0][2]
+    qpos = rig.default("qpos")
+    spots = np.array([[-2.55, 1.75, 0.2], [-3.2, 2.1, 0.45], [-3.0, 3.0, 0.0]])[[0, 1, 2, 1, 0]]
+    qpos[:, box : box + 3] = spots + np.array([0, 0, half_height + 0.005])
+    rig.restart(qpos=qpos)
+    now = rig.step(15)
+    rest = now["qpos"][:, box + 2] - half_height
+    expect_close("The height at which the object rests", rest, spots[:, 2], SINKING)
+
+    offsets = rig.tensor(rng.uniform((-1, -1), (2, 1), (60, 2)))
+    scanner = rig.backend.bind_height_scanner(ObjectRef("body", "object/box"), offsets, "world")
+    points = to_array(scanner.scan().points)[1]
+    rays = np.array([[(x, y, 5.0), (0.0, 0.0, -1.0)] for x, y, _ in points])
+    drops = rig.oracle.cast(now, 1, rays, [0], rig.body("object/box"))[:, 0]
+    expect_close("The scanned heights", points[:, 2], 5 - drops, ROUNDING)
+
+
+CLAUSES = (height_scan_plane, height_scan_field, height_field_contact, terrain_boxes)

@@ -9,12 +9,22 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import torch
 from torch import Tensor
 
+from unisim.backend.camera import Camera
 from unisim.backend.capabilities import (
     When,
 )
-from unisim.backend.fields import INPUT_FIELDS, MODEL_FIELDS, RANDOMIZED_FIELDS, SENSOR_PREFIX
+from unisim.backend.fields import (
+    ALL_MODEL_FIELDS,
+    APPEARANCE_FIELDS,
+    INPUT_FIELDS,
+    RANDOMIZED_FIELDS,
+    SENSOR_PREFIX,
+    STRUCTURE_FIELDS,
+)
 from unisim.backend.hooks import Array, EngineHooks
+from unisim.backend.rays import RayHits, Rays, cast_at_default_state
 from unisim.backend.runtime.derived import body_state_recipe
+from unisim.backend.runtime.jacobian import jacobian_recipe
 from unisim.backend.runtime.publication import Publication, find_recipe, reads_forces
 from unisim.backend.runtime.reader import BackendReader
 from unisim.backend.runtime.reset import PackedReset
@@ -29,6 +39,8 @@ if TYPE_CHECKING:
     from unisim.backend.capture import StepCapture
     from unisim.backend.profiles import TensorPlatformProfile
     from unisim.scene.compose import ComposedScene
+
+_APPEARANCE = frozenset(APPEARANCE_FIELDS)
 
 
 class SimBackend(BackendReader, EngineHooks[Array]):
@@ -50,11 +62,10 @@ class SimBackend(BackendReader, EngineHooks[Array]):
     ) -> None:
         super().__init__(scene, profile, device, num_threads)
         self.is_materialized = False
-        self.declared_fields: set[str] = set()
-        """The model fields that callers said they will write."""
         self._bound = Publication()
         self._reset = PackedReset(self, self._commit)
         self._scanners: dict[tuple[Any, ...], HeightScanner] = {}
+        self._cameras: list[Camera] = []
         # Published as 0 or 1, so that it crosses from the host with the other fields.
         self._diverged_flags = self._allocate("diverged", torch.zeros(self.num_envs))
         self.diverged = torch.zeros(self.num_envs, dtype=torch.bool, device=device)
@@ -105,6 +116,18 @@ class SimBackend(BackendReader, EngineHooks[Array]):
         return self.get_body_state(entity)[:, 0]
 
     @torch.inference_mode(False)
+    def get_jacobian(self, frame: ObjectRef) -> Tensor:
+        """A view `(num_envs, 6, nv)` that takes `qvel` to the velocity of a body, site or geom.
+
+        Its rows are the linear velocity of the frame's origin, and then the angular velocity, both
+        in the world frame.
+        """
+        key = f"jacobian:{frame.type}:{frame.name}"
+        if key not in self._bound.views:
+            self._bound.add_derived(key, jacobian_recipe(self, frame))
+        return self._bound.views[key]
+
+    @torch.inference_mode(False)
     def bind_sensor_data(self, names: Sequence[str], substeps: int | None = None) -> SensorView:
         """A view of the named sensors.
 
@@ -153,7 +176,7 @@ class SimBackend(BackendReader, EngineHooks[Array]):
             raise InvalidRequestError("Scanner offsets must be finite, with shape (points, 2).")
 
         def views(part: str) -> list[Tensor]:
-            found = [(ref.type, self.info.index(ref.type, ref.name)) for ref in frames]  # type: ignore[arg-type]
+            found = [(ref.type, self.info.index(ref.type, ref.name)) for ref in frames]
             return [self.get_view(f"{kind}_{part}")[:, index] for kind, index in found]
 
         key = (frames, single, alignment, *offsets.flatten().tolist())
@@ -163,6 +186,36 @@ class SimBackend(BackendReader, EngineHooks[Array]):
                 terrain, views("pos"), views("quat") if turns else [], offsets, alignment, single
             )
         return self._scanners[key]
+
+    def cast_rays(
+        self,
+        origins: Tensor,
+        directions: Tensor,
+        groups: Sequence[int] | None = None,
+        excluded_bodies: Sequence[int] | None = None,
+    ) -> RayHits:
+        """Where rays first meet a geom, in the state that is published now.
+
+        Args:
+            origins: `(num_envs, rays, 3)`, in the world frame.
+            directions: The same shape, of unit length.
+            groups: The geom groups that rays see, or `None` for all. They see geoms that are only
+                drawn if the scene is `visual`.
+            excluded_bodies: For each ray, a body whose geoms it passes through, or -1.
+        """
+        if not self.get_scene_capabilities().rays:
+            raise self.unsupported("rays that see bodies")
+        rays = Rays.checked(self, origins, directions, groups, excluded_bodies)
+        hits = self._cast_rays(rays) if self.is_materialized else cast_at_default_state(self, rays)
+        distance, geom, normal = (torch.asarray(x, device=self.device, copy=True) for x in hits)
+        return RayHits(distance.float(), geom.long(), normal.float())
+
+    def bind_camera(
+        self, name: str, width: int, height: int, groups: Sequence[int] = (0, 1, 2)
+    ) -> Camera:
+        """One of the scene's cameras, which sees the geoms of `groups`. The scene is `visual`."""
+        self._cameras.append(Camera(self, name, width, height, groups))
+        return self._cameras[-1]
 
     # Life cycle.
 
@@ -174,6 +227,10 @@ class SimBackend(BackendReader, EngineHooks[Array]):
                 raise InvalidRequestError(f"No model field is '{field}'. {hint}")
             if not self.get_dr_capabilities().allows(field, when):
                 raise self.unsupported(f"a change of '{field}' at {when}")
+            if field in APPEARANCE_FIELDS and not self.scene.spec.visual:
+                raise InvalidRequestError(f"Only a camera sees '{field}'. Give the scene one.")
+            if self.is_materialized and field in set(STRUCTURE_FIELDS) - self.declared_fields:
+                raise InvalidRequestError(f"Declare '{field}' before materialize().")
             self.declared_fields.add(field)
 
     def materialize(self) -> None:
@@ -227,6 +284,8 @@ class SimBackend(BackendReader, EngineHooks[Array]):
 
     def close(self) -> None:
         """Frees the engine. The backend cannot be used afterwards."""
+        while self._cameras:
+            self._cameras.pop().close()
         self.is_materialized = False
 
     def __enter__(self) -> Self:
@@ -270,9 +329,11 @@ class SimBackend(BackendReader, EngineHooks[Array]):
         """Copies of all that the backend's views and future depend on."""
         self._require_materialized("state_dict")
         bound = self._bound
-        for field in sorted(self.declared_fields.intersection(MODEL_FIELDS)):
+        for field in sorted(self.declared_fields.intersection(ALL_MODEL_FIELDS)):
             self.get_view(field)
-        stored = (*bound.native, *(f for f in bound.views if f in INPUT_FIELDS + MODEL_FIELDS))
+        unwritten = set(STRUCTURE_FIELDS) - self.declared_fields
+        held = (f for f in bound.views if f in INPUT_FIELDS + ALL_MODEL_FIELDS)
+        stored = (*bound.native, *(field for field in held if field not in unwritten))
         return {
             "engine": self._save(),
             "fields": {field: bound.views[field].clone() for field in stored},
@@ -287,7 +348,7 @@ class SimBackend(BackendReader, EngineHooks[Array]):
         fields, reset, bound = state["fields"], self._reset, self._bound
         reset.discard()
         reset.begin_episode(None)
-        for field in ("qpos", "qvel", *INPUT_FIELDS, *MODEL_FIELDS):
+        for field in ("qpos", "qvel", *INPUT_FIELDS, *ALL_MODEL_FIELDS):
             if field in bound.views:
                 reset.restore(field, fields.get(field, self.get_default(field)))
         reset.commit()
@@ -332,7 +393,7 @@ class SimBackend(BackendReader, EngineHooks[Array]):
         _check_keys("The saved backend state", state, ("engine", "fields", "diverged", "records"))
         _check_keys(f"The saved state of engine '{self.name}'", state["engine"], self._save())
         fields, records = state["fields"], self._bound.records
-        randomized = self.declared_fields.intersection(MODEL_FIELDS, self._bound.views)
+        randomized = self.declared_fields.intersection(ALL_MODEL_FIELDS, self._bound.views)
         required = ("qpos", "qvel", "ctrl", *randomized)
         _check_keys("The saved backend state", fields, {*fields, *required})
         if len(state["records"]) != len(records):
@@ -354,7 +415,7 @@ class SimBackend(BackendReader, EngineHooks[Array]):
     @torch.inference_mode(False)
     def _bind(self, field: str) -> Tensor:
         bound = self._bound
-        if field in INPUT_FIELDS or field in MODEL_FIELDS:
+        if field in INPUT_FIELDS or field in ALL_MODEL_FIELDS:
             bound.views[field] = self.get_default(field).clone(
                 memory_format=torch.contiguous_format
             )
@@ -388,7 +449,8 @@ class SimBackend(BackendReader, EngineHooks[Array]):
     def _commit(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
         self._check_writes({field: write.values for field, write in writes.items()})
         self._require_materialized("commit")
-        self._commit_writes(writes, fresh)
+        if physical := {f: write for f, write in writes.items() if f not in _APPEARANCE}:
+            self._commit_writes(physical, fresh)
         for field, write in writes.items():
             if field not in self._bound.native:
                 write.publish(self._bound.views[field])

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from unisim.backend.fields import RANDOMIZED_FIELDS
+from unisim.backend.fields import MODEL_FIELDS
 
 When: TypeAlias = Literal["init", "reset", "interval"]
 """Before the first step; with the start of an episode; or in the middle of one."""
@@ -56,9 +56,12 @@ class DomainRandomizationCapabilities:
 
 
 @functools.cache  # Every commit asks for it.
-def randomizes_all(but: tuple[str, ...] = ()) -> DomainRandomizationCapabilities:
-    """Of an engine in which every field may change at any time."""
-    fields = {field: ANY_TIME for field in RANDOMIZED_FIELDS if field not in but}
+def randomizes_all(
+    but: tuple[str, ...] = (), also: tuple[str, ...] = ()
+) -> DomainRandomizationCapabilities:
+    """Of an engine that takes pushes, wrenches and all `MODEL_FIELDS` at any time."""
+    every = (*MODEL_FIELDS, "push", "body_wrench", *also)
+    fields = {field: ANY_TIME for field in every if field not in but}
     return DomainRandomizationCapabilities(fields=fields)
 
 
@@ -72,6 +75,9 @@ class SceneCapabilities:
     contact_reductions: frozenset[str] = frozenset()
     variants: bool = False
     height_field: bool = False
+    terrain_boxes: bool = False
+    rays: bool = False
+    """`cast_rays` and `bind_camera` work, and a scene may keep its visual parts."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,6 +8,8 @@ from typing import Any, Generic, TypeVar
 
 from torch import Tensor
 
+from unisim.backend.rays import Rays
+
 Array = TypeVar("Array")
 """`numpy.ndarray` in a `HostBridge`, and `torch.Tensor` in a `DeviceBackend`."""
 
@@ -64,6 +66,13 @@ class EngineHooks(abc.ABC, Generic[Array]):
     def _failed(self) -> Array | None:
         """A mask of the environments in which the last step failed, if the engine can tell."""
         return None
+
+    def _cast_rays(self, rays: Rays) -> tuple[Any, Any, Any]:
+        """Distances, geom ids and normals, as arrays or tensors. It is for those that declare rays.
+
+        A miss has the distance -1, the geom -1 and a normal of zeros.
+        """
+        raise NotImplementedError
 
     def _check_capacity(self) -> None:
         """Raises `CapacityError` if contacts or constraints were dropped. It may wait."""

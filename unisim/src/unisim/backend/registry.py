@@ -155,3 +155,7 @@ def _check_scene(backend: SimBackend[Any]) -> None:
         raise backend.unsupported("entity variants")
     if spec.terrain is not None and spec.terrain.heights is not None and not declared.height_field:
         raise backend.unsupported("height-field terrain")
+    if spec.terrain is not None and spec.terrain.boxes is not None and not declared.terrain_boxes:
+        raise backend.unsupported("terrain of boxes")
+    if spec.visual and not declared.rays:
+        raise backend.unsupported("rays that see bodies, or cameras")

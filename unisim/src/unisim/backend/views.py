@@ -11,7 +11,7 @@ from torch import Tensor
 
 from unisim.math import quat_apply, yaw_from_quat
 from unisim.scene.declarations import TerrainSpec
-from unisim.scene.terrain import HeightGrid
+from unisim.scene.terrain import Ground
 
 
 class Arena:
@@ -75,8 +75,7 @@ class HeightScanner:
         single: bool,
     ) -> None:
         self._pos, self._quat, self._alignment, self._single = pos, quat, alignment, single
-        heights = terrain.heights
-        self._grid = None if heights is None else HeightGrid(heights.to(pos[0]), terrain.size)
+        self._ground = Ground(terrain, pos[0].device)
         offsets = offsets.to(pos[0])
         self._pattern = torch.nn.functional.pad(offsets, (0, 1))
         # Coordinates go first, since a CPU is slow on a short last dimension.
@@ -103,11 +102,7 @@ class HeightScanner:
             offsets = quat_apply(self._gather(self._quat).view(-1, 1, 4), self._pattern)
             xy = centres + offsets.movedim(2, 0)[:2]
         xy = xy.reshape(2, -1)
-        if self._grid is None:
-            height = xy.new_zeros(xy.shape[1])
-            hit = torch.ones_like(height, dtype=torch.bool)
-        else:
-            height, hit = self._grid.at(xy)
+        height, hit = self._ground.at(xy)
         shape = (*pos.shape[:-1], len(self._pattern))
         points = torch.cat([xy, height.unsqueeze(0)]).T.view(*shape, 3)
         return HeightScan(points, hit.view(shape), pos)

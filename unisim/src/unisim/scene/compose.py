@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unisim.errors import InvalidRequestError
-from unisim.scene.declarations import EntitySpec, SceneSpec, SimOptions
+from unisim.errors import InvalidRequestError, suggest
+from unisim.scene.declarations import CameraSpec, EntitySpec, SceneSpec, SimOptions
 from unisim.scene.describe import describe
 from unisim.scene.entities import label, prepare_entity
 from unisim.scene.info import SceneInfo
@@ -26,7 +26,7 @@ class ComposedScene:
 
     Attributes:
         spec: The declaration.
-        models: Models without their visual parts, one for each mix of variants. They share
+        models: One for each mix of variants, with no visual parts unless `spec.visual`. They share
             names and structure, and each has the keyframe `default`. Never edit them.
         row_model: `(num_envs,)`, the index in `models` of each environment.
         info: Metadata, with the numbers of `models[0]`.
@@ -116,9 +116,11 @@ class ComposedScene:
             spec.attach(entity.spec, prefix=f"{entity.name}/", frame=spec.worldbody.add_frame())
         for sensor in self.spec.sensors:
             add_sensor(spec, sensor)
+        for camera in self.spec.cameras:
+            _add_camera(spec, camera)
         key = spec.add_key(name="default")
         try:
-            if not visual:
+            if not (visual or self.spec.visual):
                 _strip(spec)
             model = spec.compile()
         except ValueError as error:
@@ -181,6 +183,16 @@ def _set_options(spec: mujoco.MjSpec, options: SimOptions) -> None:
     option.iterations, option.ls_iterations = options.iterations, options.ls_iterations
     option.impratio = options.impratio
     spec.nconmax, spec.njmax = options.nconmax or -1, options.njmax or -1
+
+
+def _add_camera(spec: mujoco.MjSpec, camera: CameraSpec) -> None:
+    body = spec.body(camera.body)
+    if body is None:
+        hint = suggest(camera.body, [body.name for body in spec.bodies])
+        raise InvalidRequestError(f"Camera '{camera.name}' is on no body '{camera.body}'. {hint}")
+    added = body.add_camera(name=camera.name, pos=camera.pos, quat=camera.quat, fovy=camera.fovy)
+    if camera.orthographic:
+        added.proj = mujoco.mjtProjection.mjPROJ_ORTHOGRAPHIC
 
 
 def _strip(spec: mujoco.MjSpec) -> None:

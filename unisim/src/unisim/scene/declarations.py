@@ -117,6 +117,20 @@ class ContactSensorSpec:
     num_slots: int = 1
 
 
+@dataclass(frozen=True, kw_only=True)
+class CameraSpec:
+    """A camera that looks along its negative z axis, with its y axis up in the image."""
+
+    name: str
+    body: str = "world"
+    """The body that carries it, such as `robot/hand`. `pos` and `quat` are in that body's frame."""
+    pos: Vec3 = (0.0, 0.0, 0.0)
+    quat: Quat = (1.0, 0.0, 0.0, 0.0)
+    fovy: float = 45.0
+    """The vertical field of view in degrees, or if `orthographic` the image's height in metres."""
+    orthographic: bool = False
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TerrainSpec:
     """The ground: a body and a geom, both named `terrain`."""
@@ -126,6 +140,11 @@ class TerrainSpec:
     size: tuple[float, float] = (20.0, 20.0)
     """The grid's extent along x and y, in metres."""
     friction: float = 1.0
+    boxes: Tensor | None = None
+    """`(count, 10)`: the centre, the quaternion and the half sizes of each box on that ground.
+
+    They are geoms of the body `terrain`.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,3 +174,7 @@ class SceneSpec:
     terrain: TerrainSpec | None = None
     sensors: Sequence[SensorSpec | ContactSensorSpec] = ()
     options: SimOptions = field(default_factory=SimOptions)
+    visual: bool = False
+    """Keep the cameras, lights and geoms that are only drawn, for rays and cameras to use."""
+    cameras: Sequence[CameraSpec] = ()
+    """Cameras to add to those of the models."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
 import mujoco
@@ -15,6 +15,7 @@ from unisim.scene.info import (
     EntityInfo,
     FrameInfo,
     JointInfo,
+    NameInfo,
     SceneInfo,
     SensorInfo,
 )
@@ -38,6 +39,12 @@ def describe(model: mujoco.MjModel, entity_names: Sequence[str]) -> SceneInfo:
         actuators=tuple(_actuator(model, i) for i in range(model.nu)),
         sensors={sensor.name: sensor for sensor in sensors if sensor.name},
         entities={name: _entity(model, joints, name) for name in entity_names},
+        tendons=_names(model.tendon, model.ntendon),
+        pairs=_names(model.pair, model.npair),
+        cameras=_names(model.camera, model.ncam),
+        lights=_names(model.light, model.nlight),
+        materials=_names(model.material, model.nmat),
+        textures=_names(model.texture, model.ntex),
     )
 
 
@@ -52,6 +59,10 @@ def _bounds(limited: bool, values: Sequence[float]) -> tuple[float, float]:
 def _span(ids: Iterable[int]) -> range:
     found = list(ids)
     return range(found[0], found[-1] + 1) if found else range(0)
+
+
+def _names(view: Callable[[int], Any], count: int) -> tuple[NameInfo, ...]:
+    return tuple(NameInfo(name=view(i).name) for i in range(count))
 
 
 def _frames(views: Iterable[Any]) -> tuple[FrameInfo, ...]:
@@ -87,11 +98,13 @@ def _actuator(model: mujoco.MjModel, i: int) -> ActuatorInfo:
             kind = "position"
         elif bias == "affine" and offset == spring == 0 and damper == -gain:
             kind = "velocity"
-    on_joint = _label(mujoco.mjtTrn, model.actuator_trntype[i]) == "joint"
+    driven = {_label(mujoco.mjtTrn, model.actuator_trntype[i]): int(model.actuator_trnid[i, 0])}
     return ActuatorInfo(
         name=model.actuator(i).name,
         kind=kind,
-        joint=int(model.actuator_trnid[i, 0]) if on_joint else None,
+        joint=driven.get("joint"),
+        tendon=driven.get("tendon"),
+        site=driven.get("site"),
         gear=float(model.actuator_gear[i, 0]),
         stiffness=gain if kind == "position" else 0.0,
         damping=-damper if kind in ("position", "velocity") else 0.0,
@@ -142,14 +155,27 @@ def _entity(model: mujoco.MjModel, all_joints: Sequence[JointInfo], name: str) -
     q, v = (all_joints[own[0]].qpos_adr, all_joints[own[0]].qvel_adr) if own else (0, 0)
     joint_q, joint_v = q + 7 * floats, v + 6 * floats
     mocap = int(model.body_mocapid[root])
+
+    def named(view: Callable[[int], Any], count: int) -> range:
+        return _span(i for i in range(count) if view(i).name.startswith(prefix))
+
+    def carried(body_ids: Iterable[int]) -> range:
+        return _span(i for i, body in enumerate(body_ids) if int(body) in bodies)
+
     return EntityInfo(
         name=name,
         mobility="floating" if floats else "fixed" if mocap < 0 else "kinematic",
         bodies=bodies,
         joints=joints,
-        geoms=_span(i for i in range(model.ngeom) if int(model.geom_bodyid[i]) in bodies),
-        sites=_span(i for i in range(model.nsite) if int(model.site_bodyid[i]) in bodies),
-        actuators=_span(i for i in range(model.nu) if model.actuator(i).name.startswith(prefix)),
+        geoms=carried(model.geom_bodyid),
+        sites=carried(model.site_bodyid),
+        actuators=named(model.actuator, model.nu),
+        tendons=named(model.tendon, model.ntendon),
+        pairs=carried(model.geom_bodyid[model.pair_geom1]),
+        cameras=carried(model.cam_bodyid),
+        lights=carried(model.light_bodyid),
+        materials=named(model.material, model.nmat),
+        textures=named(model.texture, model.ntex),
         root_qpos=slice(q, joint_q),
         root_qvel=slice(v, joint_v),
         joint_qpos=slice(joint_q, joint_q + len(joints)),

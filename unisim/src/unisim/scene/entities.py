@@ -27,7 +27,7 @@ class PreparedEntity:
     def write_defaults(self, model: mujoco.MjModel, info: SceneInfo) -> None:
         """Fills this entity's part of the first keyframe of the composed `model`."""
         entity = info.entities[self.name]
-        qpos, qvel, ctrl = model.key_qpos[0], model.key_qvel[0], model.key_ctrl[0]
+        qpos, qvel = model.key_qpos[0], model.key_qvel[0]
         if entity.mobility == "floating":
             inverse, spin = qpos[entity.root_qpos][3:] * [1, -1, -1, -1], np.zeros(3)
             mujoco.mju_rotVecQuat(spin, np.array(self.init.ang_vel, dtype=float), inverse)
@@ -35,16 +35,20 @@ class PreparedEntity:
         joints = [info.joints[i].name for i in entity.joints]
         self._fill(qpos[entity.joint_qpos], self.key_joint_pos, self.init.joint_pos, joints)
         self._fill(qvel[entity.joint_qvel], [], self.init.joint_vel, joints)
-        self._write_controls(entity, info, qpos, ctrl)
+        self._write_controls(model, entity, info)
 
-    def _write_controls(
-        self, entity: EntityInfo, info: SceneInfo, qpos: np.ndarray, ctrl: np.ndarray
-    ) -> None:
-        own = ctrl[entity.actuators.start : entity.actuators.stop]
+    def _write_controls(self, model: mujoco.MjModel, entity: EntityInfo, info: SceneInfo) -> None:
+        qpos = model.key_qpos[0]
+        own = model.key_ctrl[0, entity.actuators.start : entity.actuators.stop]
         actuators = [info.actuators[i] for i in entity.actuators]
         for i, actuator in enumerate(actuators):
             if actuator.kind == "position" and actuator.joint is not None:
                 own[i] = qpos[info.joints[actuator.joint].qpos_adr] * actuator.gear
+            elif actuator.kind == "position" and actuator.tendon is not None:
+                data = mujoco.MjData(model)
+                data.qpos = qpos
+                mujoco.mj_fwdKinematics(model, data)
+                own[i] = data.ten_length[actuator.tendon] * actuator.gear
         self._fill(own, self.key_ctrl, self.init.ctrl, [a.name for a in actuators])
 
     def _fill(
@@ -78,6 +82,7 @@ def prepare_entity(entity: EntitySpec, variant: int, grounded: bool) -> Prepared
     key_qpos, key_ctrl = (list(key.qpos), list(key.ctrl)) if key else ([], [])
     for stale in list(spec.keys):
         spec.delete(stale)
+    spec.nkey = 0  # A file that MuJoCo saved has this count, and attaching it would warn.
     pos, rot = init.pos, init.rot
     if free is not None and key_qpos:
         pos, rot = pos or tuple(key_qpos[:3]), rot or tuple(key_qpos[3:7])

@@ -11,6 +11,13 @@ from unisim.scene.declarations import ObjectRef
 
 
 @dataclass(frozen=True, kw_only=True)
+class NameInfo:
+    """An element of which only the name is listed. It is empty if the model gives none."""
+
+    name: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class BodyInfo:
     name: str
     parent: int
@@ -49,6 +56,8 @@ class ActuatorInfo:
     ctrl_range: tuple[float, float]
     force_range: tuple[float, float]
     default_ctrl: float
+    tendon: int | None = None
+    site: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +96,12 @@ class EntityInfo:
     joint_qpos: slice
     joint_qvel: slice
     mocap: int | None
+    tendons: range = range(0)
+    pairs: range = range(0)
+    cameras: range = range(0)
+    lights: range = range(0)
+    materials: range = range(0)
+    textures: range = range(0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,11 +115,19 @@ class SceneInfo:
     """Body 0 is the world."""
     joints: tuple[JointInfo, ...]
     geoms: tuple[FrameInfo, ...]
-    """Those that collide or that something refers to. Purely visual ones are left out."""
+    """Those that collide or that something refers to. Others are in a `visual` scene alone."""
     sites: tuple[FrameInfo, ...]
     actuators: tuple[ActuatorInfo, ...]
     sensors: Mapping[str, SensorInfo]
     entities: Mapping[str, EntityInfo]
+    tendons: tuple[NameInfo, ...] = ()
+    pairs: tuple[NameInfo, ...] = ()
+    """The explicit pairs of colliding geoms."""
+    cameras: tuple[NameInfo, ...] = ()
+    """These and the lists below are whole only in a `visual` scene."""
+    lights: tuple[NameInfo, ...] = ()
+    materials: tuple[NameInfo, ...] = ()
+    textures: tuple[NameInfo, ...] = ()
 
     def entity(self, name: str) -> EntityInfo:
         if name not in self.entities:
@@ -118,8 +141,8 @@ class SceneInfo:
             raise InvalidRequestError(f"The scene has no sensor '{name}'. {hint}")
         return self.sensors[name]
 
-    def index(self, kind: Literal["body", "joint", "geom", "site", "actuator"], name: str) -> int:
-        """The position of a named element in its list."""
+    def index(self, kind: str, name: str) -> int:
+        """The position of a named element in the list of its `kind`, such as `body` or `site`."""
         names = [item.name for item in getattr(self, "bodies" if kind == "body" else kind + "s")]
         if name not in names:
             hint = suggest(name, filter(None, names))

@@ -7,6 +7,7 @@ import os
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
@@ -60,12 +61,18 @@ def read_mesh(path: Path, owner: str) -> tuple[str, bytes]:
     binary = len(content) == 84 + 50 * faces and faces <= _MAX_STL_FACES
     if suffix in (".obj", ".msh") or (suffix == ".stl" and binary):
         return suffix, content
+    mesh = load_triangles(path, owner)
+    return ".obj", mesh.export(file_type="obj", include_normals=False, digits=6).encode()
+
+
+def load_triangles(path: Path, owner: str) -> Any:
+    """All the objects of a file as one `trimesh.Trimesh`, with no looks."""
     try:
         import trimesh
 
         unit = 1.0
-        if suffix == ".dae":
-            content, unit = _bare_collada(content)
+        if path.suffix.lower() == ".dae":
+            content, unit = _bare_collada(path.read_bytes())
             scene = trimesh.load_scene(io.BytesIO(content), file_type="dae")
         else:
             scene = trimesh.load_scene(path)
@@ -76,7 +83,7 @@ def read_mesh(path: Path, owner: str) -> tuple[str, bytes]:
         mesh.merge_vertices(merge_norm=True, merge_tex=True)
         if not len(mesh.faces):
             raise ValueError("it has no triangles")
-        return ".obj", mesh.export(file_type="obj", include_normals=False, digits=6).encode()
+        return mesh
     except ImportError as error:
         raise UnavailableError(
             f"{owner} needs '{path}' converted ({error}). Run: pip install trimesh pycollada"

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from unisim.errors import InvalidRequestError
 from unisim.scene.declarations import TerrainSpec
+from unisim.scene.terrain_boxes import BoxTops, add_boxes
 
 if TYPE_CHECKING:
     import mujoco
@@ -29,8 +30,11 @@ def add_terrain(spec: mujoco.MjSpec, terrain: TerrainSpec) -> None:
     )
     material = spec.add_material(name="terrain", texuniform=True, texrepeat=(2, 2))
     material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "terrain"
-    geom = spec.worldbody.add_body(name="terrain").add_geom(name="terrain", material="terrain")
+    body = spec.worldbody.add_body(name="terrain")
+    geom = body.add_geom(name="terrain", material="terrain")
     geom.friction[0] = terrain.friction
+    if terrain.boxes is not None:
+        add_boxes(body, terrain.boxes, terrain.friction)
     heights = terrain.heights
     if heights is None:
         geom.type, geom.size = mujoco.mjtGeom.mjGEOM_PLANE, (0, 0, 0.5)
@@ -79,6 +83,28 @@ class HeightGrid:
         height.addcmul_(far.sub_(corner), torch.minimum(dx, dy))
         within_x, within_y = place == wanted
         return height, within_x & within_y
+
+
+class Ground:
+    """The height of a terrain, with its boxes, over any point."""
+
+    def __init__(self, terrain: TerrainSpec, device: torch.device) -> None:
+        heights, boxes = terrain.heights, terrain.boxes
+        heights = None if heights is None else heights.to(device, torch.float32)
+        self._grid = None if heights is None else HeightGrid(heights, terrain.size)
+        self._boxes = None if boxes is None else BoxTops(boxes, device)
+
+    def at(self, xy: Tensor) -> tuple[Tensor, Tensor]:
+        """The heights at points `(2, count)`, and whether each point lies over the terrain."""
+        if self._grid is None:
+            height = xy.new_zeros(xy.shape[1])
+            hit = torch.ones_like(height, dtype=torch.bool)
+        else:
+            height, hit = self._grid.at(xy)
+        if self._boxes is None:
+            return height, hit
+        tops = self._boxes.at(xy.T)
+        return torch.maximum(height, tops), hit | tops.isfinite()
 
 
 def height_at(heights: Tensor, size: tuple[float, float], xy: Tensor) -> tuple[Tensor, Tensor]:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from unisim.backend.base import SimBackend
 from unisim.backend.capabilities import DataPlane
-from unisim.backend.fields import MODEL_FIELDS
+from unisim.backend.fields import ALL_MODEL_FIELDS
 from unisim.backend.runtime.reset import STATE_LIMIT
 from unisim.backend.runtime.rows import row_mask
 from unisim.backend.runtime.staging import Write
@@ -83,7 +83,7 @@ class DeviceBackend(SimBackend[Tensor]):
             )
             self._write_state(moved, qpos, qvel)
         rows = _union(writes.values())
-        self._refresh(rows, any(field in MODEL_FIELDS for field in writes))
+        self._refresh(rows, any(field in ALL_MODEL_FIELDS for field in writes))
 
         stale = self._stale_forces()
         self._fill((field for field in self._bound.native if field not in stale), rows)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from unisim.backend.base import SimBackend
 from unisim.backend.capabilities import DataPlane
-from unisim.backend.fields import MODEL_FIELDS
+from unisim.backend.fields import ALL_MODEL_FIELDS
 from unisim.backend.runtime.reset import STATE_LIMIT
 from unisim.backend.runtime.staging import Write
 from unisim.backend.views import Arena
@@ -198,7 +198,7 @@ class HostBridge(SimBackend[np.ndarray]):
             if field in ("qpos", "qvel") or not len(written := mask.nonzero()[0]):
                 continue
             new = values[written]
-            if field in MODEL_FIELDS:
+            if field in ALL_MODEL_FIELDS:
                 new = _keep_precision(new, self._defaults.exact(field)[written])
                 model_changed = True
             self._write(field, written, new)

@@ -10,11 +10,16 @@ import warp as wp
 from torch import Tensor
 
 from unisim import (
+    APPEARANCE_FIELDS,
     CONTACT_FIELDS,
     CONTACT_REDUCTIONS,
     FORCE_FIELDS,
     INPUT_FIELDS,
     SENSOR_PREFIX,
+    STRUCTURE_FIELDS,
+    TENDON_FIELDS,
+    DomainRandomizationCapabilities,
+    Rays,
     SceneCapabilities,
     StepCapture,
     TensorLifecycleCapabilities,
@@ -22,19 +27,29 @@ from unisim import (
 from unisim.backend.families.warp.base import WarpBackend
 from unisim.backend.families.warp.graphs import WarpStepCapture
 from unisim.backend.mjwarp.model import put_scene
-from unisim.backend.toolkit import MUJOCO_ARRAYS, SENSOR_KINDS, read_mujoco_data
-from unisim.math import cross
+from unisim.backend.mjwarp.rays import RayCaster
+from unisim.backend.toolkit import (
+    MUJOCO_ARRAYS,
+    SENSOR_KINDS,
+    mujoco_model_array,
+    randomizes_all,
+    read_mujoco_data,
+)
+from unisim.math import cross, quat_apply, quat_mul
 
 _SCENE = SceneCapabilities(
-    fields=frozenset((*FORCE_FIELDS, "site_pos")),
+    fields=frozenset((*FORCE_FIELDS, *TENDON_FIELDS, "site_pos")),
     sensor_kinds=frozenset(SENSOR_KINDS),
     contact_fields=frozenset(CONTACT_FIELDS),
     contact_reductions=frozenset(CONTACT_REDUCTIONS),
     variants=True,
     height_field=True,
+    terrain_boxes=True,
+    rays=True,
 )
-_INERTIAL_FIELDS = ("body_mass", "body_inertia", "body_ipos", "dof_armature")
+_BEHIND_CONSTANTS = ("body_mass", "body_inertia", "body_ipos", "dof_armature", *STRUCTURE_FIELDS)
 """The model fields from which the engine derives constants."""
+_BEHIND_GEOM_POSES = {"body_local_pos", "body_local_quat", "geom_local_pos", "geom_local_quat"}
 
 _KINEMATIC_SENSORS = (
     *("frame", "subtree", "jointpos", "jointvel", "gyro", "velocimeter"),
@@ -54,6 +69,9 @@ class MjwarpBackend(WarpBackend):
     def get_scene_capabilities(self) -> SceneCapabilities:
         return _SCENE
 
+    def get_dr_capabilities(self) -> DomainRandomizationCapabilities:
+        return randomizes_all(also=STRUCTURE_FIELDS + APPEARANCE_FIELDS)
+
     def get_tensor_capabilities(self) -> TensorLifecycleCapabilities:
         return dataclasses.replace(super().get_tensor_capabilities(), step_capture=True)
 
@@ -68,7 +86,7 @@ class MjwarpBackend(WarpBackend):
 
     def _build(self) -> None:
         scene, room = self.scene, self._capacity
-        model = self._model = put_scene(scene)
+        model = self._model = put_scene(scene, self.declared_fields.intersection(STRUCTURE_FIELDS))
         data = self._data = mjw.make_data(
             scene.model, self.num_envs, nconmax=room.nconmax, njmax=room.njmax
         )
@@ -89,7 +107,9 @@ class MjwarpBackend(WarpBackend):
         self._model_views["gravity"] = wp.to_torch(model.opt.gravity)
         self._memory = {name: self._data_views[name] for name in _MEMORY}
         self._roots = torch.tensor(scene.model.body_rootid, dtype=torch.long, device=self.device)
-        self._kinematics_suffice = all(
+        self._geom_bodies = torch.tensor(scene.model.geom_bodyid).to(self.device, torch.long)
+        self._rays = RayCaster(scene.model, model, data, self._graphs)
+        self._kinematics_suffice = not scene.model.ntendon and all(
             sensor.reads_forces or sensor.kind.startswith(_KINEMATIC_SENSORS)
             for sensor in self.info.sensors.values()
         )
@@ -125,8 +145,11 @@ class MjwarpBackend(WarpBackend):
         elif field in ("actuator_kp", "actuator_kd"):
             self._write_gain(field, values, views["actuator_gainprm"], views["actuator_biasprm"])
         else:
-            views[field].copy_(values)
-            self._constants_stale |= field in _INERTIAL_FIELDS
+            views[mujoco_model_array(field)].copy_(values)
+            self._constants_stale |= field in _BEHIND_CONSTANTS
+
+    def _cast_rays(self, rays: Rays) -> tuple[Tensor, Tensor, Tensor]:
+        return self._rays.cast(rays)
 
     def _write_state(self, rows: Tensor, qpos: Tensor, qvel: Tensor) -> None:
         for name, values in (("qpos", qpos), ("qvel", qvel)):
@@ -142,12 +165,21 @@ class MjwarpBackend(WarpBackend):
         if self._constants_stale:
             self._graphs.run(self._set_constants)
             self._constants_stale = False
+            if self.declared_fields & _BEHIND_GEOM_POSES:
+                self._pose_geoms()
         self._first_half_done = bool(self._bound.forces)
         if self._first_half_done:
             self._graphs.run(self._first_half)
             self._find_forces_of(rows)
         else:
             self._graphs.run(self._update_kinematics)
+
+    def _pose_geoms(self) -> None:
+        """For the static ones, which the engine passes over. It poses the others again."""
+        data, model = self._data_views, self._model_views
+        pos, quat = data["xpos"][:, self._geom_bodies], data["xquat"][:, self._geom_bodies]
+        data["geom_xpos"].copy_(pos + quat_apply(quat, model["geom_pos"].expand_as(pos)))
+        data["geom_xquat"].copy_(quat_mul(quat, model["geom_quat"].expand_as(quat)))
 
     def _find_forces_of(self, rows: Tensor | None) -> None:
         # The solver passes over an environment with no constraints, so those of other environments

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Collection
 from typing import Any
 
 import mujoco_warp as mjw
@@ -10,6 +11,7 @@ import numpy as np
 import warp as wp
 
 from unisim import ComposedScene, UnsupportedError
+from unisim.backend.toolkit import mujoco_model_array
 
 _WRITTEN = (
     *("body_mass", "body_inertia", "body_ipos", "geom_friction"),
@@ -22,16 +24,26 @@ _DERIVED = (
 )
 """What `set_const` computes from `_WRITTEN`. Unless batched, they keep the first world's value."""
 
+_DERIVED_FROM_STRUCTURE = (
+    *("geom_aabb", "geom_rbound", "tendon_length0", "eq_data"),
+    *("cam_pos0", "cam_poscom0", "cam_mat0", "light_pos0", "light_poscom0", "light_dir0"),
+)
+
 _UNUSED = ("key_", "bvh_", "dof_length", "opt", "callback", "block_dim")
 """Fields that environments share, but in which variants may differ, as no step reads them."""
 
 
-def put_scene(scene: ComposedScene) -> Any:
-    """The model of every environment, on Warp's current device."""
+def put_scene(scene: ComposedScene, structure: Collection[str] = ()) -> Any:
+    """The model of every environment, on Warp's current device.
+
+    `structure` has those of `STRUCTURE_FIELDS` that will be written. Environments share the others.
+    """
+    batched = [*_WRITTEN, *_DERIVED, *map(mujoco_model_array, structure)]
+    batched += _DERIVED_FROM_STRUCTURE if structure else ()
     try:
         variants = [mjw.put_model(model) for model in scene.models]
         varying = _varying_fields(scene, variants)
-        sizes = dict.fromkeys((*_WRITTEN, *_DERIVED, *varying), scene.num_envs)
+        sizes = dict.fromkeys((*batched, *varying), scene.num_envs)
         model = mjw.put_model(scene.model, batch_sizes=sizes)
     except UnsupportedError:
         raise
@@ -42,6 +54,8 @@ def put_scene(scene: ComposedScene) -> Any:
         getattr(model, name).assign(values[scene.row_model])
     gravity = np.tile(scene.model.opt.gravity, (scene.num_envs, 1))
     model.opt.gravity = wp.array(gravity, dtype=wp.vec3)
+    model.has_tendon_stiffness |= "tendon_stiffness" in structure
+    model.has_tendon_damping |= "tendon_damping" in structure
     return model
 
 

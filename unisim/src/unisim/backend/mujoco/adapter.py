@@ -15,18 +15,29 @@ from mujoco import batch as mjbatch
 from torch import Tensor
 
 from unisim import (
+    APPEARANCE_FIELDS,
     CONTACT_FIELDS,
     CONTACT_REDUCTIONS,
     FORCE_FIELDS,
     INPUT_FIELDS,
     SENSOR_PREFIX,
+    STRUCTURE_FIELDS,
+    TENDON_FIELDS,
     CapacityError,
     DomainRandomizationCapabilities,
     HostBridge,
+    Rays,
     SceneCapabilities,
     TensorLifecycleCapabilities,
 )
-from unisim.backend.toolkit import MUJOCO_ARRAYS, SENSOR_KINDS, point_velocities, randomizes_all
+from unisim.backend.toolkit import (
+    MUJOCO_ARRAYS,
+    SENSOR_KINDS,
+    cast_in_batch,
+    mujoco_model_array,
+    point_velocities,
+    randomizes_all,
+)
 
 _Stage, _Warning = mujoco.mjtStage, mujoco.mjtWarning
 _OVERFLOWS = {
@@ -54,12 +65,14 @@ _BODIES_AT_ONCE = 4096
 """So that intermediate results stay in the cache."""
 
 _SCENE = SceneCapabilities(
-    fields=frozenset((*FORCE_FIELDS, "site_pos")),
+    fields=frozenset((*FORCE_FIELDS, *TENDON_FIELDS, "site_pos")),
     sensor_kinds=frozenset(SENSOR_KINDS),
     contact_fields=frozenset(CONTACT_FIELDS),
     contact_reductions=frozenset(CONTACT_REDUCTIONS),
     variants=True,
     height_field=True,
+    terrain_boxes=True,
+    rays=True,
 )
 
 
@@ -74,7 +87,7 @@ class MujocoBackend(HostBridge):
         return dataclasses.replace(super().get_tensor_capabilities(), packed_reset_mocap=True)
 
     def get_dr_capabilities(self) -> DomainRandomizationCapabilities:
-        return randomizes_all()
+        return randomizes_all(also=STRUCTURE_FIELDS + APPEARANCE_FIELDS)
 
     def get_scene_capabilities(self) -> SceneCapabilities:
         return _SCENE
@@ -131,6 +144,8 @@ class MujocoBackend(HostBridge):
             self._batch.expand("sensor_needstage")[:, sensor.id] = stage
         elif field in ("body_lin_vel", "body_ang_vel"):
             name, stage, columns = "cvel", _VEL, slice(3)
+        elif field == "tendon_velocity":
+            stage = _VEL
 
         array = self._array(name)
         if field in self._bound.forces:
@@ -253,7 +268,12 @@ class MujocoBackend(HostBridge):
         elif field == "actuator_kd":
             batch.expand("actuator_biasprm")[rows, :, 2] = -values
         else:
-            batch.expand("opt.gravity" if field == "gravity" else field)[rows] = values
+            batch.expand("opt.gravity" if field == "gravity" else mujoco_model_array(field))[
+                rows
+            ] = values
+
+    def _cast_rays(self, rays: Rays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return cast_in_batch(self._batch, rays)
 
     def _write_state(self, rows: Any, qpos: np.ndarray, qvel: np.ndarray) -> None:
         self._array("qpos")[rows] = qpos

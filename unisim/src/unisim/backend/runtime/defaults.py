@@ -8,7 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unisim.backend.fields import MODEL_FIELDS, SENSOR_PREFIX, read_mujoco_data, read_mujoco_model
+from unisim.backend.fields import (
+    ALL_MODEL_FIELDS,
+    SENSOR_PREFIX,
+    read_mujoco_data,
+    read_mujoco_model,
+)
 
 if TYPE_CHECKING:
     from unisim.scene.compose import ComposedScene
@@ -42,7 +47,7 @@ class Defaults:
             return values.expand(rows.shape)
 
     def _read(self, field: str, model: Any) -> np.ndarray:
-        if field in MODEL_FIELDS:
+        if field in ALL_MODEL_FIELDS:
             return read_mujoco_model(field, model)
         data = self._scene.default_data(model)
         if field.startswith(SENSOR_PREFIX):

@@ -25,11 +25,11 @@ def frame_recipe(backend: BackendReader, field: str) -> Recipe:
     info = backend.info
     if kind == "com":
         bodies: Tensor | slice = slice(None)
-        offset, turn = backend.get_view("body_ipos"), backend.get_model_constant("body_iquat")
+        offset, turn = backend.get_view("body_ipos"), backend.get_model_values("body_iquat")
     else:
         frames = info.sites if kind == "site" else info.geoms
         bodies = torch.tensor([f.body for f in frames], dtype=torch.long, device=backend.device)
-        offset, turn = (backend.get_model_constant(f"{kind}_{name}") for name in ("pos", "quat"))
+        offset, turn = (backend.get_model_values(f"{kind}_local_{p}") for p in ("pos", "quat"))
 
     own = backend.get_view(f"body_{part}")
     if part == "ang_vel":

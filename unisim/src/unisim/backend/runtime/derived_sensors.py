@@ -106,13 +106,14 @@ class _Frame:
             if kind == "camera" and model.cam_mode[index]:
                 raise backend.unsupported(f"sensor '{sensor.name}', whose camera tracks a body")
             self.body = int(getattr(model, f"{prefix}_bodyid")[index])
-            self.offset = backend.get_model_constant(f"{prefix}_pos")[:, index]
-            self.turn = backend.get_model_constant(f"{prefix}_quat")[:, index]
+            field = prefix if kind == "camera" else f"{prefix}_local"
+            self.offset = backend.get_model_values(f"{field}_pos")[:, index]
+            self.turn = backend.get_model_values(f"{field}_quat")[:, index]
         else:
             # A `body` is the inertial frame. For an `xbody`, the world's has no offset or turn.
             self.body, source = index, index if kind == "body" else 0
             self.offset = backend.get_view("body_ipos")[:, source]
-            self.turn = backend.get_model_constant("body_iquat")[:, source]
+            self.turn = backend.get_model_values("body_iquat")[:, source]
         self._backend = backend
 
     def _own(self, part: str) -> Tensor:

@@ -16,7 +16,11 @@ if TYPE_CHECKING:
     from unisim.scene.info import SceneInfo
 
 _LARGEST = float(np.finfo(np.float32).max)
-_NON_NEGATIVE = frozenset(MODEL_FIELDS) - {"body_ipos", "actuator_forcerange", "gravity"}
+_NON_NEGATIVE = frozenset(MODEL_FIELDS) - {"body_ipos", "actuator_forcerange", "gravity"} | {
+    *("geom_size", "jnt_stiffness", "pair_friction", "cam_fovy"),
+    *("tendon_armature", "tendon_damping", "tendon_frictionloss", "tendon_stiffness"),
+}
+_TURNS = ("body_local_quat", "body_iquat", "geom_local_quat", "site_local_quat", "cam_quat")
 
 
 def faults_on_device(backend: BackendReader, writes: Mapping[str, Write]) -> dict[str, Tensor]:
@@ -48,10 +52,16 @@ def _faults(info: SceneInfo, field: str, values: Any, default: Any) -> Iterator[
     if field in _NON_NEGATIVE:
         # Written as a comparison with the default, which a muscle's bias makes negative.
         yield f"'{field}' is negative", ((values < 0) & (default >= 0)).any()
-        if field in ("body_mass", "body_inertia"):
+        if field in ("body_mass", "body_inertia", "geom_size", "cam_fovy"):
             yield f"'{field}' is zero", ((values == 0) & (default > 0)).any()
-    elif field == "actuator_forcerange":
+    elif field in ("actuator_forcerange", "jnt_range"):
         yield f"'{field}' is an empty range", (values[..., 0] > values[..., 1]).any()
+    elif field in _TURNS:
+        yield f"'{field}' is not of unit length", _off_unit(values)
+    elif field in ("geom_matid", "mat_texid"):
+        count = len(info.materials if field == "geom_matid" else info.textures)
+        is_id = (values >= -1) & (values < count) & (values % 1 == 0)
+        yield f"'{field}' is neither an id nor -1", ~is_id.all()
     elif field == "mocap_quat":
         yield "a mocap quaternion is not of unit length", _off_unit(values)
     elif field == "qpos":

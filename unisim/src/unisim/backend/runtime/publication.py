@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 
 from unisim.backend.fields import (
+    ALL_MODEL_FIELDS,
     FORCE_FIELDS,
     INPUT_FIELDS,
-    MODEL_FIELDS,
     REQUIRED_FIELDS,
     SENSOR_PREFIX,
+    TENDON_FIELDS,
 )
 from unisim.backend.runtime.derived import FRAME_FIELDS, Recipe, frame_recipe
 from unisim.backend.runtime.derived_sensors import sensor_recipe
@@ -57,10 +58,11 @@ def find_recipe(backend: BackendReader, field: str) -> Recipe | None:
         return None
     if field in FRAME_FIELDS:
         return frame_recipe(backend, field)
-    if field in FORCE_FIELDS:
+    if field in FORCE_FIELDS or field in TENDON_FIELDS:
         raise backend.unsupported(f"the field '{field}'")
     if not field.startswith(SENSOR_PREFIX):
-        known = (*REQUIRED_FIELDS, *FORCE_FIELDS, *FRAME_FIELDS, *INPUT_FIELDS, *MODEL_FIELDS)
+        known: tuple[str, ...] = (*REQUIRED_FIELDS, *FORCE_FIELDS, *FRAME_FIELDS, *TENDON_FIELDS)
+        known += (*INPUT_FIELDS, *ALL_MODEL_FIELDS)
         raise InvalidRequestError(f"There is no field '{field}'. {suggest(field, known)}")
 
     sensor = backend.info.sensor(field.removeprefix(SENSOR_PREFIX))

@@ -41,6 +41,8 @@ class BackendReader(abc.ABC):
         self.info: SceneInfo = scene.info
         self.num_envs, self.device, self.num_threads = scene.num_envs, device, num_threads
         self.has_stepped = False
+        self.declared_fields: set[str] = set()
+        """The model fields that callers said they will write."""
         self._defaults = Defaults(scene, device)
 
     @abc.abstractmethod
@@ -78,6 +80,11 @@ class BackendReader(abc.ABC):
     def get_model_constant(self, name: str) -> Tensor:
         """Each environment's compiled value of a numeric `mjModel` array, such as `jnt_range`."""
         return self._defaults.to_tensor(self.scene.per_row(lambda model: getattr(model, name)))
+
+    def get_model_values(self, field: str) -> Tensor:
+        """The view of a model field, or its default if this backend cannot change it."""
+        is_fixed = field not in self.get_dr_capabilities().fields
+        return self.get_default(field) if is_fixed else self.get_view(field)
 
     def unsupported(self, what: str) -> UnsupportedError:
         """The error for something that this backend does not declare."""

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from unisim.backend.capabilities import DataPlane, When
-from unisim.backend.fields import INPUT_FIELDS, MODEL_FIELDS
+from unisim.backend.fields import ALL_MODEL_FIELDS, INPUT_FIELDS, STRUCTURE_FIELDS
 from unisim.backend.runtime.faults import faults_on_device, faults_on_host
 from unisim.backend.runtime.reader import BackendReader
 from unisim.backend.runtime.rows import Rows, resolve_rows
@@ -26,7 +26,8 @@ Columns: TypeAlias = Sequence[int] | slice | None
 STATE_LIMIT = 1e6
 """A position, velocity or control beyond this magnitude means that its environment has diverged."""
 
-_WRITABLE = ("qpos", "qvel", *INPUT_FIELDS, *MODEL_FIELDS)
+_WRITABLE = ("qpos", "qvel", *INPUT_FIELDS, *ALL_MODEL_FIELDS)
+_MODEL_FIELDS = frozenset(ALL_MODEL_FIELDS)
 _OPERATIONS = ("abs", "scale", "add")
 _MOST_TARGETS = 256
 """A term that picks new columns in every call must not fill the memory."""
@@ -199,9 +200,14 @@ class PackedReset:
             raise InvalidRequestError(f"'{field}' cannot be written. {suggest(field, _WRITABLE)}")
         if field.startswith("mocap") and not backend.get_tensor_capabilities().packed_reset_mocap:
             raise backend.unsupported("packed_reset_mocap, so it cannot move a kinematic entity")
-        randomized = field in MODEL_FIELDS or field == "body_wrench"
+        randomized = field in _MODEL_FIELDS or field == "body_wrench"
         if randomized and field not in backend.get_dr_capabilities().fields:
             raise backend.unsupported(f"writes to '{field}'")
+        if field in STRUCTURE_FIELDS and field not in backend.declared_fields:
+            raise InvalidRequestError(
+                f"'{field}' was not declared. Call declare_model_fields before materialize(), or"
+                " mark the term that writes it with requires_model_fields."
+            )
         if field in ("actuator_kp", "actuator_kd"):
             actuators = backend.info.actuators
             every = range(len(actuators))
@@ -243,7 +249,7 @@ class PackedReset:
         return values if ids is None else like.new_zeros(like.shape).index_copy_(0, ids, values)
 
     def _check_timing(self, writes: dict[str, Write], fresh: Tensor | None) -> None:
-        if writes.keys().isdisjoint(MODEL_FIELDS):
+        if writes.keys().isdisjoint(_MODEL_FIELDS):
             return
         backend = self._backend
         times: set[When] = {"interval"}
@@ -253,7 +259,7 @@ class PackedReset:
             times.add("init")
         allowed = backend.get_dr_capabilities().fields
         for field in writes:
-            if field in MODEL_FIELDS and not times & allowed[field]:
+            if field in _MODEL_FIELDS and not times & allowed[field]:
                 when = " or ".join(sorted(allowed[field]))
                 raise backend.unsupported(f"a change of '{field}' now, only at {when}")
 

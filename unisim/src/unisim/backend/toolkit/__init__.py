@@ -1,7 +1,13 @@
 """What an adapter may borrow, for what its engine lacks. Importing it loads MuJoCo."""
 
 from unisim.backend.capabilities import randomizes_all
-from unisim.backend.fields import MUJOCO_ARRAYS, read_mujoco_data, read_mujoco_model
+from unisim.backend.fields import (
+    MUJOCO_ARRAYS,
+    mujoco_model_array,
+    read_mujoco_data,
+    read_mujoco_model,
+)
+from unisim.backend.rays import cast_in_batch
 from unisim.backend.runtime.derived_sensors import ACCELERATION_KINDS, ACTUATION_KINDS
 from unisim.backend.runtime.reset import STATE_LIMIT
 from unisim.backend.toolkit.contacts import ContactList, ContactSensor, matched_geoms
@@ -45,6 +51,7 @@ __all__ = [
     "LastSubstep",
     "Servos",
     "ThreadPool",
+    "cast_in_batch",
     "collision_pairs",
     "cross",
     "free_joint_fields",
@@ -53,6 +60,7 @@ __all__ = [
     "is_driven_twice",
     "matched_geoms",
     "may_collide",
+    "mujoco_model_array",
     "nonlinear_couplings",
     "point_velocities",
     "randomizes_all",

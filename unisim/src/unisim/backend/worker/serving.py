@@ -98,6 +98,13 @@ class Engine:
     def render(self, row: int, width: int, height: int) -> np.ndarray:
         return self._backend.render(row, width, height).cpu().numpy()
 
+    def cast_rays(
+        self, origins: np.ndarray, directions: np.ndarray, groups: list[int], excluded: list[int]
+    ) -> list[np.ndarray]:
+        starts, along = self._tensor(origins), self._tensor(directions)
+        hits = self._backend.cast_rays(starts, along, groups, excluded)
+        return [part.cpu().numpy() for part in (hits.distance, hits.geom, hits.normal)]
+
     def open_viewer(self) -> None:
         self._backend.open_viewer()
 

@@ -20,6 +20,7 @@ from unisim.backend.capabilities import (
 from unisim.backend.families.worker.bridge import WorkerBackend
 from unisim.backend.families.worker.scene_files import write_scene
 from unisim.backend.profiles import TensorPlatformProfile
+from unisim.backend.rays import Rays
 from unisim.backend.runtime.staging import Write
 from unisim.scene.compose import ComposedScene
 
@@ -64,6 +65,11 @@ class ServedBackend(WorkerBackend):
 
     def render(self, row: int, width: int, height: int) -> Tensor:
         return torch.tensor(self._worker.call("render", row, width, height))
+
+    def _cast_rays(self, rays: Rays) -> tuple[Any, Any, Any]:
+        lines = [part.cpu().numpy() for part in (rays.origins, rays.directions)]
+        distance, geom, normal = self._worker.call("cast_rays", *lines, rays.groups, rays.excluded)
+        return distance, geom, normal
 
     def open_viewer(self) -> None:
         self._worker.call("open_viewer")
