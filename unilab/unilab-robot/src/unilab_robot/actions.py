@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 
 from unilab_robot.errors import RobotError
+from unilab_robot.kinematics import InverseKinematics
 from unilab_robot.manifest import Manifest, bounds, numbers
 from unilab_robot.motion import Motion
-from unilab_robot.signals import JointTarget, clip
+from unilab_robot.signals import JointTarget, Readings, clip, read_joints
 
-_TYPES = [
-    f"joint_{kind}{end}" for kind in ("position", "velocity", "effort") for end in ("", "_pd")
-]
+_KINDS = {
+    **{f"joint_{kind}": kind for kind in ("position", "velocity", "effort")},
+    **dict.fromkeys(("relative_position", "inverse_kinematics"), "position"),
+}
+"""The target that each type of action sets. A type may end in `_pd`."""
 
 
 class Action:
@@ -22,17 +25,24 @@ class Action:
     def __init__(
         self, term: dict[str, Any], manifest: Manifest, motions: dict[str, Motion]
     ) -> None:
-        if term["type"] not in _TYPES:
+        has_motors = term["type"].endswith("_pd")
+        name = term["type"][:-3] if has_motors else term["type"]
+        if name not in _KINDS:
             raise RobotError(
                 f"The action '{term['name']}' is a {term['type']}, whose code an export does not"
                 " hold. Train with a built-in joint action and built-in actuators."
             )
         self.joints = manifest.names(term["joints"])
-        self.kind: str = term["type"].split("_")[1]
-        count, has_motors = len(self.joints), term["type"].endswith("_pd")
+        self.kind, count = _KINDS[name], len(self.joints)
+        self.reads_joints = not name.startswith("joint_")
+        """Whether its targets are a step from where the joints are."""
+        self._solver = None
+        if name == "inverse_kinematics":
+            self._solver = InverseKinematics(term[name], self.joints, manifest)
+        self._values = np.zeros(count)
         self._scale, self._offset = numbers(term["scale"], count), numbers(term["offset"], count)
-        control_range = bounds(None if has_motors else term.get("control_range"), count)
-        self._bounds = [clip(bound, *control_range) for bound in bounds(term["clip"], count)]
+        self._control_range = bounds(None if has_motors else term.get("control_range"), count)
+        self._bounds = bounds(term["clip"], count)
         # The manifest's numbers are the actuator's, and a gear lies between that and the joint.
         gear = numbers(term.get("gear", 1), count)
         has_servos = not has_motors and self.kind != "effort"
@@ -44,12 +54,25 @@ class Action:
         self._motion = motions[term["offset_motion"]] if "offset_motion" in term else None
         if self._motion:
             self._motion_columns = [self._motion.joints.index(name) for name in self.joints]
+            self._lead_time = numbers(term.get("lead_time", 0), count)
 
-    def __call__(self, action: np.ndarray) -> dict[str, JointTarget]:
+    def take(self, action: np.ndarray, readings: Readings) -> None:
+        """Takes this term's part of the policy's output."""
+        if self._solver:
+            self._solver.aim(action, readings)
+            return
         values = action * self._scale + self._offset
         if self._motion:
-            values += self._motion.joint_pos[self._motion_columns] / self._to_joint
-        values = clip(values, *self._bounds) * self._to_joint
+            columns = self._motion_columns
+            ahead = self._motion.joint_vel[columns] * self._lead_time
+            values += (self._motion.joint_pos[columns] + ahead) / self._to_joint
+        self._values = clip(values, *self._bounds)
+
+    def targets(self, readings: Readings) -> dict[str, JointTarget]:
+        values = self._solver.step(readings) / self._to_joint if self._solver else self._values
+        if self.reads_joints:
+            values = values + read_joints(readings, "joint_pos", self.joints) / self._to_joint
+        values = clip(values, *self._control_range) * self._to_joint
         zeros = [0.0] * len(values)
         position, velocity, effort = (
             values.tolist() if kind == self.kind else zeros

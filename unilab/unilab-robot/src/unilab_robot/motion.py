@@ -54,9 +54,13 @@ class Motion:
         return self._now(self._joint_pos)
 
     @property
+    def joint_vel(self) -> np.ndarray:
+        return self._now(self._joint_vel) * (not self.finished)
+
+    @property
     def command(self) -> np.ndarray:
         """The reference's joint positions, and then its joint velocities."""
-        return np.concatenate([self.joint_pos, self._now(self._joint_vel) * (not self.finished)])
+        return np.concatenate([self.joint_pos, self.joint_vel])
 
     def anchor_orientation(self, readings: Readings) -> np.ndarray:
         """The clip's anchor in the frame of the robot's, as two columns of a matrix.

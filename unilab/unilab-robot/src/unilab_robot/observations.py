@@ -61,7 +61,7 @@ def action_columns(manifest: Manifest) -> dict[str | None, slice]:
     columns: dict[str | None, slice] = {}
     end = 0
     for action in manifest.keys["actions"]:
-        start, end = end, end + len(action["joints"])
+        start, end = end, end + action.get("width", len(action["joints"]))
         columns[action["name"]] = slice(start, end)
     return {**columns, None: slice(0, end)}
 

@@ -31,6 +31,8 @@ class Policy:
     Attributes:
         manifest: The content of `manifest.json`.
         step_dt: The time between calls, in seconds.
+        retarget_dt: For relative and inverse-kinematics actions, the time between the calls of
+            `retarget` that they need within a step, in seconds. Otherwise it is `None`.
         start_targets: The pose in which training's episodes start, with the gains of each motor.
         joint_limits: The low and high end of each joint's range. Empty for an export of format 1.
         effort_limits: The largest torque or force that each motor had in training.
@@ -55,6 +57,8 @@ class Policy:
                 (Action(term, manifest, motions), columns[term["name"]])
                 for term in manifest.keys["actions"]
             ]
+            fed_back = any(action.reads_joints for action, _ in self._actions)
+            self.retarget_dt: float | None = manifest.keys["physics_dt"] if fed_back else None
             self._held = held_targets(manifest)
             width = sum(observation.width for observation in self._observations)
             self._network = Network(manifest, width, len(self.action))
@@ -105,12 +109,24 @@ class Policy:
         episode.action = self._network(np.concatenate(shown))
         if not math.isfinite(sum(episode.action.tolist())):
             raise NotFiniteError("The policy's output is not finite.")
-        targets = dict(self._held)
         for action, columns in self._actions:
-            targets.update(action(episode.action[columns]))
+            action.take(episode.action[columns], readings)
         episode.steps += 1
         for motion in episode.motions.values():
             motion.advance()
+        return self.retarget(readings)
+
+    def retarget(self, readings: Readings) -> dict[str, JointTarget]:
+        """The targets of the last control step, for newer readings. The network does not run.
+
+        Raises:
+            RobotError: If there has been no control step since the start.
+        """
+        if not self._episode.steps:
+            raise RobotError("Call the policy itself first, and then retarget.")
+        targets = dict(self._held)
+        for action, _ in self._actions:
+            targets.update(action.targets(readings))
         return targets
 
     def _by_name(self, command: Any) -> dict[str, Any]:

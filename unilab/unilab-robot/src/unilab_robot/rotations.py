@@ -27,6 +27,19 @@ def about(axis: tuple[float, ...], angle: float) -> np.ndarray:
     return np.array([np.cos(angle / 2), *(np.sin(angle / 2) * part for part in axis)])
 
 
+def from_vector(turn: np.ndarray) -> np.ndarray:
+    """From an axis times its angle."""
+    angle = float(np.linalg.norm(turn))
+    return about(tuple(turn / (angle or 1)), angle)
+
+
+def to_vector(quat: np.ndarray) -> np.ndarray:
+    """The axis times the angle, which is at most pi."""
+    sine = float(np.linalg.norm(quat[1:]))
+    angle = math.copysign(2 * math.atan2(sine, abs(quat[0])), quat[0])
+    return quat[1:] * (angle / (sine or 1))
+
+
 def matrix(quat: np.ndarray) -> np.ndarray:
     w, x, y, z = quat.tolist()
     return np.array(
