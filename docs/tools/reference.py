@@ -47,10 +47,14 @@ def summary(item: object) -> str:
     return "" if doc.startswith(f"{getattr(item, '__name__', '')}(") else doc
 
 
+def is_config(item: object) -> bool:
+    return isinstance(item, type) and issubclass(item, Cfg)
+
+
 def config_classes() -> set[type]:
     """Every public config class, and the bases from which they inherit keys."""
     public = [item for _, item in surface.exported() if dataclasses.is_dataclass(item)]
-    classes = {base for cls in public if issubclass(cls, Cfg) for base in surface.own_classes(cls)}
+    classes = {base for cls in public if is_config(cls) for base in surface.own_classes(cls)}
     return classes - {Cfg}
 
 

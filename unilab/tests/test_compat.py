@@ -90,3 +90,32 @@ def test_a_class_of_mjlab_that_has_another_name_here_says_which(name):
     assert isinstance(operator.attrgetter(RENAMED[name])(unilab), type)
     with pytest.raises(ImportError, match=f"is unilab.{RENAMED[name]} here"):
         exec(f"from unilab import {name}")
+
+
+def test_a_depth_image_unprojects_to_points_that_project_back_onto_its_pixels():
+    depth, lens = torch.rand(2, 3, 4) + 1, torch.tensor([[5.0, 0, 2], [0, 6, 1], [0, 0, 1]])
+    points = compat.unproject_depth(depth, lens)
+    pixels = compat.project_points(points, lens).view(2, 4, 3, 3)
+    torch.testing.assert_close(pixels[1, 3, 2], torch.tensor([3, 2, depth[1, 2, 3]]))
+    ranges = points.norm(dim=-1).view(2, 4, 3).mT
+    torch.testing.assert_close(compat.orthogonalize_perspective_depth(ranges, lens), depth)
+    torch.testing.assert_close(compat.unproject_depth(ranges[0], lens, is_ortho=False), points[0])
+
+
+def test_a_path_between_poses_takes_even_steps():
+    torch.manual_seed(0)
+    first, last = (compat.generate_random_transformation_matrix(2) for _ in range(2))
+    path, count = compat.interpolate_poses(first, last, step_size=0.1)
+    torch.testing.assert_close(path[[0, -1]], torch.stack([first, last]))
+    positions, rotations = compat.unmake_pose(path)
+    steps, quats = positions.diff(dim=0).norm(dim=1), compat.quat_from_matrix(rotations)
+    assert len(path) == count + 2 and 0.08 < steps.min() <= steps.max() <= 0.1
+    whole = compat.quat_error_magnitude(quats[0], quats[-1]).item()
+    turns = compat.quat_error_magnitude(quats[1:], quats[:-1])
+    assert turns.tolist() == pytest.approx([whole / (count + 1)] * (count + 1), abs=1e-4)
+
+
+def test_a_motors_figures_keep_their_energy_and_power_through_a_gear():
+    assert compat.reflected_inertia_from_two_stage_planetary((1, 10, 100), (1, 2, 3)) == 226
+    assert compat.reflect_rotary_to_linear(1, 2, 3, 0.5) == (4, 1, 6)
+    assert compat.rpm_to_rad(30) == pytest.approx(math.pi)

@@ -3,12 +3,7 @@
 from __future__ import annotations
 
 RENAMED = {
-    "TerrainEntityCfg": "TerrainCfg",
-    "HfPyramidSlopedTerrainCfg": "SlopeTerrainCfg",
-    "HfRandomUniformTerrainCfg": "NoiseTerrainCfg",
-    "HfWaveTerrainCfg": "WaveTerrainCfg",
-    "BoxPyramidStairsTerrainCfg": "StairsTerrainCfg",
-    "BoxInvertedPyramidStairsTerrainCfg": "StairsTerrainCfg",
+    "TerrainGenerator": "TerrainGeneratorCfg",
     "MujocoCfg": "SimulationCfg",
     "ViewerConfig": "ViewerCfg",
     "RewardCurriculumStage": "mdp.RewardStage",

@@ -9,12 +9,14 @@ import torch
 
 import unilab
 from unilab.cli import main
+from unilab.config import unstructure
 from unilab.experiments.sweep import local
 from unilab.experiments.sweep.grid import expand
 from unilab.experiments.sweep.plan import make_plan
 from unilab.runs.checkpoint import load_checkpoint
 from unilab.runs.run_folder import RunFolder
 from unilab.training.logs.events import read_curves
+from unilab.training.train import difference_from_run
 
 TINY = ["task=cartpole", "env.scene.num_envs=4", "algo.num_steps_per_env=4"]
 TINY += ["training.torch_threads=1", "training.device=cpu"]
@@ -115,6 +117,17 @@ def test_a_finished_run_is_kept_or_lengthened_and_never_mixed_with_another_confi
         make_plan([*settings, "algo.gamma=0.5"])
     with pytest.raises(unilab.RunError, match="'s/seed-1' is a run"):
         make_plan([*settings, "training.run_dir=s/seed-1"])
+
+
+def test_a_run_stored_before_a_key_existed_is_the_same_run_while_that_is_at_its_default():
+    cfg = unilab.load_run("go2_joystick")
+    record = {"config": unstructure(cfg)}
+    scene = record["config"]["env"]["scene"]
+    del record["config"]["env"]["commands"]["twist"]["viz"]
+    del scene["entities"]["robot"]["articulation"]["actuators"][0]["transmission_type"]
+    assert difference_from_run(cfg, record) is None
+    cfg.env.commands["twist"].viz.scale = 2
+    assert difference_from_run(cfg, record) == "env.commands.twist.viz.scale"
 
 
 @pytest.mark.filterwarnings("ignore:Symmetry is off")

@@ -1,4 +1,4 @@
-"""Every export of `mdp` and `mdp.dr` has a test in this folder, or among those of the tasks.
+"""Every export of `mdp` and `mdp.dr` has a test in this folder, or among those of tasks and tiles.
 
 The gate sees only that a test uses the name. That test should hold it to a value that is worked
 out by other means: plain MuJoCo, NumPy or arithmetic by hand.
@@ -25,6 +25,7 @@ def test_every_export_is_in_a_test():
     here = Path(__file__)
     files = [path for path in here.parent.rglob("test_*.py") if path != here]
     files += here.parents[1].glob("tasks/test_*.py")
+    files.append(here.parents[1] / "scene" / "test_tiles.py")
     assert untested(path.read_text() for path in files) == set()
 
 

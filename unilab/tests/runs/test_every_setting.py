@@ -26,6 +26,8 @@ from unilab.motion import save_motion
 from unilab.runs.devices import resolve_placement
 from unilab.runs.unread import Use, refuse_unread
 from unilab.runs.unused import _RULES, _configs, unused_in_training
+from unilab.scene.selection import RARE_KINDS
+from unilab.scene.tiles.base import FramedTerrainCfg
 from unilab.training.algorithms import trainer_class
 
 LIMBS = "".join(
@@ -36,6 +38,15 @@ LIMBS = "".join(
 )
 MODEL = '<mujoco><worldbody><body name="{0}"><freejoint/><geom name="{0}" size="{1}"/>{2}</body>'
 MODEL += "</worldbody></mujoco>"
+
+
+def family_of(base):
+    """The class, and ours that derive from it."""
+    classes = [base]
+    for cls in classes:
+        classes += [sub for sub in cls.__subclasses__() if sub.__module__.startswith("unilab.")]
+    return classes
+
 
 ELSEWHERE = {
     # The key, and the tests of its effect, which a short run on one CPU cannot show.
@@ -67,9 +78,37 @@ ELSEWHERE = {
                 lifting.ObjectPoseRangeCfg,
                 lifting.TargetPositionRangeCfg,
             ),
+            "mdp/test_task_space_actions.py": (
+                ul.mdp.DifferentialIKActionCfg,
+                ul.BuiltinMuscleActuatorCfg,
+                ul.XmlActuatorCfg,
+            ),
+            "mdp/test_images.py": (ul.CameraSensorCfg,),
+            "mdp/locomotion/test_velocity.py": (ul.mdp.VelocityVizCfg,),
+            "scene/test_learned_actuator.py": (ul.LearnedMlpActuatorCfg,),
+            "scene/test_rays.py": (
+                *(ul.LidarPatternCfg, ul.PinholeCameraPatternCfg, ul.RingCfg, ul.RayVizCfg),
+            ),
+            "scene/test_tiles.py": (
+                *family_of(FramedTerrainCfg),
+                *(ul.MeshTerrainCfg, ul.FlatPatchSamplingCfg),
+            ),
         }.items()
         for cls in classes
         for key in inspect.get_annotations(cls)
+        if not any(key in inspect.get_annotations(base) for base in cls.__mro__[1:])
+    },
+    "ActuatorCfg.transmission_type": "mdp/test_task_space_actions.py",
+    "SubTerrainCfg.flat_patch_sampling": "scene/test_tiles.py",
+    "TerrainEntityCfg.terrain_type": "scene/test_tiles.py",
+    **dict.fromkeys(
+        ("MotionCommandCfg.adaptive_kernel_size", "MotionCommandCfg.adaptive_lambda"),
+        "mdp/tracking/test_tracking.py",
+    ),
+    **{
+        f"SceneEntityCfg.{kind}_{way}": "mdp/test_dr_structure.py"
+        for kind in RARE_KINDS
+        for way in ("names", "ids")
     },
     "InitialStateCfg.enforce_limits": "scene/test_authoring.py",
     "MotionCommandCfg.require_physical": "motion/test_loader.py",
@@ -102,6 +141,7 @@ VALUES = {
     "EntityCfg.variant_assignment": [0] * 12,
     "ContactMatch.exclude": ["foot_a"],
     "RayCastSensorCfg.max_distance": 0.01,
+    "RingPatternCfg.rings": [{"radius": 0.5, "num_samples": 2}],
 }
 OTHERS = (0.05, 2, [0.1, 0.2], [0.1, 0.2, 0.3], [0, 1, 0, 0], {".*": 0.1}, {".*": [0, 0.1]})
 OTHERS += ({"x": [0.1, 0.2]}, ["actor"], [9], "other", {"other": 1})
@@ -109,10 +149,8 @@ OTHERS += ({"x": [0.1, 0.2]}, ["actor"], [9], "other", {"other": 1})
 
 def schema():
     """Each config class's own fields, by the names that the config reference gives them."""
-    classes = [Cfg]
-    for cls in classes:
-        classes += [sub for sub in cls.__subclasses__() if sub.__module__.startswith("unilab.")]
-    return {owner_of(cls, field.name) for cls in classes[1:] for field in dataclasses.fields(cls)}
+    classes = family_of(Cfg)[1:]
+    return {owner_of(cls, field.name) for cls in classes for field in dataclasses.fields(cls)}
 
 
 def owner_of(cls, name):

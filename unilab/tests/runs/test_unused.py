@@ -48,9 +48,9 @@ def test_each_term_reads_the_kind_that_it_is_listed_under(kind):
         elif inspect.isclass(term):
             read = str([source_of(base) for base in term.__mro__[:-1]])
         elif made_for := inspect.getclosurevars(term).nonlocals.get("kind"):
-            read = f".{made_for}_ids"
+            read = ".joint_ids" if made_for in ("dof", "coordinate") else f".{made_for}_ids"
         else:
-            read = str(source_of(term))
+            read = re.sub(r"asset_cfg, '(\w+)'\)", r".\1_ids", " ".join(source_of(term)))
         assert {k for k in KINDS if re.search(rf"\.{k}_ids", read)} == {kind} - {None}, term
 
 

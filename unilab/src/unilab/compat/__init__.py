@@ -1,10 +1,11 @@
-"""Helpers that terms written for mjlab import from its `utils.lab_api`."""
+"""Helpers that terms written for mjlab import from its `utils`."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from unilab.compat.cameras import orthogonalize_perspective_depth, project_points, unproject_depth
 from unilab.compat.frames import (
     apply_delta_pose,
     combine_frame_transforms,
@@ -19,6 +20,14 @@ from unilab.compat.frames import (
     transform_poses_from_frame_A_to_frame_B,
     unmake_pose,
 )
+from unilab.compat.motors import (
+    ElectricActuator,
+    LinearJointProperties,
+    reflect_rotary_to_linear,
+    reflected_inertia,
+    reflected_inertia_from_two_stage_planetary,
+    rpm_to_rad,
+)
 from unilab.compat.numbers import (
     copysign,
     random_orientation,
@@ -31,6 +40,13 @@ from unilab.compat.numbers import (
     saturate,
     scale_transform,
     unscale_transform,
+)
+from unilab.compat.paths import (
+    generate_random_rotation,
+    generate_random_transformation_matrix,
+    generate_random_translation,
+    interpolate_poses,
+    interpolate_rotations,
 )
 from unilab.compat.rotations import (
     convert_camera_frame_orientation_convention,
@@ -65,6 +81,8 @@ from unisim.math import (
 )
 
 __all__ = [
+    "ElectricActuator",
+    "LinearJointProperties",
     "apply_delta_pose",
     "axis_angle_from_quat",
     "combine_frame_transforms",
@@ -75,13 +93,20 @@ __all__ = [
     "create_rotation_matrix_from_view",
     "default_orientation",
     "euler_xyz_from_quat",
+    "generate_random_rotation",
+    "generate_random_transformation_matrix",
+    "generate_random_translation",
+    "interpolate_poses",
+    "interpolate_rotations",
     "is_identity_pose",
     "make_pose",
     "matrix_from_euler",
     "matrix_from_quat",
     "normalize",
+    "orthogonalize_perspective_depth",
     "pose_in_A_to_pose_in_B",
     "pose_inv",
+    "project_points",
     "quat_apply",
     "quat_apply_inverse",
     "quat_apply_yaw",
@@ -98,8 +123,12 @@ __all__ = [
     "quat_unique",
     "random_orientation",
     "random_yaw_orientation",
+    "reflect_rotary_to_linear",
+    "reflected_inertia",
+    "reflected_inertia_from_two_stage_planetary",
     "resolve_matching_names_values",
     "rigid_body_twist_transform",
+    "rpm_to_rad",
     "sample_cylinder",
     "sample_gaussian",
     "sample_log_uniform",
@@ -112,6 +141,7 @@ __all__ = [
     "transform_points",
     "transform_poses_from_frame_A_to_frame_B",
     "unmake_pose",
+    "unproject_depth",
     "unscale_transform",
     "wrap_to_pi",
     "yaw_quat",

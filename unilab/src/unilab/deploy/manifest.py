@@ -10,20 +10,35 @@ import torch
 
 from unilab import mdp
 from unilab.config import unstructure
+from unilab.deploy.chains import chain_to, describe_inverse_kinematics
 from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
 from unilab.mdp.actions import JointAction
 from unilab.mdp.locomotion.velocity import UniformVelocityCommandCfg
 from unilab.mdp.tracking.command import MotionCommand, MotionOffsetAction
 from unilab.scene import SceneEntityCfg
-from unilab.scene.actuators import Actuator, DcMotorActuator, IdealPdActuator
+from unilab.scene.actuators import (
+    PASSING_ON,
+    Actuator,
+    BuiltinPdActuator,
+    DcMotorActuator,
+    IdealPdActuator,
+)
 from unilab.scene.entity import Entity
 from unilab.training.trained import TrainedRun
 
 FORMAT_VERSION = 2
 """In version 1, a user's term had a bare name, like a built-in one."""
 
-_DESCRIBED = (JointAction, MotionOffsetAction, Actuator, IdealPdActuator, DcMotorActuator)
+_FED_BACK = {
+    mdp.RelativeJointPositionAction: "relative_position",
+    mdp.DifferentialIKAction: "inverse_kinematics",
+}
+"""The types of the actions that read the joints again before each physics step."""
+_DESCRIBED = (
+    *(JointAction, mdp.JointPositionAction, mdp.JointVelocityAction, mdp.JointEffortAction),
+    *(MotionOffsetAction, *_FED_BACK, *PASSING_ON, IdealPdActuator, DcMotorActuator),
+)
 _DELAY_KEYS = ("delay_min_lag", "delay_max_lag", "delay_hold_prob", "delay_update_period")
 
 
@@ -145,20 +160,10 @@ def _command_ranges(env: ManagerBasedRlEnv) -> dict[str, Any]:
 
 def _anchor_chain(env: ManagerBasedRlEnv, command: MotionCommand) -> list[dict[str, Any]]:
     """The rotations that lead from the root, where the IMU is, to the anchor."""
-    scene, robot = env.sim.backend.scene, command.robot
-    model = scene.models[0]
-    chain: list[dict[str, Any]] = []
-    body = model.body(f"{robot.name}/{command.cfg.anchor_body_name}")
-    while body.id != robot.info.bodies[0]:
-        links: list[dict[str, Any]] = [{"quat": body.quat.tolist(), "joint": None}]
-        for joint in scene.info.joints:
-            if joint.body == body.id and joint.kind == "hinge":
-                hinge = model.joint(joint.name)
-                turn = {"axis": hinge.axis.tolist(), "zero": hinge.qpos0.item()}
-                links.append({"quat": [1.0, 0.0, 0.0, 0.0], "joint": joint.name, **turn})
-        chain[:0] = links
-        body = model.body(body.parentid.item())
-    return chain
+    robot = command.robot
+    chain = chain_to(env, f"{robot.name}/{command.cfg.anchor_body_name}", robot.info.bodies[0])
+    turns = (link for link in chain if link.get("kind") != "slide")
+    return [{k: v for k, v in link.items() if k not in ("pos", "anchor", "kind")} for link in turns]
 
 
 def _observation(env: ManagerBasedRlEnv, group: str, name: str) -> dict[str, Any]:
@@ -198,10 +203,10 @@ def _parameter(env: ManagerBasedRlEnv, value: Any) -> Any:
 
 
 def _action(env: ManagerBasedRlEnv, name: str, term: Any) -> dict[str, Any]:
-    if not isinstance(term, JointAction):
+    if not isinstance(term, JointAction | mdp.DifferentialIKAction):
         raise ConfigError(
             f"Action '{name}' is a {type(term).__name__}, which a manifest cannot describe. Only"
-            " joint position, velocity and effort actions are exported."
+            " joint position, velocity and effort actions, and inverse kinematics, are exported."
         )
     entity = env.scene.entity(term.cfg.entity_name)
     drivers = {j: (a, k) for a in entity.actuators for k, j in enumerate(a.target_ids)}
@@ -213,24 +218,35 @@ def _action(env: ManagerBasedRlEnv, name: str, term: Any) -> dict[str, Any]:
     gains: list[Any] = [actuator.cfg for actuator, _ in chosen] if True in in_torch else infos
     # A gear is folded in, so that the target is the control.
     gear = torch.tensor([actuator.ctrl_scale[k] for actuator, k in chosen])
-    bounds = None if term.bounds is None else (term.bounds * gear.unsqueeze(1)).sort(1).values
     extras: dict[str, Any] = {}
+    if isinstance(term, JointAction):
+        control, scale, offset, bounds = term.cfg.control, term.scale, term.offset[0], term.bounds
+    else:
+        control, scale, offset, bounds = "position", torch.ones_like(gear), 0 * gear, None
+        extras["width"] = term.action_dim
+        extras["inverse_kinematics"] = describe_inverse_kinematics(env, name, term)
+    bounds = None if bounds is None else (bounds * gear.unsqueeze(1)).sort(1).values
     if isinstance(term, MotionOffsetAction):
         extras["offset_motion"] = term.cfg.command_name
+        if term.lead_time is not None:
+            extras["lead_time"] = _numbers(term.lead_time)
     for key in ("saturation_effort", "velocity_limit"):
         if any(hasattr(actuator.cfg, key) for actuator, _ in chosen):
             extras[key] = [getattr(actuator.cfg, key, None) for actuator, _ in chosen]
     # A subclass may turn the action into anything, so no reader may take it for its base.
     classes = [type(term), *(type(actuator) for actuator, _ in chosen)]
-    own = [_full_name(cls) for cls in classes if cls not in _DESCRIBED]
+    described = (*_DESCRIBED, BuiltinPdActuator) if control == "position" else _DESCRIBED
+    own = [_full_name(cls) for cls in classes if cls not in described]
+    own += [f"control of '{info.name}'" for info in infos if info.kind == "other"]
+    kind = _FED_BACK.get(type(term), f"joint_{control}")
     return {
         "name": name,
-        "type": own[0] if own else f"joint_{term.cfg.control}{'_pd' if True in in_torch else ''}",
+        "type": own[0] if own else kind + "_pd" * (True in in_torch),
         "built_in": not own,
         "joints": [f"{entity.name}/{joint}" for joint in term.target_names],
         "actuators": [info.name for info in infos],
-        "scale": _numbers(term.scale * gear),
-        "offset": _numbers(term.offset[0] * gear),
+        "scale": _numbers(scale * gear),
+        "offset": _numbers(offset * gear),
         "clip": None if bounds is None else _numbers(bounds),
         "stiffness": [gain.stiffness for gain in gains],
         "damping": [gain.damping for gain in gains],

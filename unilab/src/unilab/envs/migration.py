@@ -31,7 +31,7 @@ _FIRST_ATTRIBUTES = {
         "steps": "_steps",
     },
     "MotionCommand": {"frame": "time_steps", "failures": "bin_failed_count"},
-    "JointAction": {
+    "TargetAction": {
         "scale": "scale",
         "offset": "offset",
         "bounds": "bounds",

@@ -21,7 +21,7 @@ class Layers:
 
     Attributes:
         names: Every layer.
-        default: Those of terms, but for the commands whose `debug_vis` is false.
+        default: Those of terms, and of the commands and sensors whose `debug_vis` is true.
     """
 
     def __init__(self, env: ManagerBasedRlEnv) -> None:
@@ -53,6 +53,11 @@ class Layers:
             name
             for name, term in terms.items()
             if not isinstance(term, CommandTerm) or term.cfg.debug_vis
+        ]
+        self.default += [
+            name
+            for name, sensor in sensors.items()
+            if getattr(getattr(sensor, "cfg", None), "debug_vis", False)
         ]
 
     def choose(self, words: Iterable[str] | None) -> list[str]:

@@ -84,7 +84,7 @@ def _terms(env: ManagerBasedRlEnv) -> Iterator[tuple[str, Any]]:
     for name, sensor in env.scene.sensors.items():
         yield f"Sensor '{name}'", sensor
     for entity in env.scene.entities.values():
-        yield from ((type(actuator).__name__, actuator) for actuator in entity.actuators)
+        yield from ((type(actuator).__name__, actuator) for actuator in entity.drive.actuators)
     for manager in env._managers:
         if manager is not env.curriculum_manager:
             yield from manager.labelled_terms()

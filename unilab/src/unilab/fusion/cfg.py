@@ -29,7 +29,8 @@ def fusable(term: F) -> F:
 
 def is_fusable(term: Any) -> bool:
     kind = term if isinstance(term, type) or hasattr(term, "__code__") else type(term)
-    return kind.__module__.startswith("unilab.") or getattr(kind, "fusable", None) is kind
+    mark = getattr(term, "fusable", None)
+    return mark is kind or (kind.__module__.startswith("unilab.") and mark is not False)
 
 
 @dataclass(kw_only=True)

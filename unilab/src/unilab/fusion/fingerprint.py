@@ -16,6 +16,7 @@ from typing import Any
 from unilab.config.names import name_of
 from unilab.errors import ConfigError
 from unilab.scene import SceneEntityCfg
+from unilab.scene.selection import COMMON_KINDS, RARE_KINDS
 
 
 def fingerprint(terms: Mapping[str, Any], shapes: Any, first: bool = False) -> str:
@@ -52,7 +53,9 @@ def _first_sources() -> dict[str, list[str]]:
 
 def _outline(value: Any) -> Any:
     if isinstance(value, SceneEntityCfg):
-        return value.name, [ids for key, ids in vars(value).items() if key.endswith("_ids")]
+        # Stored fingerprints are of the common kinds alone, so the others count only if chosen.
+        chosen = (kind for kind in RARE_KINDS if getattr(value, f"{kind}_ids") != slice(None))
+        return value.name, [getattr(value, f"{kind}_ids") for kind in (*COMMON_KINDS, *chosen)]
     if isinstance(value, dict):
         return sorted((str(key), _outline(item)) for key, item in value.items())
     if isinstance(value, list | tuple):

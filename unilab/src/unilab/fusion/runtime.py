@@ -151,7 +151,7 @@ class Fusion:
             yield None, f"Sensor '{name}'", is_fusable(sensor)
         for name in env.command_manager.active_terms:
             yield None, f"Command '{name}'", is_fusable(env.command_manager.get_term(name))
-        actuators = [a for entity in env.scene.entities.values() for a in entity.actuators]
+        actuators = [a for entity in env.scene.entities.values() for a in entity.drive.actuators]
         actions = map(env.action_manager.get_term, env.action_manager.active_terms)
         for term in (*actuators, *actions):
             for part in ("actions", "reset"):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from unilab.config import Cfg, Finite, Frames, Limits, Probability, Steps
@@ -50,7 +50,7 @@ class ObservationTermCfg(ManagerTermBaseCfg):
 class ObservationGroupCfg(Cfg):
     """A group of observation terms that are read together, such as the input of the actor."""
 
-    terms: dict[str, ObservationTermCfg | None]
+    terms: dict[str, ObservationTermCfg | None] = field(kw_only=False)
     """The observation terms, by name, in the order in which they are concatenated."""
     concatenate_terms: bool = True
     """Concatenate the terms into one tensor. If false, the group is a dict of its terms."""

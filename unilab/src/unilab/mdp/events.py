@@ -15,7 +15,7 @@ from unilab.mdp.common import ROBOT, AxisRanges, sample_axes, sample_pose
 from unilab.rows import accepts_mask, select
 from unilab.scene import Entity, SceneEntityCfg
 from unisim import Rows
-from unisim.math import quat_mul
+from unisim.math import constant, quat_mul
 
 
 def resolve_env_ids(env: ManagerBasedRlEnv, env_ids: Tensor | None) -> Tensor:
@@ -55,6 +55,8 @@ def reset_root_state_uniform(
 ) -> None:
     """Sets the root to its default state at the environment's origin, plus uniform offsets."""
     entity, mask = env.scene.entity(asset_cfg.name), env.mask(env_ids)
+    if entity.info.mobility == "fixed" and not pose_range and not velocity_range:
+        return  # It is where it would be put.
     position, quat, velocity = entity.data.default_root_state.split_with_sizes((3, 4, 6), dim=1)
     shift, turn = sample_pose(env, pose_range)
     _place(env, entity, mask, position + shift, quat_mul(quat, turn))
@@ -62,6 +64,32 @@ def reset_root_state_uniform(
         velocity = velocity + sample_axes(env, velocity_range)
     if velocity_range or not entity.is_mocap:
         entity.write_root_link_velocity_to_sim(velocity, mask)
+
+
+@accepts_mask
+def reset_root_state_from_flat_patches(
+    env: ManagerBasedRlEnv,
+    env_ids: Rows,
+    patch_name: str = "spawn",
+    pose_range: AxisRanges | None = None,
+    velocity_range: AxisRanges | None = None,
+    asset_cfg: SceneEntityCfg = ROBOT,
+) -> None:
+    """Sets the root to its default height over a random flat patch of its tile, plus offsets."""
+    entity, mask, terrain = env.scene.entity(asset_cfg.name), env.mask(env_ids), env.scene.terrain
+    if terrain is None or patch_name not in terrain.flat_patches:
+        raise ConfigError(
+            f"The terrain has no flat patches named '{patch_name}'. Add them to the"
+            " flat_patch_sampling of a tile, or use reset_root_state_uniform."
+        )
+    patches = terrain.flat_patches[patch_name]
+    chosen = env.rng.integers(0, patches.shape[2] - 1)
+    ground = patches[terrain.terrain_levels, terrain.terrain_types, chosen]
+    position, quat, velocity = entity.data.default_root_state.split_with_sizes((3, 4, 6), dim=1)
+    shift, turn = sample_pose(env, pose_range or {})
+    position = ground + position * constant((0, 0, 1), env.device) + shift
+    entity.write_root_link_pose_to_sim(torch.cat([position, quat_mul(quat, turn)], 1), mask)
+    entity.write_root_link_velocity_to_sim(velocity + sample_axes(env, velocity_range or {}), mask)
 
 
 @accepts_mask

@@ -23,9 +23,10 @@ from unilab.files import locate
 from unilab.mdp.tracking.command import MotionCommandCfg
 from unilab.runs.fingerprints import describe_model, digest, model_changes
 from unilab.runs.run_folder import COPIES, RunFolder
+from unilab.scene import LearnedMlpActuatorCfg, MeshTerrainCfg
 from unilab.scene.cfg import ModelCfg
 
-_FILE_KEYS = ("model_file", "motion_file")
+_FILE_KEYS = ("model_file", "motion_file", "mesh_file", "network_file")
 _MOST_CHANGES = 3
 
 
@@ -45,19 +46,19 @@ class Copies:
 
 
 def make_copies(env: ManagerBasedRlEnvCfg) -> Copies:
-    """Reads every model and clip of a task."""
+    """Reads every model, clip, terrain mesh and actuator network of a task."""
     copies = Copies()
     for source, (entity, model) in _models(env).items():
         with blaming(f"Entity '{entity}'"):
             copies.add(source, *_copy_model(model))
-    for name, command in env.commands.items():
-        if isinstance(command, MotionCommandCfg) and str(command.motion_file) not in copies.entries:
-            path = locate(command.motion_file)
+    for owner, what, source in _plain_files(env):
+        if source not in copies.entries:
+            path = locate(source)
             try:
-                copies.add(str(command.motion_file), "copy", {path.name: path.read_bytes()})
+                copies.add(source, "copy", {path.name: path.read_bytes()})
             except OSError as error:
                 raise ConfigError(
-                    f"Command '{name}': Cannot read the motion '{path}': {error.strerror}."
+                    f"{owner}: Cannot read the {what} '{path}': {error.strerror}."
                 ) from None
     return copies
 
@@ -145,6 +146,21 @@ def _models(env: ManagerBasedRlEnvCfg) -> dict[str, tuple[str, ModelCfg]]:
         for name, entity in env.scene.physical_entities.items()
         for model in (entity, *entity.variants)
     }
+
+
+def _plain_files(env: ManagerBasedRlEnvCfg) -> Iterator[tuple[str, str, str]]:
+    """The owner, the kind and the name of each file that refers to no other."""
+    for name, command in env.commands.items():
+        if isinstance(command, MotionCommandCfg):
+            yield f"Command '{name}'", "motion", str(command.motion_file)
+    tiles = env.scene.terrain and env.scene.terrain.terrain_generator
+    for name, tile in tiles.sub_terrains.items() if tiles else ():
+        if isinstance(tile, MeshTerrainCfg):
+            yield f"The tile '{name}'", "mesh", str(tile.mesh_file)
+    for name, entity in env.scene.physical_entities.items():
+        for actuator in entity.articulation.actuators if entity.articulation else ():
+            if isinstance(actuator, LearnedMlpActuatorCfg):
+                yield f"Entity '{name}'", "network", str(actuator.network_file)
 
 
 def _copy_model(model: ModelCfg) -> tuple[str, dict[str, bytes]]:

@@ -8,8 +8,9 @@ from typing import Any
 from unilab import mdp
 from unilab.mdp import dr
 from unilab.scene import SceneEntityCfg
+from unilab.scene.selection import COMMON_KINDS, RARE_KINDS
 
-KINDS = ("joint", "body", "geom", "site", "actuator")
+KINDS = (*COMMON_KINDS, *RARE_KINDS)
 
 TERMS_BY_KIND: dict[str | None, tuple[Any, ...]] = {
     "joint": (
@@ -27,7 +28,10 @@ TERMS_BY_KIND: dict[str | None, tuple[Any, ...]] = {
         dr.encoder_bias,
         dr.joint_armature,
         dr.joint_damping,
+        dr.joint_default_pos,
         dr.joint_friction,
+        dr.joint_limits,
+        dr.joint_stiffness,
     ),
     "body": (
         mdp.apply_body_impulse,
@@ -36,8 +40,11 @@ TERMS_BY_KIND: dict[str | None, tuple[Any, ...]] = {
         dr.body_com_offset,
         dr.body_inertia,
         dr.body_mass,
+        dr.body_pos,
+        dr.body_quat,
+        dr.pseudo_inertia,
     ),
-    "geom": (dr.geom_friction,),
+    "geom": (dr.geom_friction, dr.geom_pos, dr.geom_quat, dr.geom_rgba, dr.geom_size),
     "site": (
         mdp.actions_follow_gait,
         mdp.feet_clearance,
@@ -46,8 +53,15 @@ TERMS_BY_KIND: dict[str | None, tuple[Any, ...]] = {
         mdp.feet_slip,
         mdp.object_from_site,
         mdp.site_near_object,
+        dr.site_pos,
+        dr.site_quat,
     ),
     "actuator": (mdp.joint_torques_l2, dr.effort_limits, dr.pd_gains),
+    "tendon": (dr.tendon_armature, dr.tendon_damping, dr.tendon_friction, dr.tendon_stiffness),
+    "pair": (dr.pair_friction,),
+    "camera": (dr.cam_fovy, dr.cam_intrinsic, dr.cam_pos, dr.cam_quat),
+    "light": tuple(getattr(dr, name) for name in dr.__all__ if name.startswith("light_")),
+    "material": (dr.mat_emission, dr.mat_rgba, dr.mat_shininess, dr.mat_specular, dr.mat_texrepeat),
     None: (
         mdp.ang_vel_xy_l2,
         mdp.bad_orientation,
@@ -58,6 +72,7 @@ TERMS_BY_KIND: dict[str | None, tuple[Any, ...]] = {
         mdp.out_of_terrain_bounds,
         mdp.projected_gravity,
         mdp.push_by_setting_velocity,
+        mdp.reset_root_state_from_flat_patches,
         mdp.reset_root_state_uniform,
         mdp.root_height_below_minimum,
         mdp.terrain_edge_reached,

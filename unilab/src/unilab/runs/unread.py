@@ -23,8 +23,13 @@ _BY_COMMANDS = {
     "env.final_observation_groups": "only a learner reads final observations",
     "env.is_finite_horizon": "only a learner reads it",
 }
+_DRAWING = ("debug_vis", "viz")
 _NO_CAMERA = dict.fromkeys(
-    ("env.viewer", "env.commands.*.debug_vis"), "only 'unilab play' has a camera"
+    (
+        "env.viewer",
+        *(f"env.{owner}.*.{key}" for owner in ("commands", "scene.sensors") for key in _DRAWING),
+    ),
+    "only 'unilab play' has a camera",
 )
 _NO_SCORE = dict.fromkeys(
     ("env.rewards", "env.scale_rewards_by_dt"), "no reward is shown. Give it to 'unilab eval'"

@@ -6,6 +6,7 @@ This and `limits` are the only modules of the runtime that touch `mujoco`, to ed
 from __future__ import annotations
 
 import itertools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import mujoco
@@ -13,7 +14,7 @@ import mujoco
 import unisim
 from unilab.errors import ConfigError, blaming
 from unilab.scene import limits
-from unilab.scene.actuators import ActuatorCfg
+from unilab.scene.actuator_cfg import ActuatorCfg
 from unilab.scene.cfg import (
     CollisionCfg,
     EntityCfg,
@@ -25,13 +26,17 @@ from unilab.scene.patterns import match_names, match_values, matches
 from unilab.scene.sensors import SceneNames
 
 _ALWAYS_SET = ("contype", "conaffinity", "condim", "priority")
+_OF_MUSCLES = (
+    *("timeconst", "tausmooth", "range", "force", "scale"),
+    *("lmin", "lmax", "vmax", "fpmax", "fvmax"),
+)
 
 
 def declare_scene(
     cfg: SceneCfg, options: unisim.SimOptions, terrain: unisim.TerrainSpec | None
 ) -> unisim.SceneSpec:
     """The scene with its actuators, collision filters and sensors in place."""
-    entities, names = [], SceneNames(cfg)
+    entities, names, drawn_groups = [], SceneNames(cfg), set()
     for name, entity in cfg.physical_entities.items():
         with blaming(f"Entity '{name}'"):
             spec, init_state = _author(entity, entity, entity.init_state)
@@ -41,6 +46,9 @@ def declare_scene(
             ]
         names.add(name, "body", [body.name for body in spec.bodies[1:]])
         names.add(name, "geom", [g.name for g in spec.geoms if g.contype or g.conaffinity])
+        drawn_groups |= {
+            g.group for g in spec.geoms if not (entity.collides and (g.contype or g.conaffinity))
+        }
         entities.append(
             unisim.EntitySpec(
                 name=name,
@@ -57,7 +65,14 @@ def declare_scene(
     for sensor in cfg.sensors:
         with blaming(f"Sensor '{sensor.name}'"):
             sensors += sensor.declare(names)
-    return unisim.SceneSpec(entities=entities, terrain=terrain, sensors=sensors, options=options)
+    return unisim.SceneSpec(
+        entities=entities,
+        terrain=terrain,
+        sensors=sensors,
+        options=options,
+        visual=any(sensor.sees_visual_parts(drawn_groups) for sensor in cfg.sensors),
+        cameras=[camera for sensor in cfg.sensors for camera in sensor.declare_cameras()],
+    )
 
 
 def _author(
@@ -72,17 +87,7 @@ def _author(
     if entity.collisions:
         _set_collisions(spec, entity.collisions)
     actuators = entity.articulation.actuators if entity.articulation else ()
-    match_names([p for a in actuators for p in a.target_names_expr], joint_names, "joint")
-    replaced: list[str] = []
-    for actuator in actuators:
-        driven = [joints[i] for i in match_names(actuator.target_names_expr, joint_names, "joint")]
-        if actuator.engine_kind is not None:
-            efforts = {joint.name: limits.take_effort_limit(spec, joint) for joint in driven}
-            limits.warn_of_raised_efforts(efforts, vars(actuator).get("effort_limit"))
-            replaced += efforts
-        for joint in driven:
-            _add_actuator(spec, joint, actuator)
-    limits.disarm_tendon_actuators(spec, replaced)
+    _add_actuators(spec, actuators, {"joint": joints, "tendon": spec.tendons, "site": spec.sites})
     for joint in joints:
         limits.move_effort_limit_to_actuator(spec, joint)
     pose = match_values(init.joint_pos or {}, joint_names, "joint")
@@ -152,9 +157,35 @@ def _set_geoms(geoms: list[mujoco.MjsGeom], key: str, given: Any) -> None:
             setattr(geom, key, value)
 
 
-def _remove_actuators(spec: mujoco.MjSpec, joint: mujoco.MjsJoint) -> None:
-    """Removes those that the model has on `joint`, for one that is named after it."""
-    names = [actuator.name for actuator in limits.actuators_on(spec, joint)]
+def _add_actuators(
+    spec: mujoco.MjSpec, actuators: Sequence[ActuatorCfg], parts: Mapping[str, Sequence[Any]]
+) -> None:
+    replaced: list[str] = []
+    configured: list[str] = []
+    for kind, items in parts.items():
+        patterns = [
+            p for a in actuators if a.transmission_type == kind for p in a.target_names_expr
+        ]
+        match_names(patterns, [item.name for item in items], kind)
+    for cfg in actuators:
+        kind, items = cfg.transmission_type, parts[cfg.transmission_type]
+        driven = [
+            items[i] for i in match_names(cfg.target_names_expr, [x.name for x in items], kind)
+        ]
+        if cfg.engine_kind is not None and kind == "joint":
+            efforts = {joint.name: limits.take_effort_limit(spec, joint) for joint in driven}
+            limit = vars(cfg).get("effort_limit")
+            limits.warn_of_raised_efforts(efforts, limit and limit * vars(cfg).get("gear", 1))
+            replaced += efforts
+        configured += [tendon.name for tendon in driven if kind == "tendon"]
+        for item in driven:
+            _add_actuator(spec, item, cfg)
+    limits.disarm_tendon_actuators(spec, replaced, configured)
+
+
+def _remove_actuators(spec: mujoco.MjSpec, driven: Any) -> None:
+    """Removes those that the model has on a joint, tendon or site, for one named after it."""
+    names = [actuator.name for actuator in limits.actuators_on(spec, driven)]
     for i, actuator in reversed(list(enumerate(spec.actuators))):
         if actuator.name not in names:
             continue
@@ -162,29 +193,33 @@ def _remove_actuators(spec: mujoco.MjSpec, joint: mujoco.MjsJoint) -> None:
             key.ctrl = [value for k, value in enumerate(key.ctrl) if k != i]
         for sensor in spec.sensors:
             if (sensor.objtype, sensor.objname) == (mujoco.mjtObj.mjOBJ_ACTUATOR, actuator.name):
-                sensor.objname = joint.name
+                sensor.objname = driven.name
         spec.delete(actuator)
 
 
-def _add_actuator(spec: mujoco.MjSpec, joint: mujoco.MjsJoint, cfg: ActuatorCfg) -> None:
+def _add_actuator(spec: mujoco.MjSpec, driven: Any, cfg: ActuatorCfg) -> None:
     if cfg.armature is not None:
-        joint.armature = cfg.armature
+        driven.armature = cfg.armature
     if cfg.frictionloss is not None:
-        joint.frictionloss = cfg.frictionloss
+        driven.frictionloss = cfg.frictionloss
     if cfg.viscous_damping is not None:
-        joint.damping[0] = cfg.viscous_damping
+        driven.damping[0] = cfg.viscous_damping
     if cfg.engine_kind is None:
         return
-    _remove_actuators(spec, joint)
-    added = spec.add_actuator(name=joint.name, target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+    _remove_actuators(spec, driven)
+    kind = getattr(mujoco.mjtTrn, f"mjTRN_{cfg.transmission_type.upper()}")
+    added = spec.add_actuator(name=driven.name, target=driven.name, trntype=kind)
     settings = vars(cfg)
     if cfg.engine_kind == "position":
         added.set_to_position(kp=settings["stiffness"], kv=settings["damping"])
     elif cfg.engine_kind == "velocity":
         added.set_to_velocity(kv=settings["damping"])
+    elif cfg.engine_kind == "muscle":
+        added.set_to_muscle(**{key: settings[key] for key in _OF_MUSCLES})
+        added.lengthrange = settings["length_range"]
     else:
         added.set_to_motor()
     # A model's default class may limit controls, which would clip targets unseen.
-    added.ctrllimited, added.gear = False, (1, 0, 0, 0, 0, 0)
+    added.ctrllimited, added.gear = False, (settings.get("gear", 1), 0, 0, 0, 0, 0)
     limit = settings.get("effort_limit")
     added.forcelimited, added.forcerange = limit is not None, (-(limit or 0), limit or 0)

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from unilab.config import Cfg, Finite, NonNegative, Positive, Probability, RowCount
 from unilab.errors import ConfigError
 from unilab.files import anchor, locate
-from unilab.scene.actuators import ActuatorCfg
+from unilab.scene.actuator_cfg import ActuatorCfg
 from unilab.scene.sensors import SensorCfg
 from unilab.scene.terrain import TerrainCfg
 from unisim import suggest
@@ -187,6 +187,8 @@ class SceneCfg(Cfg):
     """The sensors to add to those of the models. A term reads one as `env.scene[name].data`."""
     primary_entity: str | None = None
     """The entity that cameras follow and exports describe. `None` takes the first one."""
+    extent: Positive | None = None
+    """Accepted in mjlab's configs, and not read. `viewer.distance` sets the camera."""
 
     @property
     def physical_entities(self) -> dict[str, EntityCfg]:

@@ -11,7 +11,7 @@ from torch import Tensor
 from unisim.math import constant
 
 if TYPE_CHECKING:
-    from unilab.scene.actuators import ActuatorCfg
+    from unilab.scene.actuator_cfg import ActuatorCfg
     from unilab.scene.entity import Entity
 
 

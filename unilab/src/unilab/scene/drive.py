@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from unilab.rows import assign, index_of, select
-from unilab.scene.actuators import Actuator
+from unilab.scene.actuators import PASSING_ON, Actuator
 from unilab.scene.delay import DelayLine
 from unisim.math import constant
 
@@ -21,13 +21,16 @@ class Drive:
     """Turns an entity's targets into controls, and holds its delays.
 
     Attributes:
+        actuators: Those of joints, tendons and sites.
+        with_memory: Those that have something to forget at a reset.
         delayed: Columns of the scene's controls, each with the line that delays them.
         lines: Those lines, and the ones that actuators in Torch have of their own.
     """
 
-    def __init__(self, entity: Entity) -> None:
-        self._actuators = actuators = entity.actuators
-        plain = [a for a in actuators if type(a) is Actuator]
+    def __init__(self, entity: Entity, actuators: list[Actuator]) -> None:
+        self.actuators = actuators
+        self.with_memory = [a for a in actuators if type(a).reset is not Actuator.reset]
+        plain = [a for a in entity.actuators if type(a) in PASSING_ON]
         self._writers: list[_PassThrough | Actuator] = [
             _PassThrough(entity, group) for group in _grouped(plain, lambda a: a.control)
         ]
@@ -52,7 +55,7 @@ class Drive:
     def delay_states(self) -> dict[int, dict[str, Tensor]]:
         """Views of the state of each delay, by the index of its actuator."""
         return {
-            self._actuators.index(actuator): state
+            self.actuators.index(actuator): state
             for line, group in self._served.items()
             for actuator, state in zip(group, line.states(), strict=True)
         }

@@ -38,9 +38,12 @@ class Entity:
 
     Attributes:
         joint_names: The names of the joints in the order of their ids. `body_names`, `geom_names`,
-            `site_names` and `actuator_names` are alike.
-        num_joints: The number of joints. `num_bodies`, `num_geoms`, `num_sites` and
-            `num_actuators` are alike.
+            `site_names`, `actuator_names`, `tendon_names` and `pair_names` are alike. So are
+            `camera_names`, `light_names`, `material_names` and `texture_names`, in a scene that
+            has a camera sensor.
+        num_joints: The number of joints. `num_bodies`, `num_geoms`, `num_sites`,
+            `num_actuators` and `num_tendons` are alike.
+        actuators: Those of joints. `drive.actuators` also has those of tendons and sites.
         is_fixed_base: Whether the root has no free joint.
         is_mocap: Whether the entity is kinematic.
         is_articulated: Whether it has joints.
@@ -70,6 +73,12 @@ class Entity:
         self.site_names, self.num_sites = local(scene.sites, info.sites), len(info.sites)
         self.actuator_names = local(scene.actuators, info.actuators)
         self.num_actuators = len(info.actuators)
+        self.tendon_names, self.num_tendons = local(scene.tendons, info.tendons), len(info.tendons)
+        self.pair_names = local(scene.pairs, info.pairs)
+        self.camera_names = local(scene.cameras, info.cameras)
+        self.light_names = local(scene.lights, info.lights)
+        self.material_names = local(scene.materials, info.materials)
+        self.texture_names = local(scene.textures, info.textures)
         self.is_fixed_base, self.is_mocap = info.mobility != "floating", info.mocap is not None
         self.is_articulated, self.is_actuated = bool(info.joints), bool(info.actuators)
 
@@ -82,19 +91,28 @@ class Entity:
         articulation = cfg.articulation or EntityArticulationInfoCfg()
         self.data = EntityData(sim, info, articulation.soft_joint_pos_limit_factor)
         """The entity's state, defaults and targets."""
-        self.actuators = [
+        self._backend = sim.backend
+        actuators = [
             actuator
             for group in articulation.actuators
-            for actuator in group.build(self, self.find("joint", group.target_names_expr)[0])
+            for actuator in group.build(
+                self, self.find(group.transmission_type, group.target_names_expr)[0]
+            )
         ]
-        self.drive = Drive(self)
+        self.actuators = [a for a in actuators if a.cfg.transmission_type == "joint"]
+        self.drive = Drive(self, actuators)
+        self._other_targets = {
+            f"{actuator.cfg.transmission_type} {actuator.control}": actuator.targets
+            for actuator in actuators
+            if actuator not in self.actuators
+        }
 
     # Names.
 
     def find(
         self, kind: str, patterns: str | Sequence[str], preserve_order: bool = False
     ) -> Matches:
-        """Returns the ids and names of the joints, bodies, geoms, sites or actuators that match."""
+        """Returns the ids and names of the parts of a `kind`, such as `joint`, that match."""
         names = getattr(self, f"{kind}_names")
         ids = match_names(patterns, names, f"{kind} of entity '{self.name}'", preserve_order)
         return ids, [names[i] for i in ids]
@@ -121,13 +139,20 @@ class Entity:
         """Returns the ids and names of the actuators that match."""
         return self.find("actuator", patterns, preserve_order)
 
-    def actuator_of(self, joint_id: int) -> tuple[int, ActuatorInfo]:
-        """The id and description of the one actuator that drives a joint."""
-        joint = self.info.joints[joint_id]
-        found = [(i, a) for i, a in enumerate(self._actuator_infos) if a.joint == joint]
+    def find_tendons(self, patterns: str | Sequence[str], preserve_order: bool = False) -> Matches:
+        """Returns the ids and names of the tendons that match."""
+        return self.find("tendon", patterns, preserve_order)
+
+    def actuator_of(self, joint_id: int, kind: str = "joint") -> tuple[int, ActuatorInfo]:
+        """The id and description of the one actuator that drives a joint, or a tendon or site."""
+        driven, name = (
+            getattr(self.info, f"{kind}s")[joint_id],
+            getattr(self, f"{kind}_names")[joint_id],
+        )
+        found = [(i, a) for i, a in enumerate(self._actuator_infos) if getattr(a, kind) == driven]
         if len(found) != 1:
             raise ConfigError(
-                f"Joint '{self.joint_names[joint_id]}' of entity '{self.name}' has {len(found)}"
+                f"{kind.title()} '{name}' of entity '{self.name}' has {len(found)}"
                 " actuators, and needs one. Use BuiltinPositionActuatorCfg to add one."
             )
         return found[0]
@@ -229,6 +254,30 @@ class Entity:
         """Sets the torques or forces that the actuators apply."""
         self._assign(self.data.joint_effort_target, effort, joint_ids, env_ids)
 
+    def set_tendon_len_target(
+        self, length: Tensor, tendon_ids: Ids = None, env_ids: Rows = None
+    ) -> None:
+        """Sets the lengths that the actuators of tendons follow."""
+        self._assign(self.data.target("position", "tendon"), length, tendon_ids, env_ids)
+
+    def set_tendon_vel_target(
+        self, velocity: Tensor, tendon_ids: Ids = None, env_ids: Rows = None
+    ) -> None:
+        """Sets the velocities that the actuators of tendons follow."""
+        self._assign(self.data.target("velocity", "tendon"), velocity, tendon_ids, env_ids)
+
+    def set_tendon_effort_target(
+        self, effort: Tensor, tendon_ids: Ids = None, env_ids: Rows = None
+    ) -> None:
+        """Sets the forces that the actuators of tendons apply."""
+        self._assign(self.data.target("effort", "tendon"), effort, tendon_ids, env_ids)
+
+    def set_site_effort_target(
+        self, effort: Tensor, site_ids: Ids = None, env_ids: Rows = None
+    ) -> None:
+        """Sets the efforts that the actuators of sites apply."""
+        self._assign(self.data.target("effort", "site"), effort, site_ids, env_ids)
+
     def write_ctrl_to_sim(self, ctrl: Tensor, ctrl_ids: Ids = None, env_ids: Rows = None) -> None:
         """Sets raw controls. Those of configured actuators are overwritten before each step."""
         self._assign(self._ctrl, ctrl, ctrl_ids, env_ids)
@@ -246,6 +295,10 @@ class Entity:
         data = self.data
         for target in (data.joint_pos_target, data.joint_vel_target, data.joint_effort_target):
             target.masked_fill_(column, 0)
+        for target in self._other_targets.values():
+            target.masked_fill_(column, 0)
+        for actuator in self.drive.with_memory:
+            actuator.reset(mask)
         torch.where(column, self._default_ctrl, self._ctrl, out=self._ctrl)
         for line in self.drive.lines:
             line.reset(mask)
@@ -257,8 +310,8 @@ class Entity:
         load_state(self, state, self.device)
 
     @property
-    def _actuators_by_index(self) -> dict[int, Any]:
-        return dict(enumerate(self.actuators))
+    def _actuators_by_index(self) -> dict[int | str, Any]:
+        return dict([*enumerate(self.drive.actuators), *self._other_targets.items()])
 
     @property
     def _delays(self) -> dict[int, dict[str, Tensor]]:

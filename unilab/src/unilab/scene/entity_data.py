@@ -70,7 +70,7 @@ class EntityData:
         self._backend, self._transaction, self._info = backend, sim.transaction, info
         self.shared = SharedState(sim, info)
         """For built-in terms, which neither edit nor keep what they read."""
-        self._root_iquat = backend.get_model_constant("body_iquat")[:, info.bodies[0]]
+        self._root_iquat = backend.get_model_values("body_iquat")[:, info.bodies[0]]
 
         default = backend.get_entity_default_state(info.name)
         self.default_root_state = torch.cat(
@@ -89,6 +89,11 @@ class EntityData:
         """The torques or forces that the actuators apply, `(num_envs, joints)`."""
         self.encoder_bias = torch.zeros_like(self.default_joint_pos)
         """The error of each joint's encoder, which `dr.encoder_bias` randomizes."""
+        self._other_targets = {
+            (control, kind): self.encoder_bias.new_zeros(backend.num_envs, len(ids))
+            for kind, ids in (("tendon", info.tendons), ("site", info.sites))
+            for control in ("position", "velocity", "effort")
+        }
 
         joints = slice(info.joints.start, info.joints.stop)
         limits = backend.get_model_constant("jnt_range")[:, joints]
@@ -104,8 +109,10 @@ class EntityData:
         self.gravity_vec_w = limits.new_tensor([0, 0, -1]).repeat(backend.num_envs, 1)
         self.forward_vec_b = limits.new_tensor([1, 0, 0]).repeat(backend.num_envs, 1)
 
-    def target(self, control: str) -> Tensor:
-        """The live `position`, `velocity` or `effort` targets."""
+    def target(self, control: str, kind: str = "joint") -> Tensor:
+        """The live `position`, `velocity` or `effort` targets of the joints, tendons or sites."""
+        if kind != "joint":
+            return self._other_targets[control, kind]
         if control == "position":
             return self.joint_pos_target
         return self.joint_vel_target if control == "velocity" else self.joint_effort_target
@@ -221,6 +228,18 @@ class EntityData:
     def qfrc_actuator(self) -> Tensor:
         """The actuators' torque or force on each joint."""
         return self._backend.get_view("qfrc_actuator")[:, self._info.joint_qvel].clone()
+
+    @property
+    def tendon_len(self) -> Tensor:
+        """The lengths of the tendons, `(num_envs, tendons)`."""
+        tendons = self._info.tendons
+        return self._backend.get_view("tendon_length")[:, tendons.start : tendons.stop].clone()
+
+    @property
+    def tendon_vel(self) -> Tensor:
+        """The rates at which the tendons lengthen, `(num_envs, tendons)`."""
+        tendons = self._info.tendons
+        return self._backend.get_view("tendon_velocity")[:, tendons.start : tendons.stop].clone()
 
     @property
     def actuator_force(self) -> Tensor:

@@ -5,19 +5,26 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import mujoco
 
 from unilab.errors import ConfigError, UnilabWarning
 
-_ON_JOINT = (mujoco.mjtTrn.mjTRN_JOINT, mujoco.mjtTrn.mjTRN_JOINTINPARENT)
+_TRANSMISSIONS = {
+    mujoco.MjsJoint: (mujoco.mjtTrn.mjTRN_JOINT, mujoco.mjtTrn.mjTRN_JOINTINPARENT),
+    mujoco.MjsTendon: (mujoco.mjtTrn.mjTRN_TENDON,),
+    mujoco.MjsSite: (mujoco.mjtTrn.mjTRN_SITE,),
+}
 _ENDLESS = (-math.inf, math.inf)
 _SLACK = 1e-4
 """A limit that was typed with fewer digits is still the same limit."""
 
 
-def actuators_on(spec: mujoco.MjSpec, joint: mujoco.MjsJoint) -> list[mujoco.MjsActuator]:
-    return [a for a in spec.actuators if a.target == joint.name and a.trntype in _ON_JOINT]
+def actuators_on(spec: mujoco.MjSpec, driven: Any) -> list[mujoco.MjsActuator]:
+    """Those of a joint, tendon or site."""
+    kinds = _TRANSMISSIONS[type(driven)]
+    return [a for a in spec.actuators if a.target == driven.name and a.trntype in kinds]
 
 
 def _bounds(limited: int, bounds: Sequence[float]) -> tuple[float, float]:
@@ -75,15 +82,19 @@ def move_effort_limit_to_actuator(spec: mujoco.MjSpec, joint: mujoco.MjsJoint) -
         _clear_effort_limit(joint)
 
 
-def disarm_tendon_actuators(spec: mujoco.MjSpec, replaced: Sequence[str]) -> None:
+def disarm_tendon_actuators(
+    spec: mujoco.MjSpec, replaced: Sequence[str], configured: Sequence[str]
+) -> None:
     """Those that pull on the joints `replaced` would fight the configured actuators.
 
     They keep their place among the controls, which stored runs rely on, and give no force.
+    Those of the tendons `configured` are wanted.
     """
     for actuator in spec.actuators:
         tendon = actuator.trntype == mujoco.mjtTrn.mjTRN_TENDON and spec.tendon(actuator.target)
         pulled = [w.target.name for w in tendon.path if _wraps_joint(w)] if tendon else []
-        if shared := [name for name in pulled if name in replaced]:
+        shared = [name for name in pulled if name in replaced]
+        if shared and actuator.target not in configured:
             actuator.forcelimited, actuator.forcerange = True, (-1e-12, 1e-12)
             warnings.warn(
                 f"The model's actuator '{actuator.name}' pulls on '{shared[0]}' through the tendon"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor
 
 from unilab.config.state import load_state, save_state
-from unilab.errors import ConfigError, blaming
+from unilab.errors import ConfigError, UnilabWarning, blaming
 from unilab.scene.cfg import SceneCfg
 from unilab.scene.contact_sensor import ContactSensor
 from unilab.scene.entity import Entity
@@ -55,9 +56,12 @@ class EntityScene:
         """The entity that cameras follow and exports describe."""
         self.env_origins = self._lay_out_origins()
         """The origin of each environment in the world frame, `(num_envs, 3)`."""
-        self.terrain = Terrain(cfg.terrain, tiles, self.env_origins, rng) if cfg.terrain else None
+        ground = sim.backend.scene.spec.terrain
+        self.terrain = (
+            Terrain(cfg.terrain, tiles, self.env_origins, rng, ground) if cfg.terrain else None
+        )
         """The level and kind of tile of each environment, or `None` if there is no ground."""
-        actuators = [a for entity in self._physical.values() for a in entity.actuators]
+        actuators = [a for entity in self._physical.values() for a in entity.drive.actuators]
         self.needs_substeps = any(actuator.per_substep for actuator in actuators)
         """Whether some actuator runs in Torch between substeps."""
         self._delayed = [d for entity in self._physical.values() for d in entity.drive.delayed]
@@ -141,12 +145,15 @@ class EntityScene:
 
     def _lay_out_origins(self) -> Tensor:
         spacing = self.cfg.env_spacing
-        for name, entity in self._physical.items():
-            if spacing and entity.info.mobility == "fixed":
-                raise ConfigError(
-                    f"Entity '{name}' is fixed, so it cannot move to each environment's origin."
-                    " Set env_spacing to 0: environments never collide with each other."
-                )
+        fixed = [name for name, e in self._physical.items() if e.info.mobility == "fixed"]
+        if spacing and fixed:
+            warnings.warn(
+                f"env_spacing has no effect, since entity '{fixed[0]}' is fixed and cannot move to"
+                " each environment's origin. Set it to 0: environments never collide.",
+                UnilabWarning,
+                stacklevel=1,
+            )
+            spacing = 0
         side = math.ceil(math.sqrt(self.num_envs))
         row = torch.arange(self.num_envs, device=self.device)
         grid = (torch.stack([row // side, row % side], dim=1) - (side - 1) / 2) * spacing

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 Names = str | tuple[str, ...] | None
 Ids = list[int] | slice
 
+COMMON_KINDS = ("joint", "body", "geom", "site", "actuator")
+RARE_KINDS = ("tendon", "pair", "camera", "light", "material", "texture")
+
 
 def _everything() -> slice:
     return slice(None)
@@ -51,11 +54,35 @@ class SceneEntityCfg(Cfg):
     """The ids of the actuators. The default is all of them."""
     preserve_order: bool = False
     """Put the ids in the order of the patterns, and not in the entity's order."""
+    tendon_names: Names = None
+    """Regular expressions for the tendons. `None` selects by `tendon_ids`."""
+    tendon_ids: Ids = field(default_factory=_everything)
+    """The ids of the tendons. The default is all of them."""
+    pair_names: Names = None
+    """Regular expressions for the explicit contact pairs. `None` selects by `pair_ids`."""
+    pair_ids: Ids = field(default_factory=_everything)
+    """The ids of the explicit contact pairs. The default is all of them."""
+    camera_names: Names = None
+    """Regular expressions for the cameras. `None` selects by `camera_ids`."""
+    camera_ids: Ids = field(default_factory=_everything)
+    """The ids of the cameras. The default is all of them."""
+    light_names: Names = None
+    """Regular expressions for the lights. `None` selects by `light_ids`."""
+    light_ids: Ids = field(default_factory=_everything)
+    """The ids of the lights. The default is all of them."""
+    material_names: Names = None
+    """Regular expressions for the materials. `None` selects by `material_ids`."""
+    material_ids: Ids = field(default_factory=_everything)
+    """The ids of the materials. The default is all of them."""
+    texture_names: Names = None
+    """Regular expressions for the textures. `None` selects by `texture_ids`."""
+    texture_ids: Ids = field(default_factory=_everything)
+    """The ids of the textures. The default is all of them."""
 
     def resolve(self, scene: EntityScene) -> None:
         """Fills in ids from names, or names from ids."""
         entity = scene.entity(self.name)
-        for kind in ("joint", "body", "geom", "site", "actuator"):
+        for kind in (*COMMON_KINDS, *RARE_KINDS):
             every: tuple[str, ...] = getattr(entity, f"{kind}_names")
             patterns, given = getattr(self, f"{kind}_names"), getattr(self, f"{kind}_ids")
             if patterns is None and given == slice(None):

@@ -1,13 +1,14 @@
-"""Sensors, each read as `scene[name].data`. Contacts and rays have their own modules."""
+"""Sensors, each read as `scene[name].data`. Contacts, rays and cameras have their own modules."""
 
 from __future__ import annotations
 
 import abc
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
+from pydantic import Field
 from torch import Tensor
 
 import unisim
@@ -17,6 +18,17 @@ from unilab.errors import ConfigError
 if TYPE_CHECKING:
     from unilab.scene.cfg import SceneCfg
     from unilab.scene.scene import EntityScene
+
+GeomGroups = Annotated[tuple[Literal[0, 1, 2, 3, 4, 5], ...], Field(min_length=1)]
+_MOST_RAYS = 2**27
+
+
+def require_room_for_rays(num_envs: int, count: int) -> None:
+    if num_envs * count > _MOST_RAYS:
+        raise ConfigError(
+            f"{count:,} rays or pixels in each of {num_envs:,} environments are over the limit of"
+            f" {_MOST_RAYS:,} in all. Use fewer of either."
+        )
 
 
 class SceneNames:
@@ -48,6 +60,8 @@ class SceneNames:
 
 
 class Sensor(abc.ABC):
+    """The base of sensors, which a `SensorCfg` builds."""
+
     _stored_state: ClassVar[Mapping[str, str]] = {}
 
     @property
@@ -72,6 +86,14 @@ class SensorCfg(Cfg, abc.ABC):
     def declare(self, names: SceneNames) -> Sequence[unisim.SensorSpec | unisim.ContactSensorSpec]:
         """What this sensor needs the engine to compute."""
         return ()
+
+    def declare_cameras(self) -> Sequence[unisim.CameraSpec]:
+        """The cameras that this sensor adds to the scene."""
+        return ()
+
+    def sees_visual_parts(self, groups: Collection[int]) -> bool:
+        """Whether the engine must keep what is only drawn, whose geoms are in these `groups`."""
+        return False
 
     @abc.abstractmethod
     def build(self, scene: EntityScene) -> Sensor: ...

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -11,7 +12,7 @@ from torch import Tensor
 import unisim
 from unilab.config import Cfg, NonNegative, Steps
 from unilab.errors import ConfigError
-from unilab.scene.terrain_shapes import TerrainGeneratorCfg
+from unilab.scene.tiles.generator import TerrainGeneratorCfg
 
 if TYPE_CHECKING:
     from unilab.envs import ManagerRng
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True)
 class TerrainCfg(Cfg):
-    """The ground: an endless plane, or a height field of generated tiles."""
+    """The ground: an endless plane, or generated tiles."""
 
     friction: NonNegative = 1.0
     """The ground's coefficient of sliding friction.
@@ -45,9 +46,20 @@ class TerrainCfg(Cfg):
         """The ground, and the centres of its tiles if it has any."""
         if self.terrain_generator is None:
             return unisim.TerrainSpec(friction=self.friction), None
-        heights, centres = self.terrain_generator.generate(generator)
-        size = self.terrain_generator.extent
-        return unisim.TerrainSpec(heights=heights, size=size, friction=self.friction), centres
+        ground, centres = self.terrain_generator._lay_out(generator)
+        return dataclasses.replace(ground, friction=self.friction), centres
+
+
+@dataclass(kw_only=True)
+class TerrainEntityCfg(TerrainCfg):
+    """The same under mjlab's name. Its `max_init_terrain_level` may be beyond the last level."""
+
+    terrain_type: Literal["plane", "generator"] = "plane"
+    """`generator` if there is a `terrain_generator`, and otherwise `plane`."""
+
+    def validate(self) -> None:
+        if (self.terrain_type == "generator") != (self.terrain_generator is not None):
+            raise ConfigError("Give terrain_type='generator' and a terrain_generator, or neither.")
 
 
 class Terrain:
@@ -56,7 +68,8 @@ class Terrain:
     Attributes:
         terrain_origins: `(levels, types, 3)`, the centres of the tiles, or `None` on a plane.
         terrain_levels: Each environment's level.
-        terrain_types: Each environment's kind of tile, in the order of `sub_terrains`.
+        terrain_types: Each environment's column, which is its kind of tile in a curriculum.
+        flat_patches: By name, `(levels, types, patches, 3)`, the level spots of each tile.
     """
 
     _stored_state: ClassVar = {
@@ -66,20 +79,30 @@ class Terrain:
     }
 
     def __init__(
-        self, cfg: TerrainCfg, centres: Tensor | None, env_origins: Tensor, rng: ManagerRng
+        self,
+        cfg: TerrainCfg,
+        centres: Tensor | None,
+        env_origins: Tensor,
+        rng: ManagerRng,
+        ground: unisim.TerrainSpec | None = None,
     ) -> None:
         self.cfg, self.env_origins, self._rng = cfg, env_origins, rng
         rows, device = len(env_origins), env_origins.device
         self.terrain_origins = None if centres is None else centres.to(device)
         self.terrain_levels, self.terrain_types = torch.zeros(2, rows, device=device).long()
-        if cfg.terrain_generator is not None:
-            shapes = cfg.terrain_generator.sub_terrains.values()
-            edges = torch.tensor([shape.proportion for shape in shapes]).cumsum(0)
-            places = (torch.arange(rows) + 0.5) / rows * edges[-1]
-            self.terrain_types.copy_(torch.searchsorted(edges, places))
-            top, rng.scope = cfg.max_init_terrain_level, "Terrain"
-            levels = rng.integers(0, cfg.terrain_generator.num_rows - 1 if top is None else top)
-            self._move(None, levels, self.terrain_types)
+        self.flat_patches: dict[str, Tensor] = {}
+        if (tiles := cfg.terrain_generator) is None or centres is None:
+            return
+        shares = [shape.proportion for shape in tiles.sub_terrains.values()]
+        edges = torch.tensor(shares if tiles.curriculum else [1.0] * tiles.num_cols).cumsum(0)
+        places = (torch.arange(rows) + 0.5) / rows * edges[-1]
+        self.terrain_types.copy_(torch.searchsorted(edges, places))
+        last, top, rng.scope = tiles.num_rows - 1, cfg.max_init_terrain_level, "Terrain"
+        levels = rng.integers(0, last if top is None else min(top, last))
+        self._move(None, levels, self.terrain_types)
+        if ground is not None:
+            found = tiles._find_patches(ground, centres)
+            self.flat_patches = {name: patches.to(device) for name, patches in found.items()}
 
     def update_env_origins(self, env_ids: unisim.Rows, move_up: Tensor, move_down: Tensor) -> None:
         """Moves environments by one level. One that passes the last goes to a random level."""

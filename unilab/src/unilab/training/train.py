@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import json
 import secrets
 import sys
@@ -15,6 +16,8 @@ from typing import Any
 import torch
 
 from unilab.config import structure, unstructure
+from unilab.config.names import resolve_name
+from unilab.config.structure import TARGET
 from unilab.distributed.job import joined
 from unilab.distributed.placement import learner_threads, place_rank
 from unilab.distributed.ranks import Ranks
@@ -268,13 +271,27 @@ def _difference(one: Any, other: Any, free: Collection[str] = (), key: str = "")
     """The first key at which two configs differ, leaving out the `free` ones."""
     if key in free:
         return None
+    if isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
+        return key if any(map(_difference, one, other)) else None
     if not (isinstance(one, dict) and isinstance(other, dict)):
         return key if digest(one) != digest(other) else None
+    one = _defaults(other, other.keys() - one.keys()) | one
     found = (
         _difference(one.get(name), other.get(name), free, f"{key}.{name}".lstrip("."))
         for name in one | other
     )
     return next(filter(None, found), None)
+
+
+def _defaults(config: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
+    """Those of some keys of `config`, which a run that was stored before they existed lacks."""
+    if not names or TARGET not in config:
+        return {}
+    return {
+        f.name: unstructure(f.default_factory() if callable(f.default_factory) else f.default)
+        for f in dataclasses.fields(resolve_name(config[TARGET], TARGET))
+        if f.name in names and (f.default, f.default_factory) != (dataclasses.MISSING,) * 2
+    }
 
 
 def _elect_writer(folder: RunFolder, ranks: Ranks) -> bool:

@@ -130,3 +130,12 @@ def test_a_share_of_the_episodes_starts_at_the_commanded_velocity():
     env = aw.start(commanded_cfg(100, init_velocity_prob=0.5))
     missed = np.array([sum(errors(t, commands(env)[t.index])) for t in tb.truths(env)])
     assert (missed < 1e-5).mean() == pytest.approx(0.5, abs=0.15)
+
+
+def test_the_arrows_take_their_height_and_length_from_viz():
+    env = aw.start(commanded_cfg(1, viz=mdp.VelocityVizCfg(z_offset=3, scale=2)))
+    visualizer = ul.DebugVisualizer()
+    env.command_manager.get_term("twist").debug_vis(visualizer)
+    arrows, (forward, left, turn) = visualizer.markers[0], commands(env)[0]
+    assert arrows.size[:, 2].tolist() == pytest.approx([2 * np.hypot(forward, left), abs(turn)])
+    assert arrows.pos[0, 2] - env.scene["robot"].data.root_link_pos_w[0, 2] == pytest.approx(3.015)

@@ -8,7 +8,7 @@ import torch
 import tumbling as tb
 
 import unilab as ul
-from unilab import mdp
+from unilab import compat, mdp
 
 FRAMES = 100
 BODIES = ("base", "left", "shin", "tail", "right")
@@ -319,3 +319,77 @@ def test_the_measures_of_tracking_and_the_limits_on_distance(tracking_cfg, clip)
         ),
     ):
         tb.assert_follows(values, lambda t, of=formula: of(Pair(env, t, clip), t), env, 1e-4)
+
+
+def test_a_failure_also_counts_for_the_seconds_before_it(tracking_cfg):
+    settings = {"adaptive_kernel_size": 2, "adaptive_lambda": 0.25, "adaptive_uniform_ratio": 1e-9}
+    env = aw.start(tracking_cfg(1000, **settings))
+    motion = env.command_manager.get_term("motion")
+    bins = len(motion.bin_failed_count)
+    motion.bin_failed_count[1] = 1
+    env.reset()
+    shares = torch.bincount((motion.time_steps - 1) * bins // motion.num_frames, minlength=2) / 1000
+    # The last second is followed by itself, so it has the whole weight.
+    assert shares.tolist() == pytest.approx([1 / 6, 5 / 6], abs=0.04)
+
+
+def test_the_joint_error_the_way_ahead_and_the_phase_follow_the_clip(tracking_cfg):
+    env = aw.start(tracking_cfg(3))
+    motion = motion_of(env)
+    aw.rollout(env, 3)
+    motion.time_steps[:] = torch.tensor([5, 40, motion.num_frames - 2])
+    frames, joints = motion.time_steps.tolist(), env.scene["robot"].data.joint_pos
+    torch.testing.assert_close(
+        mdp.motion_joint_pos_error(env, "motion"), motion.clip.joint_pos[frames] - joints
+    )
+    angles = np.outer(frames, [2 * np.pi * env.step_dt / period for period in (0.7, 3)])
+    tb.assert_close(
+        mdp.motion_phase(env, "motion", (0.7, 3)), np.c_[np.sin(angles), np.cos(angles)]
+    )
+
+    last = len(motion.cfg.body_names) - 1
+    ways = mdp.motion_body_pos_ahead_b(env, "motion", (0, 0.2), motion.cfg.body_names[last:])
+    for row, frame in enumerate(frames):
+        clip, actual = motion.motion.body_pos_w, motion.robot_body_pos_w[row]
+        drift = (actual - clip[frame])[motion.anchor_index] * torch.tensor([1, 1, 0])
+        later = min(frame + round(0.2 / env.step_dt), motion.num_frames - 1)
+        wanted = clip[[frame, later], last] + drift - actual[last]
+        found = compat.quat_apply(motion.robot_anchor_quat_w[row], ways[row].view(2, 3))
+        torch.testing.assert_close(found, wanted)
+
+
+def test_a_clip_is_put_on_the_ground_by_its_lowest_colliding_point(tracking_cfg):
+    env = aw.start(tracking_cfg(1, on_ground=True))
+    clip, model = motion_of(env).clip, env.sim.backend.scene.model
+    data, lowest, info = mujoco.MjData(model), [], env.scene["robot"].info
+    for frame in range(len(clip.joint_pos)):
+        root = (clip.body_pos_w[frame, 0], clip.body_quat_w[frame, 0])
+        data.qpos[np.r_[info.root_qpos, info.joint_qpos]] = torch.cat(
+            [*root, clip.joint_pos[frame]]
+        ).numpy()
+        mujoco.mj_kinematics(model, data)
+        upward = compat.matrix_from_quat(torch.tensor(data.geom_xquat))[:, 2].numpy()
+        lowest.append(
+            (data.geom_xpos[:, 2] - (abs(upward) * model.geom_aabb[:, 3:]).sum(1))[info.geoms].min()
+        )
+    assert np.quantile(lowest, 0.25) == pytest.approx(0, abs=1e-5)
+    moved = motion_of(aw.start(tracking_cfg(1))).clip.body_pos_w - clip.body_pos_w
+    assert not moved[..., :2].any() and moved[..., 2].abs().min() > 0.01
+
+
+def test_targets_lead_the_clip_by_its_velocity(tracking_cfg):
+    cfg = tracking_cfg(2)
+    cfg.actions = {
+        "follow": mdp.MotionOffsetActionCfg(
+            entity_name="robot",
+            actuator_names=("left_.*",),
+            command_name="motion",
+            lead_time={".*hip": 0.1},
+        )
+    }
+    env = aw.start(cfg)
+    motion = motion_of(env)
+    wanted = motion.joint_pos[:, :2] + motion.joint_vel[:, :2] * torch.tensor([0.1, 0])
+    assert motion.joint_vel[:, :2].abs().min() > 0.01
+    env.step(torch.zeros(2, 2))
+    torch.testing.assert_close(env.scene["robot"].data.joint_pos_target[:, :2], wanted)

@@ -58,6 +58,8 @@ def terrain_levels_vel(
     judged = env.mask(env_ids) & (env.episode_length_buf > 0)
     terrain.update_env_origins(judged, up, down)
     levels = terrain.terrain_levels.float()
+    if not tiles.curriculum:  # A column then has tiles of all kinds.
+        return {"mean": levels.mean(), "max": levels.max()}
     kinds = (
         terrain.terrain_types == torch.arange(len(tiles.sub_terrains), device=env.device)[:, None]
     )

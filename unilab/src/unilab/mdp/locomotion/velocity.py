@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import torch
 from torch import Tensor
 
-from unilab.config import Cfg, Positive, Probability, Range
+from unilab.config import Cfg, Finite, Positive, Probability, Range
 from unilab.envs import ManagerBasedRlEnv
 from unilab.envs.rng import Bounds, uniform_within
 from unilab.errors import ConfigError
@@ -37,10 +37,21 @@ class VelocityRanges(Cfg):
 
 
 @dataclass(kw_only=True)
+class VelocityVizCfg(Cfg):
+    """How the arrows of a velocity command are drawn."""
+
+    z_offset: Finite | None = None
+    """Their height over the root, in metres. `None` goes by the robot's height."""
+    scale: Positive = 0.5
+    """The length of an arrow for 1 m/s, in metres. It is half as long for 1 rad/s."""
+
+
+@dataclass(kw_only=True)
 class UniformVelocityCommandCfg(CommandTermCfg):
     """A command of forward velocity, leftward velocity and yaw rate, in the root's frame."""
 
     Ranges = VelocityRanges
+    VizCfg = VelocityVizCfg
 
     entity_name: str
     """The name of the robot that follows the command."""
@@ -60,6 +71,8 @@ class UniformVelocityCommandCfg(CommandTermCfg):
     """The fraction of commands whose ground velocity keeps its direction in the world."""
     init_velocity_prob: Probability = 0.0
     """The fraction of episodes in which the robot starts at the commanded velocity."""
+    viz: VelocityVizCfg = field(default_factory=VelocityVizCfg)
+    """How its arrows are drawn."""
 
     def validate(self) -> None:
         if self.heading_command and self.ranges.heading is None:
@@ -138,15 +151,13 @@ class UniformVelocityCommand(CommandTerm):
             self.odometer.update(self.vel_command_b, self._env.step_dt)
 
     def _debug_vis_impl(self, visualizer: DebugVisualizer) -> None:
-        """Above the robot, the command in blue and the real velocity in green.
-
-        A level arrow is 0.5 m long for 1 m/s, and an upright one 0.25 m for 1 rad/s of yaw rate.
-        """
-        data, index = self._data, visualizer.env_idx
+        """Above the robot, the command in blue and the real velocity in green."""
+        data, index, viz = self._data, visualizer.env_idx, self.cfg.viz
         real = torch.cat([data.root_link_lin_vel_b[index, :2], data.root_link_ang_vel_b[index, 2:]])
         heading = yaw_quat(data.root_link_quat_w[index])
         height = max(0.2, 0.7 * data.default_root_state[index, 2].item())
-        scales = real.new_tensor([(0.5, 0.5, 0), (0, 0, 0.25)])
+        height = height if viz.z_offset is None else viz.z_offset
+        scales = viz.scale * real.new_tensor([(1, 1, 0), (0, 0, 0.5)])
         for twist, side, color in (
             (self.vel_command_b[index], 0.015, (0.1, 0.3, 0.9)),
             (real, -0.015, (0.1, 0.7, 0.2)),

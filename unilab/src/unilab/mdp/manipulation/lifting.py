@@ -121,6 +121,14 @@ class LiftingCommand(CommandTerm):
         places = torch.stack([each.data.shared.root_pos_w for each in self._objects], dim=1)
         return places.gather(1, self.target_selection.view(-1, 1, 1).expand(-1, 1, 3)).squeeze(1)
 
+    @property
+    def target_geom_ids(self) -> Tensor:
+        """`(num_envs, geoms)`: the scene's ids of that object's geoms, some of them repeated."""
+        spans = [each.info.geoms for each in self._objects]
+        most = max(map(len, spans))
+        table = tuple(tuple(span[i % len(span)] for i in range(most)) for span in spans)
+        return constant(table, self.device, torch.long)[self.target_selection]
+
     def _update_metrics(self) -> None:
         place, metrics = self.target_object_pos(), self.metrics
         metrics["object_height"].copy_(place[:, 2])

@@ -11,7 +11,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from unilab.config import Positive, Probability, Range, TimeRange
+from unilab.config import NonNegative, Positive, Probability, Range, Size, TimeRange
 from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
 from unilab.files import anchor
@@ -19,6 +19,7 @@ from unilab.managers import CommandTerm, CommandTermCfg
 from unilab.mdp.actions import JointAction, JointActionCfg
 from unilab.mdp.common import AxisRanges, sample_axes, sample_pose
 from unilab.motion import MotionLoader, Skeleton
+from unilab.motion.grounding import put_on_ground
 from unilab.rows import accepts_mask, select
 from unilab.scene import DebugVisualizer
 from unisim import Rows, suggest
@@ -66,7 +67,12 @@ class MotionCommandCfg(CommandTermCfg):
     """The weight of each step in the moving average of failures."""
     adaptive_uniform_ratio: Positive = 0.1
     """A number of failures to spread evenly over the clip, so that every part is still sampled."""
-
+    adaptive_kernel_size: Size = 1
+    """A failure counts for this many seconds: its own, and those before it."""
+    adaptive_lambda: Probability = 0.8
+    """The weight of each of those seconds, as a share of the next one's."""
+    on_ground: bool = False
+    """Raise or lower the whole clip so that its feet meet flat ground, over which many float."""
     require_physical: bool = True
     """Refuse a clip that no robot could follow. Runs of the first release open without this."""
 
@@ -147,6 +153,8 @@ class MotionCommand(CommandTerm):
 
         loader = MotionLoader(Skeleton(env.sim.backend.scene.spec, robot.name))
         clip = loader.load(cfg.motion_file, 1 / env.step_dt, cfg.require_physical)
+        if cfg.on_ground:
+            clip = put_on_ground(clip, env.sim.backend.scene, robot.name)
         self.clip = clip.mapped(lambda _, x: x.to(self.device))
         """With every body."""
         self.motion = self.clip.mapped(lambda _, x: x[:, bodies].contiguous() if x.ndim == 3 else x)
@@ -215,13 +223,21 @@ class MotionCommand(CommandTerm):
         )
         metrics["error_joint_pos"].copy_((self.joint_pos - self.robot_joint_pos).norm(dim=1))
 
+    def _spread_failures(self) -> Tensor:
+        size, failures = self.cfg.adaptive_kernel_size, self.bin_failed_count
+        if size == 1:
+            return failures
+        weights = self.cfg.adaptive_lambda ** torch.arange(size, device=self.device)
+        padded = torch.cat([failures, failures[-1:].expand(size - 1)])
+        return padded.unfold(0, size, 1) @ (weights / weights.sum())
+
     def _sample_frames(self) -> Tensor:
         rng, cfg, bins = self._env.rng, self.cfg, len(self.bin_failed_count)
         if cfg.sampling_mode == "start":
             return torch.zeros_like(self.time_steps)
         share = rng.uniform(0, 1)
         if cfg.sampling_mode == "adaptive":
-            edges = (self.bin_failed_count + cfg.adaptive_uniform_ratio / bins).cumsum(0)
+            edges = (self._spread_failures() + cfg.adaptive_uniform_ratio / bins).cumsum(0)
             share = (torch.searchsorted(edges, rng.uniform(0, 1) * edges[-1]) + share) / bins
         share = share * (rng.uniform(0, 1) >= cfg.start_ratio)
         return (share * (self.num_frames - 1)).long().clamp(max=self.num_frames - 2)
@@ -267,6 +283,11 @@ class MotionOffsetActionCfg(JointActionCfg):
 
     command_name: str
     """The name of the motion command."""
+    lead_time: NonNegative | dict[str, NonNegative] = 0.0
+    """Seconds by which targets run ahead, at the clip's velocity: one number, or by name pattern.
+
+    A servo lags by its damping over its stiffness, and this makes up for that.
+    """
 
     def build(self, env: ManagerBasedRlEnv) -> MotionOffsetAction:
         return MotionOffsetAction(self, env)
@@ -278,6 +299,11 @@ class MotionOffsetAction(JointAction):
     def __init__(self, cfg: MotionOffsetActionCfg, env: ManagerBasedRlEnv) -> None:
         super().__init__(cfg, env)
         self.motion_command = motion_of(env, cfg.command_name)
+        self.lead_time = self._per_joint(cfg.lead_time, 0.0) if cfg.lead_time else None
 
     def _offset(self) -> Tensor:
-        return self.offset + select(self.motion_command.joint_pos, self.target_ids)
+        motion = self.motion_command
+        offset = self.offset + select(motion.joint_pos, self.target_ids)
+        if self.lead_time is None:
+            return offset
+        return offset + select(motion.joint_vel, self.target_ids) * self.lead_time

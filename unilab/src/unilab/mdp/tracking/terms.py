@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from unilab.config import Positive
+from unilab.config import NonNegative, Positive
 from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
 from unilab.mdp.tracking.command import motion_of
 from unilab.rows import select
+from unilab.scene import SceneEntityCfg
 from unisim import suggest
 from unisim.math import (
+    constant,
     matrix_from_quat,
     quat_apply_inverse,
     quat_conjugate,
@@ -72,6 +75,42 @@ def robot_body_ori_b(env: ManagerBasedRlEnv, command_name: str) -> Tensor:
     """The orientations of the tracked bodies in the robot's anchor, each as two matrix columns."""
     motion = motion_of(env, command_name)
     return _axes_in_anchor(motion, motion.robot_body_quat_w)
+
+
+def motion_joint_pos_error(env: ManagerBasedRlEnv, command_name: str) -> Tensor:
+    """The motion's joint positions, less the robot's."""
+    motion = motion_of(env, command_name)
+    error: Tensor = motion.joint_pos - motion.robot_joint_pos
+    return error
+
+
+def motion_body_pos_ahead_b(
+    env: ManagerBasedRlEnv,
+    command_name: str,
+    seconds: tuple[NonNegative, ...],
+    body_names: BodyNames = None,
+) -> Tensor:
+    """The way from each of the robot's bodies to where the motion will have it, at each time ahead.
+
+    The motion is first moved along the ground to the robot's anchor. Its last frame is held.
+    """
+    motion = motion_of(env, command_name)
+    ahead = constant(tuple(round(time / env.step_dt) for time in seconds), env.device, torch.long)
+    frames = (motion.time_steps.unsqueeze(1) + ahead).clamp(max=motion.num_frames - 1)
+    drift = (motion.robot_anchor_pos_w - motion.anchor_pos_w) * constant((1, 1, 0), env.device)
+    now = among(motion, motion.robot_body_pos_w, body_names)
+    now = now - (drift + env.scene.env_origins).unsqueeze(1)
+    ways = among(motion, motion.motion.body_pos_w, body_names)[frames] - now.unsqueeze(1)
+    return (ways.flatten(1, 2) @ matrix_from_quat(motion.robot_anchor_quat_w)).flatten(1)
+
+
+def motion_phase(
+    env: ManagerBasedRlEnv, command_name: str, periods: tuple[Positive, ...]
+) -> Tensor:
+    """The sines and then the cosines of the time in the clip, over each period in seconds."""
+    rates = constant(tuple(math.tau * env.step_dt / period for period in periods), env.device)
+    angles = motion_of(env, command_name).time_steps.unsqueeze(1) * rates
+    return torch.cat([angles.sin(), angles.cos()], dim=1)
 
 
 # Rewards: one with no error, and falling off as a Gaussian of width `std`.
@@ -152,9 +191,19 @@ def bad_anchor_pos_z_only(env: ManagerBasedRlEnv, command_name: str, threshold: 
     return (motion.anchor_pos_w - motion.robot_anchor_pos_w)[:, 2].abs() > threshold
 
 
-def bad_anchor_ori(env: ManagerBasedRlEnv, command_name: str, threshold: float) -> Tensor:
-    """The cosines of the two anchors' tilts differ by more than `threshold`."""
+def bad_anchor_ori(
+    env: ManagerBasedRlEnv,
+    command_name: str,
+    threshold: float,
+    asset_cfg: SceneEntityCfg | None = None,
+) -> Tensor:
+    """The cosines of the two anchors' tilts differ by more than `threshold`.
+
+    mjlab's configs give `asset_cfg`, which must then be the robot of the command.
+    """
     motion = motion_of(env, command_name)
+    if asset_cfg is not None and env.scene.entity(asset_cfg.name) is not motion.robot:
+        raise ConfigError(f"'{asset_cfg.name}' does not follow the motion. Leave asset_cfg out.")
     upright = matrix_from_quat(motion.anchor_quat_w) - matrix_from_quat(motion.robot_anchor_quat_w)
     return upright[:, 2, 2].abs() > threshold
 

@@ -193,4 +193,4 @@ overlays:
         collapsed: {params: {minimum_height: 0.5}}
   algo=ppo,terrain=rough:
     algo: {settle_iteration: 950}
-    training: {max_iterations: 1000}
+    training: {max_iterations: 1500}

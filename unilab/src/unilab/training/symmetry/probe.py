@@ -18,7 +18,8 @@ from unilab.mdp.locomotion.velocity import UniformVelocityCommand
 from unilab.scene import Entity
 from unilab.scene.cfg import resize
 from unilab.scene.terrain import TerrainCfg
-from unilab.scene.terrain_shapes import SubTerrainCfg, TerrainGeneratorCfg, Tile
+from unilab.scene.tiles.base import SubTerrainCfg, Tile
+from unilab.scene.tiles.generator import TerrainGeneratorCfg
 from unilab.training.symmetry.actions import mirror_actions
 from unilab.training.symmetry.gait import check_gaits, clock_period
 from unilab.training.symmetry.joints import mirror_joints
