@@ -56,6 +56,7 @@ GOALS: dict[str, Callable[[Env, unilab.TrainedRun], tuple[str, float, float]]] =
     "g1_walk_flat": follows_speed,
     "arm_lift_cube": holds_cube,
     "g1_motion_tracking": finishes_clip,
+    "g1_dance": finishes_clip,
 }
 LEVELS = {"go1_walk_rough": 3.0, "g1_walk_rough": 0.5}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -11,6 +11,7 @@ from torch import Tensor
 from unilab import compat
 
 COUNT, SAMPLES = 64, 200_000
+_SHARES = torch.arange(0.5, 10) / 10
 DISTRIBUTIONS: dict[str, tuple[Any, ...]] = {
     "sample_uniform": (1.0, 3.0, (SAMPLES,)),
     "sample_log_uniform": (0.5, 3.0, (SAMPLES,)),
@@ -21,6 +22,12 @@ DISTRIBUTIONS: dict[str, tuple[Any, ...]] = {
     "random_yaw_orientation": (SAMPLES,),
 }
 """These agree if their quantiles do, within the noise of sampling."""
+SINGLE_SAMPLES = {
+    "generate_random_rotation": (0.8,),
+    "generate_random_translation": (0.5,),
+    "generate_random_transformation_matrix": (0.5, 0.8),
+}
+"""The same, for those that give one sample in a call."""
 
 
 def difference(theirs: Any, ours: Any) -> float:
@@ -40,6 +47,7 @@ def calls() -> list[tuple[str, tuple[Any, ...]]]:
     (u, v, w), p, q = torch.randn(3, COUNT, 3), quats(), quats()
     matrix, points = compat.matrix_from_quat(q), torch.randn(COUNT, 5, 3)
     pose, other = compat.make_pose(u, matrix), compat.make_pose(v, compat.matrix_from_quat(p))
+    depth, lens = torch.rand(2, 4, 6) + 1, torch.tensor([[5.0, 0, 3], [0, 6, 2], [0, 0, 1]])
     by_inputs: list[tuple[str, tuple[Any, ...]]] = [
         ("scale_transform unscale_transform saturate", (u, v, v + 1)),
         ("normalize wrap_to_pi skew_symmetric_matrix", (3 * u,)),
@@ -77,6 +85,15 @@ def calls() -> list[tuple[str, tuple[Any, ...]]]:
         ("unmake_pose pose_inv", (pose,)),
         ("pose_in_A_to_pose_in_B", (pose, other)),
         ("transform_poses_from_frame_A_to_frame_B", (pose, other[0], other[1])),
+        ("orthogonalize_perspective_depth unproject_depth", (depth, lens)),
+        ("orthogonalize_perspective_depth unproject_depth", (depth[0, ..., None], lens)),
+        ("unproject_depth", (depth, torch.stack([lens, lens.sqrt()]), False)),
+        ("project_points", (points.abs() + 1, lens)),
+        ("project_points", (points[0].abs() + 1, lens)),
+        ("interpolate_rotations", (matrix[0], matrix[1], 4)),
+        ("interpolate_rotations", (matrix[0], matrix[1], 4, False)),
+        ("interpolate_poses", (pose[0], other[0], 3)),
+        ("interpolate_poses", (pose[0], other[0], None, 0.4)),
     ]
     return [(name, inputs) for names, inputs in by_inputs for name in names.split()]
 
@@ -88,8 +105,16 @@ def differences(theirs: Mapping[str, Any]) -> dict[str, float]:
         ours = getattr(compat, name)(*inputs)
         copies = [x.clone() if isinstance(x, Tensor) else x for x in inputs]
         errors[name] = max(errors.get(name, 0), difference(theirs[name](*copies), ours))
-    for name, inputs in DISTRIBUTIONS.items():
-        samples = (function(*inputs, "cpu") for function in (theirs[name], getattr(compat, name)))
-        quantiles = [each.quantile(torch.arange(0.5, 10) / 10, dim=0) for each in samples]
+    for name, inputs in (DISTRIBUTIONS | SINGLE_SAMPLES).items():
+        quantiles = [
+            _sample(function, inputs, name in SINGLE_SAMPLES).quantile(_SHARES, dim=0)
+            for function in (theirs[name], getattr(compat, name))
+        ]
         errors[name] = 0 if (apart := difference(*quantiles)) < 0.02 else apart
     return errors
+
+
+def _sample(function: Callable[..., Tensor], inputs: tuple[Any, ...], is_single: bool) -> Tensor:
+    if is_single:
+        return torch.stack([function(*inputs) for _ in range(SAMPLES // 10)])
+    return function(*inputs, "cpu")

@@ -31,6 +31,7 @@ WALKING: Calls = [
     ("bad_orientation", {"limit_angle": 0.3}),
     ("root_height_below_minimum", {"minimum_height": 0.28}),
     ("builtin_sensor angular_momentum_penalty", {"sensor_name": "momentum"}),
+    ("projected_gravity_from_sensor", {"sensor_name": "up"}),
     ("foot_height", {"sensor_name": "feet"}),
     ("foot_air_time foot_contact foot_contact_forces", {"sensor_name": "touch"}),
     ("illegal_contact feet_air_time soft_landing", {"sensor_name": "touch"}),
@@ -84,6 +85,8 @@ LIFTING: Calls = [
     ("multi_cube_staged_position_reward", LIFT | STDS | HAND),
     ("multi_cube_bring_object_reward", LIFT | {"std": 0.4}),
     ("joint_velocity_hinge_penalty", {"max_vel": 0.5}),
+    ("camera_rgb camera_segmentation camera_target_cube_mask", {"sensor_name": "eye", **LIFT}),
+    ("camera_depth", {"sensor_name": "eye", "cutoff_distance": 0.9}),
 ]
 
 
@@ -100,6 +103,7 @@ def tasks() -> Iterator[tuple[ul.ManagerBasedRlEnvCfg, Calls]]:
         ul.ContactSensorCfg(name="touch", primary=feet, track_air_time=True),
         ul.ContactSensorCfg(name="whole", primary=ul.ContactMatch("subtree", "base", "robot")),
         ul.BuiltinSensorCfg(name="momentum", sensor_type="subtreeangmom", obj=base),
+        ul.BuiltinSensorCfg(name="up", sensor_type="framezaxis", obj=base),
     )
     yield walking, WALKING
     yield ul.load_task("g1_motion_tracking", settings), TRACKING
@@ -110,6 +114,9 @@ def tasks() -> Iterator[tuple[ul.ManagerBasedRlEnvCfg, Calls]]:
         resampling_time_range=(1, 1),
         object_pose_range=None,
     )
+    kinds = ("rgb", "depth", "segmentation")
+    eye = ul.CameraSensorCfg(name="eye", pos=(0.3, 0, 1), width=16, height=16, data_types=kinds)
+    lifting.scene.sensors = (*lifting.scene.sensors, eye)
     yield lifting, LIFTING
 
 
