@@ -22,7 +22,8 @@ from unisim.backend.fields import (
     STRUCTURE_FIELDS,
 )
 from unisim.backend.hooks import Array, EngineHooks
-from unisim.backend.rays import RayHits, Rays, cast_at_default_state
+from unisim.backend.rays import RayHits
+from unisim.backend.runtime.casting import cast_at_default_state, checked_rays
 from unisim.backend.runtime.derived import body_state_recipe
 from unisim.backend.runtime.jacobian import jacobian_recipe
 from unisim.backend.runtime.publication import Publication, find_recipe, reads_forces
@@ -205,7 +206,7 @@ class SimBackend(BackendReader, EngineHooks[Array]):
         """
         if not self.get_scene_capabilities().rays:
             raise self.unsupported("rays that see bodies")
-        rays = Rays.checked(self, origins, directions, groups, excluded_bodies)
+        rays = checked_rays(self, origins, directions, groups, excluded_bodies)
         hits = self._cast_rays(rays) if self.is_materialized else cast_at_default_state(self, rays)
         distance, geom, normal = (torch.asarray(x, device=self.device, copy=True) for x in hits)
         return RayHits(distance.float(), geom.long(), normal.float())
@@ -214,7 +215,7 @@ class SimBackend(BackendReader, EngineHooks[Array]):
         self, name: str, width: int, height: int, groups: Sequence[int] = (0, 1, 2)
     ) -> Camera:
         """One of the scene's cameras, which sees the geoms of `groups`. The scene is `visual`."""
-        self._cameras.append(Camera(self, name, width, height, groups))
+        self._cameras.append(Camera(self, self.cast_rays, name, width, height, groups))
         return self._cameras[-1]
 
     # Life cycle.

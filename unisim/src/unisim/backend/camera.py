@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
+from unisim.backend.rays import RayHits
+from unisim.backend.runtime.reader import BackendReader
 from unisim.errors import InvalidRequestError
 from unisim.math import matrix_from_quat, quat_apply, quat_mul
 
 if TYPE_CHECKING:
-    from unisim.backend.base import SimBackend
-    from unisim.photography import Photographer
+    from unisim.backend.photography import Photographer
 
 NEAR = 0.01
 """What is nearer to a camera than this many metres is not seen."""
@@ -27,7 +28,13 @@ class Camera:
     """
 
     def __init__(
-        self, backend: SimBackend[Any], name: str, width: int, height: int, groups: Sequence[int]
+        self,
+        backend: BackendReader,
+        cast_rays: Callable[..., RayHits],
+        name: str,
+        width: int,
+        height: int,
+        groups: Sequence[int],
     ) -> None:
         if not backend.scene.spec.visual:
             raise InvalidRequestError("A camera needs a scene with visual=True.")
@@ -37,7 +44,7 @@ class Camera:
         if model.cam_mode[index] or model.cam_distortion[index].any():
             raise backend.unsupported(f"camera '{name}', which tracks a body or distorts its image")
         self._backend, self.index, self.groups = backend, index, tuple(groups)
-        self.width, self.height = width, height
+        self.width, self.height, self._cast_rays = width, height, cast_rays
         self._is_orthographic = bool(model.cam_projection[index])
         self._sensor_size = model.cam_sensorsize[index].tolist()
         body = int(model.cam_bodyid[index])
@@ -72,7 +79,7 @@ class Camera:
         else:
             origins, reach = pos.unsqueeze(1), sideways - back
         length = reach.norm(dim=-1, keepdim=True)
-        hits = self._backend.cast_rays(origins + NEAR * reach, reach / length, self.groups)
+        hits = self._cast_rays(origins + NEAR * reach, reach / length, self.groups)
         depth = torch.where(hits.geom < 0, 0, NEAR + hits.distance / length.squeeze(-1))
         shape = (-1, self.height, self.width)
         return depth.view(shape), hits.geom.view(shape)
@@ -80,9 +87,11 @@ class Camera:
     def color(self, textures: bool = True, shadows: bool = False) -> Tensor:
         """`(num_envs, height, width, 3)`, uint8. MuJoCo's renderer draws one image at a time."""
         if self._photographer is None:
-            from unisim.photography import Photographer
+            from unisim.backend.photography import Photographer
 
-            self._photographer = Photographer(self._backend, self)
+            self._photographer = Photographer(
+                self._backend, self.index, (self.width, self.height), self.groups, NEAR
+            )
         return self._photographer.take(textures, shadows)
 
     def close(self) -> None:

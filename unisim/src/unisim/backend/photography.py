@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import copy
-from typing import TYPE_CHECKING, Any
 
 import mujoco
 import numpy as np
 import torch
 from torch import Tensor
 
-from unisim.backend.camera import NEAR, Camera
 from unisim.backend.fields import APPEARANCE_FIELDS, STRUCTURE_FIELDS, mujoco_model_array
+from unisim.backend.runtime.reader import BackendReader
 from unisim.canvas import Canvas, light_up
-
-if TYPE_CHECKING:
-    from unisim.backend.base import SimBackend
 
 _FAR = 100.0
 _STATE = ("qpos", "mocap_pos", "mocap_quat")
@@ -24,13 +20,20 @@ _STATE = ("qpos", "mocap_pos", "mocap_quat")
 class Photographer:
     """Takes the pictures of one `Camera`."""
 
-    def __init__(self, backend: SimBackend[Any], camera: Camera) -> None:
-        self._backend, self._size = backend, (camera.width, camera.height)
+    def __init__(
+        self,
+        backend: BackendReader,
+        camera: int,
+        size: tuple[int, int],
+        groups: tuple[int, ...],
+        near: float,
+    ) -> None:
+        self._backend, self._size = backend, size
         self._camera, self._options = mujoco.MjvCamera(), mujoco.MjvOption()
-        self._camera.type, self._camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, camera.index
-        self._options.geomgroup[:] = np.isin(range(mujoco.mjNGROUP), camera.groups)
+        self._camera.type, self._camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, camera
+        self._options.geomgroup[:] = np.isin(range(mujoco.mjNGROUP), groups)
         self._options.sitegroup[:] = self._options.tendongroup[:] = 0
-        self._studios = [_Studio(model, *self._size) for model in backend.scene.models]
+        self._studios = [_Studio(model, *size, near) for model in backend.scene.models]
 
     def take(self, textures: bool, shadows: bool) -> Tensor:
         backend, (width, height) = self._backend, self._size
@@ -64,10 +67,10 @@ class Photographer:
 class _Studio:
     """A copy of one variant's model, to pose and to draw."""
 
-    def __init__(self, model: mujoco.MjModel, width: int, height: int) -> None:
+    def __init__(self, model: mujoco.MjModel, width: int, height: int, near: float) -> None:
         self.model = model = copy.copy(model)
         light_up(model)
-        model.vis.map.znear, model.vis.map.zfar = NEAR / model.stat.extent, _FAR / model.stat.extent
+        model.vis.map.znear, model.vis.map.zfar = near / model.stat.extent, _FAR / model.stat.extent
         # A geom that lay on its body's origin may have been moved.
         model.geom_sameframe[:] = 0
         self.data, self.scene = mujoco.MjData(model), mujoco.MjvScene(model, model.ngeom + 1000)
