@@ -567,7 +567,7 @@ class ScansTheGridUpsideDown(MujocoBackend):
     def bind_height_scanner(self, frame, offsets, alignment="yaw"):
         scanner = super().bind_height_scanner(frame, offsets, alignment)
         terrain = self.scene.spec.terrain
-        scanner._grid = HeightGrid(terrain.heights.flip(0), terrain.size)
+        scanner._ground._grid = HeightGrid(terrain.heights.flip(0), terrain.size)
         return scanner
 
 

@@ -5,6 +5,7 @@ out by other means: plain MuJoCo, NumPy or arithmetic by hand.
 """
 
 import ast
+import pickle
 from pathlib import Path
 
 from unilab import mdp
@@ -33,3 +34,9 @@ def test_a_name_counts_only_where_code_uses_it():
     missing = untested(["mdp.time_out(env), mdp.dr.gravity, 'mdp.is_alive'  # dr.body_mass"])
     assert {"mdp.is_alive", "dr.body_mass"} <= missing
     assert not {"mdp.time_out", "dr.gravity"} & missing
+
+
+def test_every_export_can_be_sent_to_another_process():
+    for home in (mdp, mdp.dr):
+        for term in filter(callable, (getattr(home, name) for name in home.__all__)):
+            assert pickle.loads(pickle.dumps(term)) is term

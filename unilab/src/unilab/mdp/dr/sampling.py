@@ -88,8 +88,9 @@ def movable_columns(env: ManagerBasedRlEnv, asset_cfg: SceneEntityCfg, kind: str
 
 
 def _named(event: Callable[..., None], name: str, doc: str) -> Callable[..., None]:
+    """The event, as found in `dr`. A task is sent to another process by such names."""
     event.__name__ = event.__qualname__ = name
-    event.__doc__ = doc
+    event.__module__, event.__doc__ = "unilab.mdp.dr", doc
     return event
 
 
