@@ -87,7 +87,8 @@ def terms_page() -> Iterator[str]:
             names = list(inspect.signature(called).parameters)
             params = surface.arguments(called, sum(n in ("self", "env", "env_ids") for n in names))
             row = (f"`{name.removeprefix('unilab.mdp.')}`", params and f"`{params}`", summary(item))
-            groups.setdefault(item.__module__, []).append(row)
+            home = "unilab.mdp.dr" if name.startswith("unilab.mdp.dr.") else item.__module__
+            groups.setdefault(home, []).append(row)
     for module, rows in sorted(groups.items()):
         title = module.removeprefix("unilab.mdp.").removesuffix(".terms").replace(".", ": ")
         title = title.replace("dr", "randomization").capitalize()
