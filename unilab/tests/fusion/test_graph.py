@@ -3,6 +3,7 @@
 import random
 
 import awkward as aw
+import gadget
 import pretend_gpu
 import pytest
 import torch
@@ -95,6 +96,39 @@ def test_a_graph_follows_what_happens_between_steps(monkeypatch):
         assert replayed.fusion.graph.replays > before
         aw.assert_same(*(env.sim.backend.state_dict()["fields"] for env in envs))
         aw.assert_same(*(env.divergence.state_dict() for env in envs))
+
+
+@on_mjwarp
+def test_a_graph_replays_tendons_inverse_kinematics_and_a_structure_that_resets_change():
+    def on_reset(event, ranges, **part):
+        params = {"ranges": ranges, "operation": "add", "asset_cfg": gadget.parts(**part)}
+        return ul.EventTermCfg(func=event, mode="reset", params=params)
+
+    grip = ul.XmlActuatorCfg(target_names_expr=("grip",), transmission_type="tendon")
+    hand = {"frame_type": "site", "frame_name": "tip", "actuator_names": gadget.ARM}
+    cfg = gadget.task(
+        [grip],
+        episode_length_s=0.4,
+        actions={
+            "hand": mdp.DifferentialIKActionCfg(entity_name="robot", **hand),
+            "grip": mdp.TendonLengthActionCfg(
+                entity_name="robot", actuator_names=("grip",), scale=0.01
+            ),
+        },
+        observations={"actor": aw.group(joints=aw.obs(mdp.joint_pos_rel))},
+        terminations={"time_out": ul.TerminationTermCfg(func=mdp.time_out, time_out=True)},
+        events={
+            "link": on_reset(mdp.dr.body_pos, (-0.02, 0.02), body="lower"),
+            "size": on_reset(mdp.dr.geom_size, (0, 0.01), geom="lower"),
+            "limits": on_reset(mdp.dr.joint_limits, (-0.1, 0.1), joint="elbow"),
+        },
+        seed=0,
+    )
+    cfg.scene.num_envs, cfg.sim = 4, ul.SimulationCfg(backend="mjwarp", device="cpu")
+    plain, replayed = twins(cfg)
+    assert assert_agree(plain, replayed, 40) >= 8
+    assert replayed.fusion.graph.replays == 40
+    aw.assert_same(replayed.state_dict(), plain.state_dict())
 
 
 def rises_with_the_step_count(env):

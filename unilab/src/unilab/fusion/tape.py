@@ -185,7 +185,7 @@ class Tape:
         if x.device != self._device and not is_number:
             self.faults.append((entry.origin, _ON_THE_CPU))
         if is_literal:
-            entry.args = (_Literal(entry.args[0].values.to(x.device)),)
+            entry.args = (_Literal(entry.args[0].values.to(x.device)), *entry.args[1:])
         if "device" in entry.kwargs:
             entry.kwargs["device"] = x.device
         layout = (x.storage_offset(), x.shape, x.stride())
