@@ -1,6 +1,7 @@
 """A fixed arm with one of each rarer part: tendons, a pair, cameras, a light and materials."""
 
 import mujoco
+import pytest
 import torch
 
 import unilab as ul
@@ -51,6 +52,7 @@ XML = """
   </actuator>
 </mujoco>
 """
+BACKENDS = ["mujoco", pytest.param("mjwarp", marks=pytest.mark.engine(name="mjwarp"))]
 ARM = ("yaw", "pitch", "elbow", "slide", "roll")
 
 

@@ -16,11 +16,14 @@ EYE = ul.CameraSensorCfg(name="eye", camera_name="robot/plain", width=32, height
 LENS = ul.CameraSensorCfg(name="eye", camera_name="robot/lens", width=32, height=24)
 
 
-def randomized(event, sensors=(), **params):
+def randomized(event, sensors=(), backend="mujoco", **params):
     """The event has run on environment 1 alone."""
     never = {"mode": "interval", "interval_range_s": (1e6, 1e6)}
     events = {"it": ul.EventTermCfg(func=event, params=params, **never)}
-    env = gadget.start(sensors=sensors, events=events)
+    cfg = gadget.task(sensors=sensors, events=events)
+    cfg.sim.backend, cfg.sim.device = backend, "cpu"
+    env = ul.make_manager_based_rl_env(cfg)
+    env.reset()
     event(env, torch.tensor([1]), **env.event_manager.get_term_cfg("it").params)
     env.sim.forward()
     return env
@@ -144,8 +147,9 @@ def test_a_floating_root_is_left_alone_unless_it_is_named():
         (dr.mat_texrepeat, {"ranges": (3, 3)}),
     ],
 )
-def test_a_camera_sees_a_change_of_looks_in_that_environment_alone(event, params):
-    with randomized(event, [LENS if event is dr.cam_intrinsic else EYE], **params) as env:
+@pytest.mark.parametrize("backend", gadget.BACKENDS)
+def test_a_camera_sees_a_change_of_looks_in_that_environment_alone(event, params, backend):
+    with randomized(event, [LENS if event is dr.cam_intrinsic else EYE], backend, **params) as env:
         images = env.scene["eye"].data.rgb.int()
     assert torch.equal(images[0], images[2])
     assert (images[1] - images[0]).abs().max() > 3

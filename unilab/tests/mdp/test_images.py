@@ -1,7 +1,5 @@
 """Cameras, and the terms that read them."""
 
-import dataclasses
-
 import awkward as aw
 import gadget
 import mujoco
@@ -12,6 +10,7 @@ import torch
 import unilab as ul
 import unisim
 from unilab import mdp
+from unisim.backend.photography import Photographer
 
 SIZE = {"name": "eye", "width": 40, "height": 30, "data_types": ("depth", "segmentation")}
 CAMERAS = {
@@ -22,7 +21,6 @@ CAMERAS = {
     "orthographic": {"pos": (0.15, -0.1, 1.5), "fovy": 0.7, "orthographic": True},
     "of one group": {"camera_name": "robot/plain", "enabled_geom_groups": (0,)},
 }
-BACKENDS = ["mujoco", pytest.param("mjwarp", marks=pytest.mark.engine(name="mjwarp"))]
 
 
 def with_meshes():
@@ -36,10 +34,9 @@ def with_meshes():
 
 def rendered(env, row):
     """The depth by MuJoCo's renderer, in the OpenGL context that colour images use."""
-    backend, sensor = env.sim.backend, env.scene["eye"]
-    sensor.cfg = dataclasses.replace(sensor.cfg, data_types=("rgb",))
-    sensor.read("rgb")
-    photographer = sensor._camera._photographer
+    backend, camera = env.sim.backend, env.scene["eye"]._camera
+    photographer = Photographer(backend, camera)
+    photographer.take(True, False)
     studio = photographer._studios[0]
     model, data, scene = studio.model, studio.data, studio.scene
     model.vis.quality.offsamples = 0
@@ -52,14 +49,15 @@ def rendered(env, row):
     buffer = np.zeros((30, 40), np.float32)
     mujoco.mjr_readPixels(None, buffer, port, context)
     context.free()
+    photographer.close()
     near, far, buffer = 0.01, 100, buffer[::-1].astype(float)
-    flat = model.cam_projection[sensor._camera.index]
+    flat = model.cam_projection[camera.index]
     depth = near + buffer * (far - near) if flat else near / (1 - buffer * (1 - near / far))
     return np.where(buffer < 1, depth, 0)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", gadget.BACKENDS)
 def test_depth_agrees_with_mujocos_renderer_within_a_centimetre_away_from_edges(backend):
     for name, settings in CAMERAS.items():
         cfg = gadget.task(sensors=[ul.CameraSensorCfg(**SIZE, **settings)])
@@ -76,6 +74,36 @@ def test_depth_agrees_with_mujocos_renderer_within_a_centimetre_away_from_edges(
             assert not torch.equal(data.depth[0], data.depth[1]), name
             error = abs(data.depth[1, ..., 0].numpy() - rendered(env, 1))
             assert error[inside].max() < 0.01, name
+
+
+@pytest.mark.slow
+@pytest.mark.engine(name="mjwarp")
+@pytest.mark.parametrize(
+    "settings",
+    [CAMERAS["orthographic"], {"camera_name": "robot/lens", "width": 64, "height": 32}],
+)
+def test_mjwarp_draws_every_environment_much_as_mujoco_does_with_no_opengl(settings, monkeypatch):
+    def images(backend):
+        # OpenGL lets a texture darken the highlights, and MJWarp does not.
+        own = {"data_types": ("rgb", "depth"), "use_textures": False}
+        eye = ul.CameraSensorCfg(**SIZE | own | settings)
+        seen = {"image": aw.group(it=aw.obs(mdp.camera_rgb, params={"sensor_name": "eye"}))}
+        cfg = gadget.task(sensors=[eye], observations=seen)
+        cfg.scene.entities["robot"].spec_fn = with_meshes
+        cfg.sim.backend, cfg.sim.device = backend, "cpu"
+        with ul.make_manager_based_rl_env(cfg) as env:
+            env.reset()
+            env.scene["robot"].write_joint_position_to_sim(torch.full((1, 6), 0.9), env_ids=[1])
+            env.sim.forward()
+            return env.scene["eye"].data
+
+    wanted = images("mujoco").rgb.float()
+    monkeypatch.delattr(Photographer, "take")
+    found = images("mjwarp")
+    assert torch.equal(found.rgb.any(-1), found.depth[..., 0] > 0)
+    assert torch.equal(found.rgb[0], found.rgb[2]) and not torch.equal(found.rgb[0], found.rgb[1])
+    error = (found.rgb - wanted).abs().amax(-1)[found.depth[..., 0] > 0]
+    assert error.median() < 10
 
 
 def ball_scene(**camera):

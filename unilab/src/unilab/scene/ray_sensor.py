@@ -218,8 +218,7 @@ class _EngineRays:
             raise backend.unsupported(
                 "rays that see bodies. Vertical ones with include_geom_groups='auto' need none"
             )
-        for kind in {frame.type for frame in frames} - {"body", "site", "geom"}:
-            raise ConfigError(f"Rays follow a body, site or geom, not a {kind}.")
+        bodies = [backend.info.body_of(frame) for frame in frames]
         self._cfg = cfg
         self._pattern = torch.stack(cfg.pattern.rays()).to(scene.device)[:, None, None]
         require_room_for_rays(scene.num_envs, len(frames) * self._pattern.shape[-2])
@@ -228,7 +227,6 @@ class _EngineRays:
             [backend.get_view(f"{kind}_{part}")[:, index] for kind, index in found]
             for part in ("pos", "quat")
         )
-        bodies = [i if k == "body" else getattr(backend.info, f"{k}s")[i].body for k, i in found]
         each = [body for body in bodies for _ in range(self._pattern.shape[-2])]
         self._excluded = each if cfg.exclude_parent_body else None
         self._readings: dict[str, Tensor] = {}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import torch
 from torch import Tensor
 
-from unisim.backend.camera import Camera
+from unisim.backend.camera import Camera, ColorRenderer
 from unisim.backend.capabilities import (
     When,
 )
@@ -168,8 +168,8 @@ class SimBackend(BackendReader, EngineHooks[Array]):
         frames = (frame,) if isinstance(frame, ObjectRef) else tuple(frame)
         if terrain is None:
             raise InvalidRequestError("A height scanner needs a terrain, and the scene has none.")
-        for kind in {ref.type for ref in frames} - {"body", "site", "geom"}:
-            raise InvalidRequestError(f"A scanner follows a body, site or geom, not a {kind}.")
+        for ref in frames:
+            self.info.body_of(ref)  # It refuses what cannot be followed.
         if alignment not in ("yaw", "world", "base"):
             hint = suggest(alignment, ("yaw", "world", "base"))
             raise InvalidRequestError(f"Unknown scanner alignment '{alignment}'. {hint}")
@@ -215,8 +215,18 @@ class SimBackend(BackendReader, EngineHooks[Array]):
         self, name: str, width: int, height: int, groups: Sequence[int] = (0, 1, 2)
     ) -> Camera:
         """One of the scene's cameras, which sees the geoms of `groups`. The scene is `visual`."""
-        self._cameras.append(Camera(self, self.cast_rays, name, width, height, groups))
-        return self._cameras[-1]
+        camera = Camera(self, self.cast_rays, self._color_renderer, name, width, height, groups)
+        self._cameras.append(camera)
+        return camera
+
+    def _color_renderer(self, camera: Camera) -> ColorRenderer:
+        """MuJoCo's, which draws one image at a time. An engine that draws batches overrides this.
+
+        It may be called before `_load`.
+        """
+        from unisim.backend.photography import Photographer
+
+        return Photographer(self, camera)
 
     # Life cycle.
 

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from unisim.backend.rays import RayHits
+from unisim.backend.rays import NEAR, RayHits
 from unisim.backend.runtime.reader import BackendReader
 from unisim.errors import InvalidRequestError
 from unisim.math import matrix_from_quat, quat_apply, quat_mul
 
-if TYPE_CHECKING:
-    from unisim.backend.photography import Photographer
 
-NEAR = 0.01
-"""What is nearer to a camera than this many metres is not seen."""
+class ColorRenderer(Protocol):
+    """What takes the colour images of one camera."""
+
+    def take(self, textures: bool, shadows: bool) -> Tensor:
+        """A new tensor, as `Camera.color` gives it."""
+
+    def close(self) -> None: ...
 
 
 class Camera:
@@ -31,6 +34,7 @@ class Camera:
         self,
         backend: BackendReader,
         cast_rays: Callable[..., RayHits],
+        make_renderer: Callable[[Camera], ColorRenderer],
         name: str,
         width: int,
         height: int,
@@ -57,7 +61,8 @@ class Camera:
         up = 1 - (torch.arange(height) + 0.5) / height * 2
         self._pixels = torch.cartesian_prod(up, across).flip(1).to(backend.device)
         """From -1 to 1, rightwards and upwards."""
-        self._photographer: Photographer | None = None
+        self._make_renderer = make_renderer
+        self._renderer: ColorRenderer | None = None
 
     def pose(self) -> tuple[Tensor, Tensor]:
         """The position and the quaternion, in the world frame."""
@@ -85,19 +90,15 @@ class Camera:
         return depth.view(shape), hits.geom.view(shape)
 
     def color(self, textures: bool = True, shadows: bool = False) -> Tensor:
-        """`(num_envs, height, width, 3)`, uint8. MuJoCo's renderer draws one image at a time."""
-        if self._photographer is None:
-            from unisim.backend.photography import Photographer
-
-            self._photographer = Photographer(
-                self._backend, self.index, (self.width, self.height), self.groups, NEAR
-            )
-        return self._photographer.take(textures, shadows)
+        """`(num_envs, height, width, 3)`, uint8, of the state that is published now."""
+        if self._renderer is None:
+            self._renderer = self._make_renderer(self)
+        return self._renderer.take(textures, shadows)
 
     def close(self) -> None:
-        if self._photographer is not None:
-            self._photographer.close()
-            self._photographer = None
+        if self._renderer is not None:
+            self._renderer.close()
+            self._renderer = None
 
     def _image_plane(self) -> Tensor:
         """`(num_envs, pixels, 2)`: how far right and up each pixel is, one metre ahead."""

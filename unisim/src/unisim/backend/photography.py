@@ -9,35 +9,39 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from unisim.backend.camera import Camera
 from unisim.backend.fields import APPEARANCE_FIELDS, STRUCTURE_FIELDS, mujoco_model_array
+from unisim.backend.rays import NEAR
 from unisim.backend.runtime.reader import BackendReader
 from unisim.canvas import Canvas, light_up
 
 _FAR = 100.0
-_STATE = ("qpos", "mocap_pos", "mocap_quat")
+POSE_FIELDS = ("qpos", "mocap_pos", "mocap_quat")
+"""The state that an image depends on."""
+
+
+def model_to_draw(model: mujoco.MjModel) -> mujoco.MjModel:
+    """A copy, with the headlight and the clipping planes that every camera has."""
+    model = copy.copy(model)
+    light_up(model)
+    model.vis.map.znear, model.vis.map.zfar = NEAR / model.stat.extent, _FAR / model.stat.extent
+    return model
 
 
 class Photographer:
     """Takes the pictures of one `Camera`."""
 
-    def __init__(
-        self,
-        backend: BackendReader,
-        camera: int,
-        size: tuple[int, int],
-        groups: tuple[int, ...],
-        near: float,
-    ) -> None:
-        self._backend, self._size = backend, size
+    def __init__(self, backend: BackendReader, camera: Camera) -> None:
+        self._backend, self._size = backend, (camera.width, camera.height)
         self._camera, self._options = mujoco.MjvCamera(), mujoco.MjvOption()
-        self._camera.type, self._camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, camera
-        self._options.geomgroup[:] = np.isin(range(mujoco.mjNGROUP), groups)
+        self._camera.type, self._camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, camera.index
+        self._options.geomgroup[:] = np.isin(range(mujoco.mjNGROUP), camera.groups)
         self._options.sitegroup[:] = self._options.tendongroup[:] = 0
-        self._studios = [_Studio(model, *size, near) for model in backend.scene.models]
+        self._studios = [_Studio(model, *self._size) for model in backend.scene.models]
 
     def take(self, textures: bool, shadows: bool) -> Tensor:
         backend, (width, height) = self._backend, self._size
-        state = {field: backend.get_view(field).cpu().numpy() for field in _STATE}
+        state = {field: backend.get_view(field).cpu().numpy() for field in POSE_FIELDS}
         looks = {
             mujoco_model_array(field): backend.get_view(field).cpu().numpy()
             for field in backend.declared_fields.intersection(APPEARANCE_FIELDS + STRUCTURE_FIELDS)
@@ -67,10 +71,8 @@ class Photographer:
 class _Studio:
     """A copy of one variant's model, to pose and to draw."""
 
-    def __init__(self, model: mujoco.MjModel, width: int, height: int, near: float) -> None:
-        self.model = model = copy.copy(model)
-        light_up(model)
-        model.vis.map.znear, model.vis.map.zfar = near / model.stat.extent, _FAR / model.stat.extent
+    def __init__(self, model: mujoco.MjModel, width: int, height: int) -> None:
+        self.model = model = model_to_draw(model)
         # A geom that lay on its body's origin may have been moved.
         model.geom_sameframe[:] = 0
         self.data, self.scene = mujoco.MjData(model), mujoco.MjvScene(model, model.ngeom + 1000)

@@ -148,3 +148,12 @@ class SceneInfo:
             hint = suggest(name, filter(None, names))
             raise InvalidRequestError(f"The scene has no {kind} '{name}'. {hint}")
         return names.index(name)
+
+    def body_of(self, frame: ObjectRef) -> int:
+        """The position in `bodies` of a body, or of the one that carries a site or geom."""
+        if frame.type not in ("body", "site", "geom"):
+            raise InvalidRequestError(
+                f"'{frame.name}' is a {frame.type}, and only a body, site or geom can be followed."
+            )
+        index = self.index(frame.type, frame.name)
+        return index if frame.type == "body" else int(getattr(self, f"{frame.type}s")[index].body)

@@ -18,6 +18,7 @@ from unisim import (
     SENSOR_PREFIX,
     STRUCTURE_FIELDS,
     TENDON_FIELDS,
+    Camera,
     DomainRandomizationCapabilities,
     Rays,
     SceneCapabilities,
@@ -28,6 +29,8 @@ from unisim.backend.families.warp.base import WarpBackend
 from unisim.backend.families.warp.graphs import WarpStepCapture
 from unisim.backend.mjwarp.model import put_scene
 from unisim.backend.mjwarp.rays import RayCaster
+from unisim.backend.mjwarp.renderer import BatchRenderer
+from unisim.backend.mjwarp.tensors import TorchViews, pose_geoms
 from unisim.backend.toolkit import (
     MUJOCO_ARRAYS,
     SENSOR_KINDS,
@@ -35,7 +38,7 @@ from unisim.backend.toolkit import (
     randomizes_all,
     read_mujoco_data,
 )
-from unisim.math import cross, quat_apply, quat_mul
+from unisim.math import cross
 
 _SCENE = SceneCapabilities(
     fields=frozenset((*FORCE_FIELDS, *TENDON_FIELDS, "site_pos")),
@@ -47,6 +50,7 @@ _SCENE = SceneCapabilities(
     terrain_boxes=True,
     rays=True,
 )
+_RANDOMIZATION = randomizes_all(also=STRUCTURE_FIELDS + APPEARANCE_FIELDS)
 _BEHIND_CONSTANTS = ("body_mass", "body_inertia", "body_ipos", "dof_armature", *STRUCTURE_FIELDS)
 """The model fields from which the engine derives constants."""
 _BEHIND_GEOM_POSES = {"body_local_pos", "body_local_quat", "geom_local_pos", "geom_local_quat"}
@@ -70,7 +74,7 @@ class MjwarpBackend(WarpBackend):
         return _SCENE
 
     def get_dr_capabilities(self) -> DomainRandomizationCapabilities:
-        return randomizes_all(also=STRUCTURE_FIELDS + APPEARANCE_FIELDS)
+        return _RANDOMIZATION
 
     def get_tensor_capabilities(self) -> TensorLifecycleCapabilities:
         return dataclasses.replace(super().get_tensor_capabilities(), step_capture=True)
@@ -103,11 +107,10 @@ class MjwarpBackend(WarpBackend):
         self._rows_view, self._sensors_after = map(
             wp.to_torch, (self._rows, self._after.sensordata)
         )
-        self._data_views, self._model_views = _TorchViews(data), _TorchViews(model)
+        self._data_views, self._model_views = TorchViews(data), TorchViews(model)
         self._model_views["gravity"] = wp.to_torch(model.opt.gravity)
         self._memory = {name: self._data_views[name] for name in _MEMORY}
         self._roots = torch.tensor(scene.model.body_rootid, dtype=torch.long, device=self.device)
-        self._geom_bodies = torch.tensor(scene.model.geom_bodyid).to(self.device, torch.long)
         self._rays = RayCaster(scene.model, model, data, self._graphs)
         self._kinematics_suffice = not scene.model.ntendon and all(
             sensor.reads_forces or sensor.kind.startswith(_KINEMATIC_SENSORS)
@@ -151,6 +154,9 @@ class MjwarpBackend(WarpBackend):
     def _cast_rays(self, rays: Rays) -> tuple[Tensor, Tensor, Tensor]:
         return self._rays.cast(rays)
 
+    def _color_renderer(self, camera: Camera) -> BatchRenderer:
+        return BatchRenderer(self, camera)
+
     def _write_state(self, rows: Tensor, qpos: Tensor, qvel: Tensor) -> None:
         for name, values in (("qpos", qpos), ("qvel", qvel)):
             view = self._data_views[name]
@@ -166,20 +172,13 @@ class MjwarpBackend(WarpBackend):
             self._graphs.run(self._set_constants)
             self._constants_stale = False
             if self.declared_fields & _BEHIND_GEOM_POSES:
-                self._pose_geoms()
+                pose_geoms(self._model_views, self._data_views)
         self._first_half_done = bool(self._bound.forces)
         if self._first_half_done:
             self._graphs.run(self._first_half)
             self._find_forces_of(rows)
         else:
             self._graphs.run(self._update_kinematics)
-
-    def _pose_geoms(self) -> None:
-        """For the static ones, which the engine passes over. It poses the others again."""
-        data, model = self._data_views, self._model_views
-        pos, quat = data["xpos"][:, self._geom_bodies], data["xquat"][:, self._geom_bodies]
-        data["geom_xpos"].copy_(pos + quat_apply(quat, model["geom_pos"].expand_as(pos)))
-        data["geom_xquat"].copy_(quat_mul(quat, model["geom_quat"].expand_as(quat)))
 
     def _find_forces_of(self, rows: Tensor | None) -> None:
         # The solver passes over an environment with no constraints, so those of other environments
@@ -224,16 +223,3 @@ class MjwarpBackend(WarpBackend):
 
     def _set_constants(self) -> None:
         mjw.set_const(self._model, self._data, restore=False)
-
-
-class _TorchViews(dict[str, Tensor]):
-    """Tensors that share the memory of an engine struct's arrays, made when first asked for."""
-
-    def __init__(self, struct: object) -> None:
-        self._struct = struct
-
-    @torch.inference_mode(False)
-    def __missing__(self, name: str) -> Tensor:
-        view: Tensor = wp.to_torch(getattr(self._struct, name))
-        self[name] = view
-        return view

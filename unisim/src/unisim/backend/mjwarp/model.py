@@ -36,7 +36,7 @@ _UNUSED = ("key_", "bvh_", "dof_length", "opt", "callback", "block_dim")
 def put_scene(scene: ComposedScene, structure: Collection[str] = ()) -> Any:
     """The model of every environment, on Warp's current device.
 
-    `structure` has those of `STRUCTURE_FIELDS` that will be written. Environments share the others.
+    `structure` has the fields beyond `MODEL_FIELDS` to be written. Environments share the others.
     """
     batched = [*_WRITTEN, *_DERIVED, *map(mujoco_model_array, structure)]
     batched += _DERIVED_FROM_STRUCTURE if structure else ()

@@ -64,6 +64,7 @@ _BEHIND_LINEAR_VELOCITY = ("cvel", "xpos", "subtree_com")
 _BODIES_AT_ONCE = 4096
 """So that intermediate results stay in the cache."""
 
+_RANDOMIZATION = randomizes_all(also=STRUCTURE_FIELDS + APPEARANCE_FIELDS)
 _SCENE = SceneCapabilities(
     fields=frozenset((*FORCE_FIELDS, *TENDON_FIELDS, "site_pos")),
     sensor_kinds=frozenset(SENSOR_KINDS),
@@ -87,7 +88,7 @@ class MujocoBackend(HostBridge):
         return dataclasses.replace(super().get_tensor_capabilities(), packed_reset_mocap=True)
 
     def get_dr_capabilities(self) -> DomainRandomizationCapabilities:
-        return randomizes_all(also=STRUCTURE_FIELDS + APPEARANCE_FIELDS)
+        return _RANDOMIZATION
 
     def get_scene_capabilities(self) -> SceneCapabilities:
         return _SCENE

@@ -7,16 +7,13 @@ from torch import Tensor
 
 from unisim.backend.runtime.derived import Recipe
 from unisim.backend.runtime.reader import BackendReader
-from unisim.errors import InvalidRequestError
 from unisim.math import cross, matrix_from_quat, quat_apply, quat_mul
 from unisim.scene.declarations import ObjectRef
 
 
 def jacobian_recipe(backend: BackendReader, frame: ObjectRef) -> Recipe:
-    if frame.type not in ("body", "site", "geom"):
-        raise InvalidRequestError(f"A Jacobian is of a body, site or geom, not of a {frame.type}.")
-    info, index = backend.info, backend.info.index(frame.type, frame.name)
-    body = index if frame.type == "body" else getattr(info, f"{frame.type}s")[index].body
+    info, body = backend.info, backend.info.body_of(frame)
+    index = info.index(frame.type, frame.name)
     chain = []
     while body:
         chain.append(body)

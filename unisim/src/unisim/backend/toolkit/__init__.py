@@ -7,6 +7,7 @@ from unisim.backend.fields import (
     read_mujoco_data,
     read_mujoco_model,
 )
+from unisim.backend.photography import POSE_FIELDS, model_to_draw
 from unisim.backend.rays import cast_in_batch
 from unisim.backend.runtime.derived_sensors import ACCELERATION_KINDS, ACTUATION_KINDS
 from unisim.backend.runtime.reset import STATE_LIMIT
@@ -41,6 +42,7 @@ __all__ = [
     "ACTUATOR_FIELDS",
     "FORCE_SENSOR_KINDS",
     "MUJOCO_ARRAYS",
+    "POSE_FIELDS",
     "SENSOR_KINDS",
     "STATE_LIMIT",
     "ContactList",
@@ -60,6 +62,7 @@ __all__ = [
     "is_driven_twice",
     "matched_geoms",
     "may_collide",
+    "model_to_draw",
     "mujoco_model_array",
     "nonlinear_couplings",
     "point_velocities",
