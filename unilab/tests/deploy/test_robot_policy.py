@@ -58,8 +58,8 @@ def follow(run, policy, steps, command=lambda env, step: None):
     return targets
 
 
-def without_noise_delay_and_bias(task, folder):
-    ul.train(ul.load_run(task, [*TINY, f"training.run_dir={folder}"]))
+def without_noise_delay_and_bias(task, folder, *overrides):
+    ul.train(ul.load_run(task, [*TINY, *overrides, f"training.run_dir={folder}"]))
     run = ul.TrainedRun(folder)
     cfg = run.cfg.env
     cfg.events = {k: e for k, e in cfg.events.items() if e and e.func is not mdp.dr.encoder_bias}
@@ -104,6 +104,20 @@ def test_a_tracking_policy_acts_as_in_training_wherever_the_robot_faces(tmp_path
         assert not policy.finished
         policy(Readings(pose, pose, (1, 0, 0, 0), (0, 0, 0)))
     assert policy.finished and policy(Readings(pose, pose, (1, 0, 0, 0), (0, 0, 0)))
+
+
+def test_joints_that_replay_a_clip_do_so_on_the_robot_too(tmp_path):
+    arms = "_target_: MotionReplayActionCfg, entity_name: robot, command_name: motion"
+    run = without_noise_delay_and_bias(
+        "g1_motion_tracking_onboard",
+        tmp_path / "run",
+        "env.actions.joint_pos.actuator_names=['(?!.*wrist).*']",
+        f"env.actions.arms={{{arms}, actuator_names: ['.*wrist.*'], lead_time: 0.05}}",
+    )
+    motion = run.cfg.env.commands["motion"]
+    motion.sampling_mode, motion.pose_range = "start", {}
+    policy = Policy(ul.export(run, tmp_path / "out"))
+    assert len(follow(run, policy, 30)) == 29 and len(policy.action) == 23
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from unilab.envs import ManagerBasedRlEnv
@@ -61,6 +62,8 @@ def describe_inverse_kinematics(
     return {
         **{key: getattr(cfg, key) for key in _SOLVER_KEYS},
         "posture": term.posture[0].tolist(),
-        "soft_limits": limits.nan_to_num(posinf=1e30, neginf=-1e30).tolist(),
+        "soft_limits": [
+            [x if math.isfinite(x) else None for x in pair] for pair in limits.tolist()
+        ],
         "chain": chain,
     }

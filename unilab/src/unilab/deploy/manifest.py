@@ -15,7 +15,8 @@ from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
 from unilab.mdp.actions import JointAction
 from unilab.mdp.locomotion.velocity import UniformVelocityCommandCfg
-from unilab.mdp.tracking.command import MotionCommand, MotionOffsetAction
+from unilab.mdp.tracking.actions import MotionOffsetAction, MotionReplayAction
+from unilab.mdp.tracking.command import MotionCommand
 from unilab.scene import SceneEntityCfg
 from unilab.scene.actuators import (
     PASSING_ON,
@@ -37,7 +38,8 @@ _FED_BACK = {
 """The types of the actions that read the joints again before each physics step."""
 _DESCRIBED = (
     *(JointAction, mdp.JointPositionAction, mdp.JointVelocityAction, mdp.JointEffortAction),
-    *(MotionOffsetAction, *_FED_BACK, *PASSING_ON, IdealPdActuator, DcMotorActuator),
+    *(MotionOffsetAction, MotionReplayAction),
+    *(*_FED_BACK, *PASSING_ON, IdealPdActuator, DcMotorActuator),
 )
 _DELAY_KEYS = ("delay_min_lag", "delay_max_lag", "delay_hold_prob", "delay_update_period")
 
@@ -223,8 +225,9 @@ def _action(env: ManagerBasedRlEnv, name: str, term: Any) -> dict[str, Any]:
         control, scale, offset, bounds = term.cfg.control, term.scale, term.offset[0], term.bounds
     else:
         control, scale, offset, bounds = "position", torch.ones_like(gear), 0 * gear, None
-        extras["width"] = term.action_dim
         extras["inverse_kinematics"] = describe_inverse_kinematics(env, name, term)
+    if isinstance(term, mdp.DifferentialIKAction | MotionReplayAction):
+        extras["width"] = term.action_dim
     bounds = None if bounds is None else (bounds * gear.unsqueeze(1)).sort(1).values
     if isinstance(term, MotionOffsetAction):
         extras["offset_motion"] = term.cfg.command_name

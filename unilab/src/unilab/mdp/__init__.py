@@ -148,7 +148,8 @@ from unilab.mdp.terminations import (
     root_height_below_minimum,
     time_out,
 )
-from unilab.mdp.tracking.command import MotionCommand, MotionCommandCfg, MotionOffsetActionCfg
+from unilab.mdp.tracking.actions import MotionOffsetActionCfg, MotionReplayActionCfg
+from unilab.mdp.tracking.command import MotionCommand, MotionCommandCfg
 from unilab.mdp.tracking.metrics import (
     compute_ee_orientation_error,
     compute_ee_position_error,
@@ -164,6 +165,8 @@ from unilab.mdp.tracking.terms import (
     bad_motion_body_pos_z_only,
     motion_anchor_ori_b,
     motion_anchor_pos_b,
+    motion_body_ang_vel_error_b,
+    motion_body_lin_vel_error_b,
     motion_body_pos_ahead_b,
     motion_ended,
     motion_global_anchor_orientation_error_exp,
@@ -171,10 +174,12 @@ from unilab.mdp.tracking.terms import (
     motion_global_body_angular_velocity_error_exp,
     motion_global_body_linear_velocity_error_exp,
     motion_joint_pos_error,
+    motion_joint_state,
     motion_phase,
     motion_relative_body_orientation_error_exp,
     motion_relative_body_position_error_exp,
     robot_body_ori_b,
+    robot_body_over_ground,
     robot_body_pos_b,
 )
 
@@ -192,6 +197,7 @@ __all__ = [
     "MotionCommand",
     "MotionCommandCfg",
     "MotionOffsetActionCfg",
+    "MotionReplayActionCfg",
     "MultiCubeLiftingCommand",
     "MultiCubeLiftingCommandCfg",
     "ObjectPoseRangeCfg",
@@ -286,6 +292,8 @@ __all__ = [
     "mean_action_acc",
     "motion_anchor_ori_b",
     "motion_anchor_pos_b",
+    "motion_body_ang_vel_error_b",
+    "motion_body_lin_vel_error_b",
     "motion_body_pos_ahead_b",
     "motion_ended",
     "motion_global_anchor_orientation_error_exp",
@@ -293,6 +301,7 @@ __all__ = [
     "motion_global_body_angular_velocity_error_exp",
     "motion_global_body_linear_velocity_error_exp",
     "motion_joint_pos_error",
+    "motion_joint_state",
     "motion_phase",
     "motion_relative_body_orientation_error_exp",
     "motion_relative_body_position_error_exp",
@@ -316,6 +325,7 @@ __all__ = [
     "resolve_env_ids",
     "reward_curriculum",
     "robot_body_ori_b",
+    "robot_body_over_ground",
     "robot_body_pos_b",
     "root_height_below_minimum",
     "self_collision_cost",

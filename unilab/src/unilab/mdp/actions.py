@@ -184,7 +184,7 @@ class TargetAction(ActionTerm):
             self.offset = default[:, self._joints].clone()
         self.bounds = None if cfg.clip is None else self._per_joint(cfg.clip, (-math.inf, math.inf))
         self._raw = torch.zeros(self.num_envs, self.action_dim, device=self.device)
-        self._processed = torch.zeros_like(self._raw)
+        self._processed = torch.zeros_like(self.offset)
 
     @property
     def action_dim(self) -> int:
@@ -197,7 +197,7 @@ class TargetAction(ActionTerm):
     def process_actions(self, actions: Tensor) -> None:
         self._raw.copy_(actions)
         # Not addcmul, which rounds otherwise once compiled, and contacts amplify the last digit.
-        torch.add(self._offset(), actions * self.scale, out=self._processed)
+        torch.add(self._offset(), self._scaled(actions), out=self._processed)
         if self.bounds is not None:
             self._processed.clamp_(*self.bounds.unbind(-1))
 
@@ -211,6 +211,9 @@ class TargetAction(ActionTerm):
     @accepts_mask
     def reset(self, env_ids: Rows = None) -> None:
         self._raw.masked_fill_(self._env.mask(env_ids).unsqueeze(1), 0)
+
+    def _scaled(self, actions: Tensor) -> Tensor:
+        return actions * self.scale
 
     def _offset(self) -> Tensor:
         return self.offset

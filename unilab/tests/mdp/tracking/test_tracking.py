@@ -321,6 +321,40 @@ def test_the_measures_of_tracking_and_the_limits_on_distance(tracking_cfg, clip)
         tb.assert_follows(values, lambda t, of=formula: of(Pair(env, t, clip), t), env, 1e-4)
 
 
+def test_velocity_errors_and_heights_are_those_of_the_chosen_bodies_and_joints(tracking_cfg, clip):
+    env = aw.start(tracking_cfg(4))
+    aw.rollout(env, 5)
+    joints = ul.SceneEntityCfg("robot", joint_names=tb.JOINTS[1:3])
+    joints.resolve(env.scene)
+
+    def errors(part):
+        return lambda p, _: np.concatenate(
+            [p.anchor.rot.T @ (getattr(p.goal[n], part) - getattr(p.own[n], part)) for n in SOME]
+        )
+
+    heights = torch.stack([motion_of(env).robot_body_pos_w[:, TRACKED.index(n), 2] for n in SOME])
+    most = heights.mean().item()
+
+    def over_ground(p, _):
+        return np.ravel([[min(p.own[n].pos[2], most), *p.own[n].rot[2, :2]] for n in SOME])
+
+    for values, formula in (
+        (mdp.motion_body_lin_vel_error_b(env, "motion", SOME), errors("lin_vel")),
+        (mdp.motion_body_ang_vel_error_b(env, "motion", SOME), errors("ang_vel")),
+        (mdp.robot_body_over_ground(env, "motion", most, SOME), over_ground),
+        (mdp.robot_body_pos_b(env, "motion", ("shin",)), lambda p, _: p.seen_pos(p.own["shin"])),
+        (
+            mdp.motion_joint_state(env, "motion", joints),
+            lambda p, _: np.r_[p.frame.joint_pos[1:3], p.frame.joint_vel[1:3]],
+        ),
+        (
+            mdp.motion_joint_pos_error(env, "motion", joints),
+            lambda p, t: (p.frame.joint_pos - t.joint_pos)[1:3],
+        ),
+    ):
+        tb.assert_follows(values, lambda t, of=formula: of(Pair(env, t, clip), t), env, 1e-4)
+
+
 def test_a_failure_also_counts_for_the_seconds_before_it(tracking_cfg):
     settings = {"adaptive_kernel_size": 2, "adaptive_lambda": 0.25, "adaptive_uniform_ratio": 1e-9}
     env = aw.start(tracking_cfg(1000, **settings))
@@ -393,3 +427,21 @@ def test_targets_lead_the_clip_by_its_velocity(tracking_cfg):
     assert motion.joint_vel[:, :2].abs().min() > 0.01
     env.step(torch.zeros(2, 2))
     torch.testing.assert_close(env.scene["robot"].data.joint_pos_target[:, :2], wanted)
+
+
+def test_replayed_joints_follow_the_clip_and_take_no_action(tracking_cfg):
+    cfg, both = tracking_cfg(2), {"entity_name": "robot", "command_name": "motion"}
+    cfg.actions = {
+        "left": mdp.MotionReplayActionCfg(actuator_names=("left_.*",), lead_time=0.1, **both),
+        "right": mdp.MotionOffsetActionCfg(actuator_names=("right_.*",), scale=0.5, **both),
+    }
+    env = aw.start(cfg)
+    motion = motion_of(env)
+    ids = [0, 1, *env.action_manager.get_term("right").target_ids]
+    changes = torch.cat([0.1 * motion.joint_vel[:, :2], torch.full((2, 1), 0.5)], dim=1)
+    wanted = motion.joint_pos[:, ids] + changes
+    env.step(torch.ones(2, 1))
+    torch.testing.assert_close(env.scene["robot"].data.joint_pos_target[:, ids], wanted)
+    cfg.actions["left"].scale = 0.5
+    with pytest.raises(ul.ConfigError, match="no action to scale"):
+        aw.start(cfg)

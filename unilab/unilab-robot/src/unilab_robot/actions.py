@@ -61,7 +61,8 @@ class Action:
         if self._solver:
             self._solver.aim(action, readings)
             return
-        values = action * self._scale + self._offset
+        # A term that replays a clip has no part.
+        values = (action if len(action) else 0) * self._scale + self._offset
         if self._motion:
             columns = self._motion_columns
             ahead = self._motion.joint_vel[columns] * self._lead_time

@@ -1,4 +1,4 @@
-"""The command that plays a motion clip, and the action that follows it."""
+"""The command that plays a motion clip."""
 
 from __future__ import annotations
 
@@ -11,16 +11,15 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from unilab.config import NonNegative, Positive, Probability, Range, Size, TimeRange
+from unilab.config import Positive, Probability, Range, Size, TimeRange
 from unilab.envs import ManagerBasedRlEnv
 from unilab.errors import ConfigError
 from unilab.files import anchor
 from unilab.managers import CommandTerm, CommandTermCfg
-from unilab.mdp.actions import JointAction, JointActionCfg
 from unilab.mdp.common import AxisRanges, sample_axes, sample_pose
 from unilab.motion import MotionLoader, Skeleton
 from unilab.motion.grounding import put_on_ground
-from unilab.rows import accepts_mask, select
+from unilab.rows import accepts_mask
 from unilab.scene import DebugVisualizer
 from unisim import Rows, suggest
 from unisim.math import (
@@ -273,37 +272,3 @@ def motion_of(env: ManagerBasedRlEnv, command_name: str) -> Any:
     if not hasattr(term, "time_steps"):
         raise ConfigError(f"It needs '{command_name}' to be a motion command.")
     return term
-
-
-@dataclass(kw_only=True)
-class MotionOffsetActionCfg(JointActionCfg):
-    """An action that adds a correction to the joint positions of a motion's next frame."""
-
-    control = "position"
-
-    command_name: str
-    """The name of the motion command."""
-    lead_time: NonNegative | dict[str, NonNegative] = 0.0
-    """Seconds by which targets run ahead, at the clip's velocity: one number, or by name pattern.
-
-    A servo lags by its damping over its stiffness, and this makes up for that.
-    """
-
-    def build(self, env: ManagerBasedRlEnv) -> MotionOffsetAction:
-        return MotionOffsetAction(self, env)
-
-
-class MotionOffsetAction(JointAction):
-    cfg: MotionOffsetActionCfg
-
-    def __init__(self, cfg: MotionOffsetActionCfg, env: ManagerBasedRlEnv) -> None:
-        super().__init__(cfg, env)
-        self.motion_command = motion_of(env, cfg.command_name)
-        self.lead_time = self._per_joint(cfg.lead_time, 0.0) if cfg.lead_time else None
-
-    def _offset(self) -> Tensor:
-        motion = self.motion_command
-        offset = self.offset + select(motion.joint_pos, self.target_ids)
-        if self.lead_time is None:
-            return offset
-        return offset + select(motion.joint_vel, self.target_ids) * self.lead_time

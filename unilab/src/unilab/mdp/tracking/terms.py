@@ -45,6 +45,22 @@ def _in_anchor(motion: Any, pos: Tensor) -> Tensor:
     return quat_apply_inverse(quat, pos - origin).flatten(1)
 
 
+def _vectors_in_anchor(motion: Any, vectors: Tensor) -> Tensor:
+    return (vectors @ matrix_from_quat(motion.robot_anchor_quat_w)).flatten(1)
+
+
+def _require_follower(
+    env: ManagerBasedRlEnv, motion: Any, asset_cfg: SceneEntityCfg | None
+) -> None:
+    if asset_cfg is not None and env.scene.entity(asset_cfg.name) is not motion.robot:
+        raise ConfigError(f"'{asset_cfg.name}' does not follow the motion. Leave asset_cfg out.")
+
+
+def _joints_of(env: ManagerBasedRlEnv, motion: Any, asset_cfg: SceneEntityCfg | None) -> Any:
+    _require_follower(env, motion, asset_cfg)
+    return None if asset_cfg is None else asset_cfg.joint_ids
+
+
 def _axes_in_anchor(motion: Any, quat: Tensor) -> Tensor:
     turned = quat_mul(quat_conjugate(motion.robot_anchor_quat_w).unsqueeze(1), quat)
     return matrix_from_quat(turned)[..., :2].flatten(1)
@@ -65,10 +81,12 @@ def motion_anchor_ori_b(env: ManagerBasedRlEnv, command_name: str) -> Tensor:
     return _axes_in_anchor(motion, motion.anchor_quat_w.unsqueeze(1))
 
 
-def robot_body_pos_b(env: ManagerBasedRlEnv, command_name: str) -> Tensor:
+def robot_body_pos_b(
+    env: ManagerBasedRlEnv, command_name: str, body_names: BodyNames = None
+) -> Tensor:
     """The positions of the robot's tracked bodies, in the frame of its anchor."""
     motion = motion_of(env, command_name)
-    return _in_anchor(motion, motion.robot_body_pos_w)
+    return _in_anchor(motion, among(motion, motion.robot_body_pos_w, body_names))
 
 
 def robot_body_ori_b(env: ManagerBasedRlEnv, command_name: str) -> Tensor:
@@ -77,11 +95,53 @@ def robot_body_ori_b(env: ManagerBasedRlEnv, command_name: str) -> Tensor:
     return _axes_in_anchor(motion, motion.robot_body_quat_w)
 
 
-def motion_joint_pos_error(env: ManagerBasedRlEnv, command_name: str) -> Tensor:
-    """The motion's joint positions, less the robot's."""
+def robot_body_over_ground(
+    env: ManagerBasedRlEnv, command_name: str, max_height: Positive, body_names: BodyNames = None
+) -> Tensor:
+    """For each body, its height up to `max_height`, and the upward parts of its x and y axes.
+
+    The ground is level with the environment's origin. For a foot, this shows how it touches.
+    """
     motion = motion_of(env, command_name)
-    error: Tensor = motion.joint_pos - motion.robot_joint_pos
-    return error
+    heights = among(motion, motion.robot_body_pos_w, body_names)[..., 2:]
+    heights = (heights - env.scene.env_origins[:, None, 2:]).clamp(max=max_height)
+    axes = matrix_from_quat(among(motion, motion.robot_body_quat_w, body_names))
+    return torch.cat([heights, axes[..., 2, :2]], dim=2).flatten(1)
+
+
+def motion_joint_state(
+    env: ManagerBasedRlEnv, command_name: str, asset_cfg: SceneEntityCfg | None = None
+) -> Tensor:
+    """The motion's positions and then its velocities, of the chosen joints."""
+    motion = motion_of(env, command_name)
+    joints = _joints_of(env, motion, asset_cfg)
+    return torch.cat([select(motion.joint_pos, joints), select(motion.joint_vel, joints)], dim=1)
+
+
+def motion_joint_pos_error(
+    env: ManagerBasedRlEnv, command_name: str, asset_cfg: SceneEntityCfg | None = None
+) -> Tensor:
+    """The motion's positions of the chosen joints, less the robot's."""
+    motion = motion_of(env, command_name)
+    return select(motion.joint_pos - motion.robot_joint_pos, _joints_of(env, motion, asset_cfg))
+
+
+def motion_body_lin_vel_error_b(
+    env: ManagerBasedRlEnv, command_name: str, body_names: BodyNames = None
+) -> Tensor:
+    """The linear velocities of the motion's bodies less the robot's, in its anchor's frame."""
+    motion = motion_of(env, command_name)
+    error = motion.body_lin_vel_w - motion.robot_body_lin_vel_w
+    return _vectors_in_anchor(motion, among(motion, error, body_names))
+
+
+def motion_body_ang_vel_error_b(
+    env: ManagerBasedRlEnv, command_name: str, body_names: BodyNames = None
+) -> Tensor:
+    """The angular velocities of the motion's bodies less the robot's, in its anchor's frame."""
+    motion = motion_of(env, command_name)
+    error = motion.body_ang_vel_w - motion.robot_body_ang_vel_w
+    return _vectors_in_anchor(motion, among(motion, error, body_names))
 
 
 def motion_body_pos_ahead_b(
@@ -101,7 +161,7 @@ def motion_body_pos_ahead_b(
     now = among(motion, motion.robot_body_pos_w, body_names)
     now = now - (drift + env.scene.env_origins).unsqueeze(1)
     ways = among(motion, motion.motion.body_pos_w, body_names)[frames] - now.unsqueeze(1)
-    return (ways.flatten(1, 2) @ matrix_from_quat(motion.robot_anchor_quat_w)).flatten(1)
+    return _vectors_in_anchor(motion, ways.flatten(1, 2))
 
 
 def motion_phase(
@@ -202,8 +262,7 @@ def bad_anchor_ori(
     mjlab's configs give `asset_cfg`, which must then be the robot of the command.
     """
     motion = motion_of(env, command_name)
-    if asset_cfg is not None and env.scene.entity(asset_cfg.name) is not motion.robot:
-        raise ConfigError(f"'{asset_cfg.name}' does not follow the motion. Leave asset_cfg out.")
+    _require_follower(env, motion, asset_cfg)
     upright = matrix_from_quat(motion.anchor_quat_w) - matrix_from_quat(motion.robot_anchor_quat_w)
     return upright[:, 2, 2].abs() > threshold
 

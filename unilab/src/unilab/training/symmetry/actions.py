@@ -55,6 +55,8 @@ def _columns(env: ManagerBasedRlEnv, name: str) -> list[_Column]:
     term = env.action_manager.get_term(name)
     if not isinstance(term, JointAction):
         raise AsymmetryError(f"Action '{name}' is not a joint action, so its mirror is not known.")
+    if not term.action_dim:
+        return []
     entity = env.scene.entity(term.cfg.entity_name).name
     unbounded = [[-math.inf, math.inf]] * term.action_dim
     clips = unbounded if term.bounds is None else term.bounds.tolist()
