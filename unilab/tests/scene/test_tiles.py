@@ -16,7 +16,7 @@ import unisim
 from unilab import mdp
 from unilab.config import structure
 
-RISE = {"step_height_range": (0.05, 0.1), "step_width": 0.5}
+RISE = {"step_height_range": (0.05, 0.1), "step_width": 0.5, "border_width": 0.25}
 TILES = [
     ul.HfPyramidSlopedTerrainCfg(slope_range=(0.1, 0.4)),
     ul.HfRandomUniformTerrainCfg(noise_range=(0, 0.1), downsampled_scale=0.4),
@@ -34,8 +34,9 @@ TILES = [
     ul.BoxSteppingStonesTerrainCfg(),
     ul.BoxNarrowBeamsTerrainCfg(),
     ul.BoxTiltedGridTerrainCfg(),
-    ul.BoxNestedRingsTerrainCfg(num_rings=2),
+    ul.BoxNestedRingsTerrainCfg(num_rings=3),
 ]
+RAISED = (ul.BoxSteppingStonesTerrainCfg, ul.BoxNarrowBeamsTerrainCfg, ul.BoxNestedRingsTerrainCfg)
 each_tile = pytest.mark.parametrize("tile", TILES, ids=lambda tile: type(tile).__name__)
 
 
@@ -60,7 +61,8 @@ def test_a_tile_has_a_level_platform_at_its_origin_and_a_level_edge(tile):
     platform = heights(spec, list(itertools.product((-0.39, 0, 0.39), repeat=2)))
     torch.testing.assert_close(platform, centres[0, 0, 2].expand(9))
     edge = heights(spec, [(2.97, 0.4), (-2.97, -2), (1.3, 2.97), (-2.97, -2.97)])
-    torch.testing.assert_close(edge, torch.zeros(4))
+    has_raised_edge = isinstance(tile, RAISED)
+    torch.testing.assert_close(edge, platform[:4] if has_raised_edge else torch.zeros(4))
     assert heights(spec, torch.rand(500, 2) * 5 - 2.5).std() > 0.005
 
 

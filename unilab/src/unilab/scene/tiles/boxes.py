@@ -67,9 +67,12 @@ class BoxFlatTerrainCfg(FlatTerrainCfg):
 
 @dataclass(kw_only=True)
 class BoxTerrainCfg(FramedTerrainCfg):
-    """The base of the tiles of boxes. They stand on a floor, within a border at height zero."""
+    """The base of the tiles of boxes. They stand on a floor, within a level border."""
 
     def _floor(self, tile: Tile) -> float:
+        return 0.0
+
+    def _border_height(self) -> float:
         return 0.0
 
     def _inside(self, tile: Tile, floor: float) -> list[Box]:
@@ -82,7 +85,8 @@ class BoxTerrainCfg(FramedTerrainCfg):
 
     def boxes(self, tile: Tile) -> list[Box]:
         floor = self._floor(tile)
-        return ring_of_boxes(tile.size, 0, self.border_width, floor, 0) + self._inside(tile, floor)
+        border = ring_of_boxes(tile.size, 0, self.border_width, floor, self._border_height())
+        return border + self._inside(tile, floor)
 
     def _room(self, tile: Tile) -> float:
         """The distance from the border to the platform."""

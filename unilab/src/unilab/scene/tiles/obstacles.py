@@ -87,13 +87,16 @@ class BoxSteppingStonesTerrainCfg(BoxPitTerrainCfg):
     stone_distance_range: Range = (0.2, 0.5)
     """Its low end is the gap between stones at the easiest level, in metres."""
     stone_height: NonNegative = 0.2
-    """The height of the stones and the platform over the border, in metres."""
+    """The height of the stones, the platform and the border, in metres."""
     stone_height_variation: NonNegative = 0.1
     """How far a stone's height may be from that at the hardest level, in metres."""
     stone_size_variation: NonNegative = 0.1
     """The same for its side."""
     displacement_range: NonNegative = 0.1
     """The same for its place."""
+
+    def _border_height(self) -> float:
+        return self.stone_height
 
     def _inside(self, tile: Tile, floor: float) -> list[Box]:
         def varied(value: float, most: float) -> float:
@@ -123,7 +126,10 @@ class BoxNarrowBeamsTerrainCfg(BoxPitTerrainCfg):
     beam_width_range: Range = (0.2, 0.4)
     """The width of a beam at the hardest level and at the easiest, in metres."""
     beam_height: NonNegative = 0.2
-    """The height of the beams and the platform over the border, in metres."""
+    """The height of the beams, the platform and the border, in metres."""
+
+    def _border_height(self) -> float:
+        return self.beam_height
 
     def _inside(self, tile: Tile, floor: float) -> list[Box]:
         width, boxes = (
@@ -134,7 +140,8 @@ class BoxNarrowBeamsTerrainCfg(BoxPitTerrainCfg):
         for beam in range(self.num_beams):
             yaw = math.tau * beam / self.num_beams
             cos, sin = math.cos(yaw), math.sin(yaw)
-            reach = 1 / max(abs(cos) / half_x, abs(sin) / half_y)
+            # It ends within the border, so that its corners leave no gap.
+            reach = 1 / max(abs(cos) / half_x, abs(sin) / half_y) + width / 2
             x, y = reach * cos / 2, reach * sin / 2
             boxes += box_between(x, y, reach, width, floor, self.beam_height, (0, 0, yaw))
         return boxes
@@ -169,18 +176,21 @@ class BoxNestedRingsTerrainCfg(BoxPitTerrainCfg):
     """Square rings in a pit, with gaps between them that widen as the levels get harder."""
 
     num_rings: Size = 5
-    """The number of rings, if that many fit. The platform fills the rest."""
+    """The number of rings, if that many fit. The last one joins the platform."""
     ring_width_range: Range = (0.3, 0.6)
     """The width of a ring at the hardest level and at the easiest, in metres."""
     gap_range: Range = (0.0, 0.2)
     """The range of the width of a gap, in metres."""
     height_range: Range = (0.1, 0.4)
-    """The rings' height over the border is the middle of this range, in metres."""
+    """The height of the rings and the border is the middle of this range, in metres."""
+
+    def _border_height(self) -> float:
+        return sum(self.height_range) / 2
 
     def _inside(self, tile: Tile, floor: float) -> list[Box]:
         width, gap = tile.between(self.ring_width_range[::-1]), tile.between(self.gap_range)
-        pitch, top = max(THINNEST, width + gap), sum(self.height_range) / 2
-        count = min(self.num_rings, int(self._room(tile) / pitch))
+        pitch, top = max(THINNEST, width + gap), self._border_height()
+        count = min(self.num_rings - 1, int(self._room(tile) / pitch - 1e-4))
         insets = [self.border_width + ring * pitch for ring in range(count + 1)]
         boxes = [
             b for inset in insets[:-1] for b in ring_of_boxes(tile.size, inset, width, floor, top)

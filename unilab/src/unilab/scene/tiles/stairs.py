@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from dataclasses import dataclass
 
-from unilab.config import Positive, Range
+from unilab.config import NonNegative, Positive, Range
 from unilab.scene.tiles.base import Tile
 from unilab.scene.tiles.boxes import HOLE, THINNEST, Box, BoxTerrainCfg
 
@@ -20,6 +20,8 @@ class BoxPyramidStairsTerrainCfg(BoxTerrainCfg):
     """The depth of the tread of a step, in metres."""
     holes: bool = False
     """Keep only a cross of stairs as wide as the platform, with holes between its arms."""
+    border_width: NonNegative = 0.0
+    """The width of the flat edge, in metres."""
 
     def _tops(self, tile: Tile) -> list[float]:
         rise = tile.between(self.step_height_range)
@@ -68,14 +70,15 @@ class BoxOpenStairsTerrainCfg(BoxTerrainCfg):
     step_thickness: Positive = 0.05
     """The thickness of a tread, in metres."""
     inverted: bool = True
-    """Make a pit instead of a pyramid."""
+    """Make a pit, whose first tread is level with the border, instead of a pyramid."""
 
     def _tread(self, tile: Tile) -> float:
         return max(THINNEST, tile.between(self.step_width_range[::-1]))
 
     def _tops(self, tile: Tile) -> list[float]:
-        rise = tile.between(self.step_height_range) * (-1 if self.inverted else 1)
-        return [rise * (step + 1) for step in range(self._count_steps(tile, self._tread(tile)))]
+        rise = tile.between(self.step_height_range)
+        steps = range(self._count_steps(tile, self._tread(tile)))
+        return [-rise * step if self.inverted else rise * (step + 1) for step in steps]
 
     def _floor(self, tile: Tile) -> float:
         return min(0, *self._tops(tile))
