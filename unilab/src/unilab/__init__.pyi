@@ -71,6 +71,8 @@ from .scene import BoxRandomSpreadTerrainCfg as BoxRandomSpreadTerrainCfg
 from .scene import BoxRandomStairsTerrainCfg as BoxRandomStairsTerrainCfg
 from .scene import BoxSteppingStonesTerrainCfg as BoxSteppingStonesTerrainCfg
 from .scene import BoxTiltedGridTerrainCfg as BoxTiltedGridTerrainCfg
+from .scene import BuiltinDcMotorActuator as BuiltinDcMotorActuator
+from .scene import BuiltinDcMotorActuatorCfg as BuiltinDcMotorActuatorCfg
 from .scene import BuiltinMotorActuator as BuiltinMotorActuator
 from .scene import BuiltinMotorActuatorCfg as BuiltinMotorActuatorCfg
 from .scene import BuiltinMuscleActuator as BuiltinMuscleActuator
@@ -93,6 +95,9 @@ from .scene import ContactSensor as ContactSensor
 from .scene import ContactSensorCfg as ContactSensorCfg
 from .scene import DcMotorActuator as DcMotorActuator
 from .scene import DcMotorActuatorCfg as DcMotorActuatorCfg
+from .scene import DcMotorDatasheetParams as DcMotorDatasheetParams
+from .scene import DcMotorInputMode as DcMotorInputMode
+from .scene import DcMotorPhysicalParams as DcMotorPhysicalParams
 from .scene import DebugVisualizer as DebugVisualizer
 from .scene import Entity as Entity
 from .scene import EntityArticulationInfoCfg as EntityArticulationInfoCfg

@@ -83,6 +83,10 @@ ELSEWHERE = {
                 ul.BuiltinMuscleActuatorCfg,
                 ul.XmlActuatorCfg,
             ),
+            "scene/test_dc_motor.py": (
+                ul.BuiltinDcMotorActuatorCfg,
+                *(ul.DcMotorDatasheetParams, ul.DcMotorPhysicalParams),
+            ),
             "mdp/test_images.py": (ul.CameraSensorCfg,),
             "mdp/locomotion/test_velocity.py": (ul.mdp.VelocityVizCfg,),
             "scene/test_learned_actuator.py": (ul.LearnedMlpActuatorCfg,),

@@ -33,6 +33,13 @@ from unilab.scene.cfg import (
     SceneCfg,
 )
 from unilab.scene.contact_sensor import ContactData, ContactMatch, ContactSensor, ContactSensorCfg
+from unilab.scene.dc_motor import (
+    BuiltinDcMotorActuator,
+    BuiltinDcMotorActuatorCfg,
+    DcMotorDatasheetParams,
+    DcMotorInputMode,
+    DcMotorPhysicalParams,
+)
 from unilab.scene.drawing import DebugVisualizer
 from unilab.scene.entity import Entity
 from unilab.scene.entity_data import EntityData

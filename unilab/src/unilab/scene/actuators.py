@@ -37,7 +37,7 @@ class Actuator:
         self.cfg, self.target_ids, self._entity = cfg, list(joint_ids), entity
         found = [entity.actuator_of(i, cfg.transmission_type) for i in joint_ids]
         self.ctrl_ids, first = [index for index, _ in found], found[0][1]
-        meanings = [_meaning(cfg, entity, index, info) for index, info in found]
+        meanings = [self._meaning(index, info) for index, info in found]
         self.control = meanings[0][0]
         if any(control != self.control for control, _ in meanings):
             raise ConfigError(f"'{first.name}' and others follow different targets. Split them up.")
@@ -53,6 +53,36 @@ class Actuator:
         if cfg.delay_max_lag and self.per_substep:
             width = self._targets().shape[1]
             self.delay = DelayLine(cfg, [width], entity, self.label)
+
+    def _meaning(self, index: int, info: ActuatorInfo) -> tuple[str, float]:
+        """The target that an actuator of the engine follows, and its control for a target of 1."""
+        cfg, entity = self.cfg, self._entity
+        model, column = entity._backend.scene.model, entity.info.actuators[index]
+        asked = vars(cfg).get("command_field")
+        gain, (offset, spring) = (
+            model.actuator_gainprm[column, 0],
+            model.actuator_biasprm[column, :2],
+        )
+        is_plain = not (model.actuator_gaintype[column] or model.actuator_dyntype[column])
+        if info.kind == "motor":
+            # A site's gear is a direction, which the effort follows.
+            control, scale = "effort", 1 if info.site is not None else 1 / info.gear
+        elif info.kind != "other":
+            control, scale = info.kind, info.gear
+        elif is_plain and gain > 0 and spring < 0 and not offset:
+            # A servo with a control of its own units, as a gripper's from 0 to 255.
+            control, scale = "position", float(-spring / gain) * info.gear
+        elif asked == "effort" or cfg.engine_kind == "muscle":
+            control, scale = "effort", 1
+        else:
+            raise ConfigError(
+                f"Actuator '{info.name}' is not a position servo, a velocity servo or a motor, so"
+                " it cannot follow a joint target. Set command_field to 'effort' to give it that"
+                " target as its control, or drive it with write_ctrl_to_sim."
+            )
+        if asked not in (None, control):
+            raise ConfigError(f"'{info.name}' follows {control} targets. Correct command_field.")
+        return control, scale
 
     @property
     def targets(self) -> Tensor:
@@ -167,30 +197,3 @@ class DcMotorActuator(IdealPdActuator):
         speed = self._entity.data.joint_vel[:, self._joints] / self.cfg.velocity_limit
         stall = self.cfg.saturation_effort
         return torque.clamp(stall * (-1 - speed), stall * (1 - speed))
-
-
-def _meaning(cfg: ActuatorCfg, entity: Entity, index: int, info: ActuatorInfo) -> tuple[str, float]:
-    """The target that one of the engine's actuators follows, and its control for a target of 1."""
-    model, column = entity._backend.scene.model, entity.info.actuators[index]
-    asked = vars(cfg).get("command_field")
-    gain, (offset, spring) = model.actuator_gainprm[column, 0], model.actuator_biasprm[column, :2]
-    is_plain = not (model.actuator_gaintype[column] or model.actuator_dyntype[column])
-    if info.kind == "motor":
-        # A site's gear is a direction, which the effort follows.
-        control, scale = "effort", 1 if info.site is not None else 1 / info.gear
-    elif info.kind != "other":
-        control, scale = info.kind, info.gear
-    elif is_plain and gain > 0 and spring < 0 and not offset:
-        # A servo with a control of its own units, as a gripper's from 0 to 255.
-        control, scale = "position", float(-spring / gain) * info.gear
-    elif asked == "effort" or cfg.engine_kind == "muscle":
-        control, scale = "effort", 1
-    else:
-        raise ConfigError(
-            f"Actuator '{info.name}' is not a position servo, a velocity servo or a motor, so it"
-            " cannot follow a joint target. Set command_field to 'effort' to give it that target"
-            " as its control, or drive it with write_ctrl_to_sim."
-        )
-    if asked not in (None, control):
-        raise ConfigError(f"'{info.name}' follows {control} targets. Correct command_field.")
-    return control, scale

@@ -22,6 +22,7 @@ from unilab.scene.cfg import (
     ModelCfg,
     SceneCfg,
 )
+from unilab.scene.dc_motor import BuiltinDcMotorActuatorCfg, set_to_dc_motor
 from unilab.scene.patterns import match_names, match_values, matches
 from unilab.scene.sensors import SceneNames
 
@@ -210,6 +211,8 @@ def _add_actuator(spec: mujoco.MjSpec, driven: Any, cfg: ActuatorCfg) -> None:
     kind = getattr(mujoco.mjtTrn, f"mjTRN_{cfg.transmission_type.upper()}")
     added = spec.add_actuator(name=driven.name, target=driven.name, trntype=kind)
     settings = vars(cfg)
+    # A model's default class may limit controls, which would clip targets unseen.
+    added.ctrllimited, added.gear = False, (settings.get("gear", 1), 0, 0, 0, 0, 0)
     if cfg.engine_kind == "position":
         added.set_to_position(kp=settings["stiffness"], kv=settings["damping"])
     elif cfg.engine_kind == "velocity":
@@ -217,9 +220,9 @@ def _add_actuator(spec: mujoco.MjSpec, driven: Any, cfg: ActuatorCfg) -> None:
     elif cfg.engine_kind == "muscle":
         added.set_to_muscle(**{key: settings[key] for key in _OF_MUSCLES})
         added.lengthrange = settings["length_range"]
+    elif isinstance(cfg, BuiltinDcMotorActuatorCfg):
+        set_to_dc_motor(added, cfg)
     else:
         added.set_to_motor()
-    # A model's default class may limit controls, which would clip targets unseen.
-    added.ctrllimited, added.gear = False, (settings.get("gear", 1), 0, 0, 0, 0, 0)
     limit = settings.get("effort_limit")
     added.forcelimited, added.forcerange = limit is not None, (-(limit or 0), limit or 0)
