@@ -48,6 +48,7 @@ ADAPTED = {
     *("terrain_levels_vel", "terrain_edge_reached", "height_scan", "apply_body_impulse"),
     *("Distribution", "Operation", "MotionLoader", "Actuator"),
     *("LearnedMlpActuator", "LearnedMlpActuatorCfg", "out_of_terrain_bounds"),
+    *("HfPyramidSlopedTerrainCfg", "HfWaveTerrainCfg"),
 }
 """docs/mjlab.md gives each difference."""
 TOLERANCE, NEEDED = 1e-5, 0.9
@@ -66,11 +67,11 @@ def public_names(group: str) -> dict[str, Any]:
     return {name: getattr(module, name) for name in names if not name.startswith("_")}
 
 
-def scenario_differences(their_python: Path) -> dict[str, float]:
+def scenario_differences(script: str, their_python: Path) -> dict[str, float]:
     errors: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as folder:
         for package, python in (("mjlab", their_python), ("unilab", sys.executable)):
-            command = [python, HERE / "parity" / "scenarios.py", package, Path(folder, package)]
+            command = [python, HERE / "parity" / script, package, Path(folder, package)]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         theirs, ours = (dict(np.load(Path(folder, f"{name}.npz"))) for name in ("mjlab", "unilab"))
     for (key, wanted), (own_key, found) in zip(theirs.items(), ours.items(), strict=True):
@@ -119,7 +120,9 @@ if __name__ == "__main__":
     sys.path += map(str, folder.glob("lib/*/site-packages"))
     found = {group: public_names(group) for group in GROUPS}
     theirs = {name: item for names in found.values() for name, item in names.items()}
-    errors = helpers.differences(theirs) | terms.differences(theirs) | scenario_differences(python)
+    errors = helpers.differences(theirs) | terms.differences(theirs) | grounds.differences(theirs)
+    for script in ("scenarios.py", "commands.py"):
+        errors |= scenario_differences(script, python)
     stepped = names_that_step(theirs)
     totals: Counter[str] = Counter()
     for group, names in found.items():

@@ -31,6 +31,9 @@
       <body name="b7" pos="-0.3 0.5 0"><joint name="j7"/><geom/></body>
       <body name="b8" pos="-0.3 0.6 0"><joint name="j8"/><geom/></body>
       <body name="b9" pos="-0.3 0.7 0"><joint name="j9"/><geom/></body>
+      <body name="b10" pos="-0.3 0.8 0"><joint name="j10"/><geom/></body>
+      <body name="b11" pos="-0.3 0.9 0"><joint name="j11"/><geom/></body>
+      <body name="b12" pos="-0.3 1.0 0"><joint name="j12"/><geom/></body>
     </body>
   </worldbody>
   <contact><pair name="rub" geom1="lower" geom2="g3"/></contact>

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import importlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ HOMES = {
     "mjlab": (
         *(".envs", ".scene", ".entity", ".managers", ".sensor", ".actuator", ".actuator.actuator"),
         *(".terrains", ".envs.mdp", ".envs.mdp.dr"),
+        *(f".tasks.{family}.mdp" for family in ("velocity", "tracking", "manipulation")),
     ),
 }
 ENVS = 3
@@ -126,6 +127,10 @@ def actuators(f: Framework) -> dict[str, Any]:
     tendon, site = f.TransmissionType.TENDON, f.TransmissionType.SITE
     pd = {"stiffness": 4.0, "damping": 0.3, "effort_limit": 2.0}
     dc = {"saturation_effort": 3.0, "velocity_limit": 2.0}
+    sheet = f.DcMotorDatasheetParams(nominal_voltage=12.0, stall_torque=3.0, no_load_speed=20.0)
+    servo = {"motor_params": sheet, "stiffness": 4.0, "voltage_limit": 5.0}
+    coil = {"motor_params": f.DcMotorPhysicalParams(kt=0.3, ke=0.2, resistance=2.0)}
+    modes = f.DcMotorInputMode
     settings = {
         "j[0-3]": ("BuiltinPosition", pd),
         "j4": ("BuiltinVelocity", {"damping": 0.4}),
@@ -134,6 +139,9 @@ def actuators(f: Framework) -> dict[str, Any]:
         "j7": ("IdealPd", pd),
         "j8": ("DcMotor", pd | dc),
         "j9": ("Xml", {}),
+        "j10": ("BuiltinDcMotor", servo | {"damping": 0.3, "cogging": (0.1, 3.0, 0.2)}),
+        "j11": ("BuiltinDcMotor", servo | {"mode": modes.VELOCITY}),
+        "j12": ("BuiltinDcMotor", coil | {"mode": modes.VOLTAGE, "voltage_limit": 0.4}),
         "t0": ("BuiltinPosition", pd | {"transmission_type": tendon}),
         "t1": ("BuiltinVelocity", {"damping": 0.4, "transmission_type": tendon}),
         "t2": ("BuiltinMotor", {"effort_limit": 9.0, "transmission_type": tendon}),
@@ -149,10 +157,10 @@ def actuators(f: Framework) -> dict[str, Any]:
 
 def actions(f: Framework) -> dict[str, Any]:
     parts = {
-        "JointPosition": "j[6-9]",
+        "JointPosition": "j[6-9]|j10",
         "RelativeJointPosition": "j3",
-        "JointVelocity": "j[46]",
-        "JointEffort": "j[57]",
+        "JointVelocity": "j[46]|j11",
+        "JointEffort": "j[57]|j12",
         "TendonLength": "t0",
         "TendonVelocity": "t1",
         "TendonEffort": "t[23]",
@@ -254,7 +262,7 @@ def pose(f: Framework, env: Any, height: float) -> None:
     root = rng.uniform(-0.3, 0.3, (ENVS, 13)) + np.array([0, 0, 0, 2, *[0] * 9])
     root[:, 2], root[:, 3:7] = height, root[:, 3:7] / np.linalg.norm(root[:, 3:7], axis=1)[:, None]
     robot.write_root_state_to_sim(torch.tensor(root).float())
-    robot.write_joint_state_to_sim(*torch.tensor(rng.uniform(-1.1, 1.1, (2, ENVS, 10))).float())
+    robot.write_joint_state_to_sim(*torch.tensor(rng.uniform(-1.1, 1.1, (2, ENVS, 13))).float())
     f.sense(env)
 
 
@@ -271,7 +279,8 @@ def control(f: Framework, env: Any) -> Values:
     manager.apply_action()
     terms = [*map(manager.get_term, manager.active_terms), *all_actuators(f, env)]
     names = " ".join(type(item).__name__ for term in terms for item in (term, term.cfg))
-    yield f"{names} ActuatorCfg", f.torques(env)
+    of_dc_motors = "DcMotorDatasheetParams DcMotorPhysicalParams DcMotorInputMode"
+    yield f"{names} ActuatorCfg {of_dc_motors}", f.torques(env)
     every = torch.arange(ENVS)
     servo = f.SceneEntityCfg("robot", actuator_ids=servo_ids(f, env))
     f.pd_gains(env, every, (1.5, 1.5), (0.5, 0.5), servo)
@@ -370,13 +379,18 @@ def randomization(f: Framework, env: Any) -> Values:
     yield "pseudo_inertia", (axes.reshape(3, 3) * moments.numpy()) @ axes.reshape(3, 3).T
 
 
-if __name__ == "__main__":
-    framework = Framework(sys.argv[1])
-    environment = build(framework)
-    environment.reset()
+def store(
+    out: str | Path, f: Framework, env: Any, parts: Iterable[Callable[[Framework, Any], Values]]
+) -> None:
+    env.reset()
     found = {
         f"{part.__name__}{i} {names}": torch.asarray(value, dtype=torch.float64, copy=True).numpy()
-        for part in (sensing, control, resets, randomization)
-        for i, (names, value) in enumerate(part(framework, environment))
+        for part in parts
+        for i, (names, value) in enumerate(part(f, env))
     }
-    np.savez(sys.argv[2], **found)
+    np.savez(out, **found)
+
+
+if __name__ == "__main__":
+    framework = Framework(sys.argv[1])
+    store(sys.argv[2], framework, build(framework), (sensing, control, resets, randomization))
