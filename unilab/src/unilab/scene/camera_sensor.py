@@ -44,7 +44,7 @@ class CameraSensorCfg(SensorCfg):
     height: Size = 120
     """The height of an image, in pixels."""
     data_types: DataTypes = ("rgb",)
-    """The images to give. Colour is drawn one environment at a time, and is much the slowest."""
+    """The images to give. Only MJWarp draws colour in batches. Elsewhere it is very slow."""
     use_textures: bool = True
     """Draw textures in colour images."""
     use_shadows: bool = False
