@@ -3,10 +3,11 @@
     python benchmarks/mjlab_parity.py [--environments FOLDER]
 
 mjlab is installed into an environment of its own. A name is present if its values and ours agree
-within 1e-5: those of a term on the same UniLab environment, of a helper on random inputs, and of an
-event, action, actuator or sensor in the same task, built by each framework. A name with no value to
-compare, such as a curriculum or a kind of tile, is present if a task that uses it steps here. Among
-those tasks are mjlab's own. What we have under the same name and did not run is only named.
+within 1e-5: those of a term on the same UniLab environment, of a helper on random inputs, of a tile
+at random points, and of an event, action, actuator, sensor, command or curriculum in the same task,
+built by each framework. A name with no value to compare, such as a random tile, is present if a
+task that uses it steps here. Among those tasks are mjlab's own. What we have under the same name
+and did not run is only named.
 """
 
 from __future__ import annotations
@@ -48,7 +49,7 @@ ADAPTED = {
     *("terrain_levels_vel", "terrain_edge_reached", "height_scan", "apply_body_impulse"),
     *("Distribution", "Operation", "MotionLoader", "Actuator"),
     *("LearnedMlpActuator", "LearnedMlpActuatorCfg", "out_of_terrain_bounds"),
-    *("HfPyramidSlopedTerrainCfg", "HfWaveTerrainCfg"),
+    *("HfPyramidSlopedTerrainCfg", "HfWaveTerrainCfg", "BoxNarrowBeamsTerrainCfg"),
 }
 """docs/mjlab.md gives each difference."""
 TOLERANCE, NEEDED = 1e-5, 0.9

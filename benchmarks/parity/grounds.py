@@ -37,10 +37,10 @@ TILES: dict[str, dict[str, Any]] = {
     },
 }
 NOT_RANDOM = (
-    *("BoxFlat", "BoxPyramidStairs", "BoxInvertedPyramidStairs", "BoxOpenStairs"),
-    *("BoxNarrowBeams", "BoxNestedRings"),
+    *("BoxFlat", "BoxPyramidStairs", "BoxInvertedPyramidStairs"),
+    *("BoxOpenStairs", "BoxNestedRings"),
 )
-"""The two such kinds of height field are adapted."""
+"""The beams, and the two such kinds of height field, are adapted."""
 SIZE = (8.0, 8.0)
 
 

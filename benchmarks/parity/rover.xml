@@ -21,7 +21,8 @@
         <joint name="j0"/><geom name="upper" type="capsule" size="0.04 0.05" euler="0.2 0.4 0"/>
         <body name="lower" pos="0.15 0 0">
           <joint name="j1" axis="0 0 1"/><joint name="j2" axis="1 0 0" pos="0 0.02 0"/>
-          <geom name="lower"/><site name="tip" pos="0.1 0.02 0"/>
+          <!-- On a ball this small, float32 rounding of a slanted hit turns its normal by 1e-5. -->
+          <geom name="lower" type="box" size="0.06 0.05 0.04"/><site name="tip" pos="0.1 0.02 0"/>
         </body>
       </body>
       <body name="b3" pos="-0.3 0.1 0"><joint name="j3"/><geom name="g3"/></body>

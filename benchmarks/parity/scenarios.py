@@ -141,7 +141,8 @@ def actuators(f: Framework) -> dict[str, Any]:
         "j9": ("Xml", {}),
         "j10": ("BuiltinDcMotor", servo | {"damping": 0.3, "cogging": (0.1, 3.0, 0.2)}),
         "j11": ("BuiltinDcMotor", servo | {"mode": modes.VELOCITY}),
-        "j12": ("BuiltinDcMotor", coil | {"mode": modes.VOLTAGE, "voltage_limit": 0.4}),
+        # mjlab documents a voltage_limit in this mode too, but its engine does not apply it.
+        "j12": ("BuiltinDcMotor", coil | {"mode": modes.VOLTAGE}),
         "t0": ("BuiltinPosition", pd | {"transmission_type": tendon}),
         "t1": ("BuiltinVelocity", {"damping": 0.4, "transmission_type": tendon}),
         "t2": ("BuiltinMotor", {"effort_limit": 9.0, "transmission_type": tendon}),
