@@ -1,5 +1,6 @@
 """`unilab play` in Chromium, used by clicking. Every check reads what the page shows."""
 
+import base64
 import io
 import os
 import re
@@ -60,6 +61,12 @@ class Page:
     def sees(self, color):
         image = Image.open(io.BytesIO(self.page.screenshot(clip=CANVAS)))
         return puck.colored(image, color).sum() > 50
+
+    def plots(self, color):
+        # A redraw replaces the canvas, and a screenshot of one that has gone is an error.
+        canvas = self.page.locator(".uplot canvas").locator("visible=true")
+        encoded = canvas.evaluate("canvas => canvas.toDataURL()").partition(",")[2]
+        return puck.colored(Image.open(io.BytesIO(base64.b64decode(encoded))), color).any()
 
     def until(self, holds):
         deadline = time.monotonic() + PATIENCE
@@ -144,8 +151,7 @@ def test_a_step_shows_each_reward_and_names_stay_text(page):
     page.until(lambda: page.row(puck.REWARD) == [2, 2, 0.08])
     assert page.row("beacon")[0] == pytest.approx(-1, abs=0.01)
     page.choose("Reward", puck.REWARD)
-    plot = page.page.locator(".uplot canvas").locator("visible=true")
-    page.until(lambda: puck.colored(Image.open(io.BytesIO(plot.screenshot())), puck.BLUE).any())
+    page.until(lambda: page.plots(puck.BLUE))
     page.shows("<s>puck")
     assert page.page.locator("img[src=x], s, i").count() == 0
 
