@@ -8,10 +8,13 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from unisim.backend.rays import NEAR, RayHits
+from unisim.backend.rays import RayHits
 from unisim.backend.runtime.reader import BackendReader
 from unisim.errors import InvalidRequestError
 from unisim.math import matrix_from_quat, quat_apply, quat_mul
+
+NEAR = 0.01
+"""What is nearer to a camera than this many metres is not seen."""
 
 
 class ColorRenderer(Protocol):

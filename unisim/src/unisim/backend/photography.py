@@ -9,9 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unisim.backend.camera import Camera
+from unisim.backend.camera import NEAR, Camera
 from unisim.backend.fields import APPEARANCE_FIELDS, STRUCTURE_FIELDS, mujoco_model_array
-from unisim.backend.rays import NEAR
 from unisim.backend.runtime.reader import BackendReader
 from unisim.canvas import Canvas, light_up
 

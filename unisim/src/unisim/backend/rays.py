@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-NEAR = 0.01
-"""What is nearer to a camera than this many metres is not seen."""
 GEOM_GROUPS = tuple(range(6))
 
 
